@@ -1,0 +1,66 @@
+"""How an endpoint reaches its broker."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, StrictStr, WithJsonSchema, model_validator
+
+from sluicegate.resources.faults import FieldError
+from sluicegate.resources.values import Model, Name, Port
+from sluicegate.resources.vocabulary import Flavor
+
+Host = Annotated[StrictStr, Field(max_length=253, pattern=r"^[A-Za-z0-9_.:%-]+$")]
+MqttVersion = Annotated[
+    Literal["5", "3.1.1"],
+    BeforeValidator(lambda value: "5" if value in (5, "5.0") else value),
+    WithJsonSchema({"anyOf": [{"type": "integer"}, {"type": "string", "maxLength": 5}]}),
+]
+
+
+class BrokerTLS(Model):
+    """TLS towards the broker, whose certificate is always verified."""
+
+    ca_secret_name: Name | None = None
+    """The Secret whose `ca.crt` signs the broker's certificate. Defaults to the system's authorities."""
+    secret_name: Name | None = None
+    """The Secret that holds a `tls.crt` and `tls.key` to show the broker."""
+    server_name: Host | None = None
+    """The name that the broker's certificate must bear. Defaults to `host`."""
+
+
+class BrokerLink(Model):
+    """One port of the broker."""
+
+    host: Host = "127.0.0.1"
+    """The broker's name or address."""
+    port: Port
+    """The broker's TCP port."""
+    tls: BrokerTLS | None = None
+    """Turns TLS on; `{}` trusts the system's authorities."""
+
+
+class MqttLink(BrokerLink):
+    """The broker's MQTT port."""
+
+    version: MqttVersion = "5"
+    """What the gateway speaks to the broker: 5, or 3.1.1 for a broker without it. MQTT 5 clients need 5."""
+
+
+class Broker(Model):
+    """The broker behind the gateway. Give `mqtt`, `stomp` or both."""
+
+    flavor: Flavor = Flavor.GENERIC
+    """How the broker spells destinations. STOMP needs RabbitMQ or ActiveMQ."""
+    mqtt: MqttLink | None = None
+    """Where the broker speaks MQTT."""
+    stomp: BrokerLink | None = None
+    """Where the broker speaks STOMP."""
+    credentials_secret_name: Name | None = None
+    """The Secret, with keys `username` and `password`, that holds the gateway's own login."""
+
+    @model_validator(mode="after")
+    def _is_reachable(self) -> Self:
+        if not self.mqtt and not self.stomp:
+            raise ValueError("names no port; give mqtt, stomp or both, as in mqtt: {port: 11883}")
+        if self.stomp and self.flavor is Flavor.GENERIC:
+            raise FieldError("stomp", "needs to know the broker; set flavor to RabbitMQ or ActiveMQ")
+        return self

@@ -1,0 +1,125 @@
+"""MessagingEndpoint: the configuration of one gateway."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, StrictStr, model_validator
+
+from sluicegate.resources.access_filter import ConcreteName, DeadLetter
+from sluicegate.resources.authentication import Authentication
+from sluicegate.resources.broker import Broker
+from sluicegate.resources.clients import ClientCriteria
+from sluicegate.resources.faults import FieldError
+from sluicegate.resources.listeners import Listener
+from sluicegate.resources.values import Count, Duration, MimeType, Model, Name, Size, Text
+from sluicegate.resources.vocabulary import Mode, Protocol
+
+
+class TopicEntry(Model):
+    """Facts about some topics."""
+
+    topic: Text
+    """A pattern for the topics, without variables."""
+    content_type: MimeType | None = None
+    """The MIME type of their messages. It overrides whatever label a publisher chooses."""
+    meta: Annotated[StrictStr, Field(max_length=65_536)] = ""
+    """An XML fragment that describes them, for topic queries and plugins."""
+
+
+class Notifications(Model):
+    """Reports on absent durable clients."""
+
+    topic: ConcreteName = "sluicegate/disconnected"
+    """Where reports go. Only a policy that names it without wildcards grants reading it, and none grants writing."""
+    interval: Duration = 60.0
+    """How often to report. At least 1s."""
+
+    @model_validator(mode="after")
+    def _is_not_constant(self) -> Self:
+        if self.interval < 1:
+            raise FieldError("interval", "is too short; the least is 1s")
+        return self
+
+
+class Limits(Model):
+    """Bounds that hold for every client, in Audit mode too."""
+
+    max_message_size: Size = 4 * 2**20
+    """The largest packet, frame or request body that a client may send, from 128 bytes to 255Mi."""
+    max_connections: Count = 50_000
+    """How many clients one gateway serves at once. The next is refused."""
+
+    @model_validator(mode="after")
+    def _size_fits_the_protocols(self) -> Self:
+        if not 128 <= self.max_message_size <= 255 * 2**20:
+            raise FieldError("maxMessageSize", "is out of range; give from 128 bytes to 255Mi")
+        return self
+
+
+class State(Model):
+    """Where gateways in pods keep durable sessions' state. Give one field; the default is an emptyDir."""
+
+    redis_secret_name: Name | None = None
+    """The Secret whose key `url` names a Redis or Valkey server that all replicas share."""
+    volume_name: Name | None = None
+    """A volume of the pod."""
+
+    @model_validator(mode="after")
+    def _names_one(self) -> Self:
+        if self.redis_secret_name and self.volume_name:
+            raise FieldError("volumeName", "cannot stand beside redisSecretName; keep one")
+        return self
+
+
+class EndpointSpec(Model):
+    """One gateway configuration: where it listens, which broker it guards, and which policies it enforces."""
+
+    listeners: tuple[Listener, ...] = Field(min_length=1, max_length=32)
+    """The ports on which clients connect."""
+    broker: Broker
+    """The broker behind the gateway."""
+    authentication: Authentication = Field(default_factory=lambda: Authentication())
+    """How the gateway learns who a client is."""
+    blocked_clients: tuple[ClientCriteria, ...] = Field((), max_length=10_000)
+    """Whoever matches an entry may not connect, whatever the policies say."""
+    connection_policies: tuple[Name, ...] = Field((), max_length=20_000)
+    """ConnectionPolicies, in order. One that does not exist grants nothing."""
+    messaging_policies: tuple[Name, ...] = Field((), max_length=20_000)
+    """MessagingPolicies, in order. One that does not exist grants nothing."""
+    filters: tuple[Name, ...] = Field((), max_length=64)
+    """AccessFilters for all traffic, in order, before a policy's own. If one does not exist, all traffic fails."""
+    topics: tuple[TopicEntry, ...] = Field((), max_length=10_000)
+    """Facts about topics. The first entry that matches a topic counts."""
+    subscriber_filter_types: tuple[Text, ...] = Field(
+        ("ContentLength", "Contains", "Regex", "Selector", "XPath"), max_length=64
+    )
+    """The filter types that subscribers may use in rules of their own. An empty list turns rules off."""
+    broad_subscriptions: Literal["Refuse", "Narrow"] = "Refuse"
+    """Narrow accepts a subscription that no policy covers, and delivers only the topics that are granted."""
+    on_refusal: Literal["Acknowledge", "Disconnect"] = "Acknowledge"
+    """What an MQTT 3 publisher gets for a denied or filtered message, as its protocol cannot say no."""
+    dead_letter: DeadLetter | None = None
+    """Where filters send dead letters, unless they name a destination of their own."""
+    notifications: Notifications = Field(default_factory=lambda: Notifications())
+    """Where and how often absent durable clients are reported."""
+    mode: Mode = Mode.ENFORCE
+    """Audit passes, unchanged, what policies and filters would have refused, and logs and counts it."""
+    limits: Limits = Field(default_factory=lambda: Limits())
+    """Bounds on message size and connections."""
+    state: State = Field(default_factory=lambda: State())
+    """Where gateways in pods keep state. Outside a cluster, `--state` says it."""
+
+    @model_validator(mode="after")
+    def _listeners_can_serve(self) -> Self:
+        links = {Protocol.MQTT: self.broker.mqtt, Protocol.STOMP: self.broker.stomp, Protocol.HTTP: self.broker}
+        for position, listener in enumerate(self.listeners):
+            if links[listener.protocol] is None:
+                missing = f"broker.{listener.protocol.lower()}"
+                raise FieldError(("listeners", position, "protocol"), f"has no broker to talk to; add {missing}")
+            for earlier in self.listeners[:position]:
+                if earlier.name == listener.name:
+                    raise FieldError(("listeners", position, "name"), f"{listener.name!r} is taken; choose another")
+                addresses = {earlier.address, listener.address}
+                if earlier.port == listener.port and (len(addresses) == 1 or addresses & {None, "0.0.0.0", "::"}):
+                    message = f"{listener.port} is taken by listener {earlier.name!r}; choose another port"
+                    raise FieldError(("listeners", position, "port"), message)
+        return self

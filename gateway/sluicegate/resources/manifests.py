@@ -1,0 +1,91 @@
+"""Parsed resources, and finding one among many."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Generic, Protocol, TypeVar
+
+from sluicegate.resources.access_filter import AccessFilterSpec
+from sluicegate.resources.endpoint import EndpointSpec
+from sluicegate.resources.faults import Fault, FieldPath, InvalidInput
+from sluicegate.resources.policies import ConnectionPolicySpec, MessagingPolicySpec
+from sluicegate.resources.values import Model
+from sluicegate.resources.vocabulary import API_VERSION
+
+KINDS: dict[str, type[Model]] = {
+    "MessagingEndpoint": EndpointSpec,
+    "ConnectionPolicy": ConnectionPolicySpec,
+    "MessagingPolicy": MessagingPolicySpec,
+    "AccessFilter": AccessFilterSpec,
+}
+
+Spec = TypeVar("Spec", bound=Model)
+Spec_co = TypeVar("Spec_co", bound=Model, covariant=True)
+
+
+class Origin(Protocol):
+    """Where an object was written."""
+
+    @property
+    def file(self) -> str: ...
+
+    def line(self, path: FieldPath) -> int:
+        """The line of the field, or of its nearest parent that is written down."""
+
+
+@dataclass(frozen=True, slots=True)
+class Resource(Generic[Spec_co]):
+    kind: str
+    name: str
+    spec: Spec_co
+    namespace: str = ""
+    origin: Origin | None = field(default=None, compare=False)
+
+    def __str__(self) -> str:
+        return f"{self.kind}/{self.name}"
+
+    def fault(self, path: FieldPath, message: str, hint: str = "") -> Fault:
+        """A fault at `path`, which starts inside the spec."""
+        path = ("spec", *path)
+        if self.origin is None:
+            return Fault(message, hint, str(self), path)
+        return Fault(message, hint, str(self), path, self.origin.file, self.origin.line(path))
+
+    def manifest(self) -> dict[str, Any]:
+        """The resource as a canonical object that parses back to the same meaning."""
+        spec = self.spec.manifest()
+        return {"apiVersion": API_VERSION, "kind": self.kind, "metadata": {"name": self.name}, "spec": spec}
+
+
+class Manifests:
+    """The resources that could be read from some input, and the faults of those that could not."""
+
+    def __init__(self, resources: Iterable[Resource[Model]], faults: Iterable[Fault] = ()) -> None:
+        self.resources = tuple(resources)
+        self.faults = tuple(faults)
+        self._by_name: dict[tuple[type[Model], str], list[Resource[Any]]] = {}
+        for resource in self.resources:
+            self._by_name.setdefault((type(resource.spec), resource.name), []).append(resource)
+
+    def all(self, spec: type[Spec]) -> Iterator[Resource[Spec]]:
+        return (found for (kind, _), named in self._by_name.items() if kind is spec for found in named)
+
+    def find(self, spec: type[Spec], name: str, namespace: str = "") -> Resource[Spec] | None:
+        """Resolve a reference. A resource without a namespace is in whichever one the others are."""
+        named = self._by_name.get((spec, name), [])
+        for wanted in (namespace, "" if namespace else "default"):
+            for resource in named:
+                if resource.namespace == wanted:
+                    return resource
+        return named[0] if len(named) == 1 and not namespace else None
+
+    def endpoint(self, name: str | None = None) -> Resource[EndpointSpec]:
+        """The endpoint called `name` or `namespace/name`, or else the only one."""
+        endpoints = list(self.all(EndpointSpec))
+        chosen = [found for found in endpoints if name in (None, found.name, f"{found.namespace}/{found.name}")]
+        if len(chosen) == 1:
+            return chosen[0]
+        if not endpoints:
+            raise InvalidInput([Fault("there is no MessagingEndpoint", "add one, or name the path that holds it")])
+        choices = ", ".join(f"{found.namespace}/{found.name}".removeprefix("/") for found in endpoints)
+        problem = "there are several MessagingEndpoints" if chosen else f"there is no MessagingEndpoint {name!r}"
+        raise InvalidInput([Fault(problem, f"pick one of {choices} with --endpoint")])

@@ -1,0 +1,94 @@
+"""ConnectionPolicy and MessagingPolicy."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, StrictBool, model_validator
+
+from sluicegate.resources.clients import ClientCriteria
+from sluicegate.resources.faults import FieldError
+from sluicegate.resources.values import Count, Duration, MimeRange, Model, Name, Text
+from sluicegate.resources.vocabulary import ACTIONS, WRITING_ACTIONS, Action, Space
+
+
+class ConnectionPolicySpec(Model):
+    """Who may connect. Of an endpoint's connection policies, the first that matches a client decides."""
+
+    clients: ClientCriteria
+    """The clients that this policy lets in."""
+    allow_durable: StrictBool = True
+    """Whether a session may outlive its connection. If `false`, a client that asks for one is refused."""
+    max_session_expiry: Duration | None = None
+    """The longest that a session outlives its connection. A client that asks for more gets this."""
+
+
+class RateLimit(Model):
+    """A token bucket for each client on each gateway."""
+
+    messages: Count
+    """How many messages a client may send in each period."""
+    per: Duration = 1.0
+    """The period."""
+    burst: Count | None = None
+    """How many messages a client may send at once after a pause. Defaults to `messages`."""
+
+    @model_validator(mode="after")
+    def _needs_a_period(self) -> Self:
+        if not self.per:
+            raise FieldError("per", "must be longer than zero; write a period such as 1s")
+        return self
+
+
+class MessagingPolicySpec(Model):
+    """Who may do what, where. Of an endpoint's messaging policies, the first that matches a request grants it."""
+
+    topic: Text | None = None
+    """A pattern for topics. Give exactly one of `topic`, `queue` and `subscription`."""
+    queue: Text | None = None
+    """A pattern for queue names."""
+    subscription: Text | None = None
+    """A pattern for the names of shared subscriptions."""
+    excepted: tuple[Text, ...] = Field((), alias="except", max_length=10_000)
+    """Patterns for destinations that this policy does not match after all."""
+    actions: tuple[Action, ...] = Field(min_length=1, max_length=6)
+    """What is granted. Topic: Publish, Subscribe. Queue: Send, Receive, Browse. Subscription: Control, Receive."""
+    clients: ClientCriteria
+    """The clients to whom it is granted."""
+    content_types: Annotated[tuple[MimeRange, ...], Field(min_length=1, max_length=64)] | None = None
+    """If given, a message of any other MIME type is filtered."""
+    filters: tuple[Name, ...] = Field((), max_length=64)
+    """AccessFilters to run, in order, after the endpoint's. If one does not exist, traffic that needs it fails."""
+    max_messages: Count | None = None
+    """How many messages may wait for one subscription. Without it nothing is discarded, and the broker waits."""
+    max_messages_behavior: Literal["RejectNewMessages", "DiscardOldMessages"] = "RejectNewMessages"
+    """Whether a full subscription keeps its oldest messages (RejectNewMessages) or its newest."""
+    max_messages_time_to_live: Duration | None = None
+    """Caps the expiry of the messages and wills that this policy lets a client publish. At least 1s."""
+    disconnected_client_notification: StrictBool = False
+    """Whether to report the messages that arrive for a durable subscription while its client is away."""
+    rate_limit: RateLimit | None = None
+    """How fast each client may publish or send. The excess is refused, or slowed where a protocol cannot refuse."""
+
+    @property
+    def space(self) -> Space:
+        return next(space for space in Space if getattr(self, space) is not None)
+
+    @property
+    def destination(self) -> str:
+        return self.topic or self.queue or self.subscription or ""
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        given = [space for space in Space if getattr(self, space) is not None]
+        if not given:
+            raise ValueError("names no destination; give one of topic, queue and subscription")
+        if len(given) > 1:
+            raise FieldError(given[1], f"cannot stand beside {given[0]}; write one policy for each")
+        for position, action in enumerate(self.actions):
+            if action not in ACTIONS[self.space]:
+                known = " or ".join(ACTIONS[self.space])
+                raise FieldError(("actions", position), f"{action} does not apply to a {self.space}; use {known}")
+        if self.max_messages_time_to_live is not None and self.max_messages_time_to_live < 1:
+            raise FieldError("maxMessagesTimeToLive", "is too short; the least is 1s")
+        if self.rate_limit and not any(action in WRITING_ACTIONS for action in self.actions):
+            raise FieldError("rateLimit", "limits only senders; add Publish or Send to actions, or remove it")
+        return self

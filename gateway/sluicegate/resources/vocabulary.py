@@ -1,0 +1,54 @@
+"""The closed sets of words that resources, the engine and the protocols share."""
+
+from enum import StrEnum
+
+GROUP = "sluicegate.io"
+VERSION = "v1"
+API_VERSION = f"{GROUP}/{VERSION}"
+
+
+class Protocol(StrEnum):
+    MQTT = "MQTT"
+    STOMP = "STOMP"
+    HTTP = "HTTP"
+
+
+class Flavor(StrEnum):
+    GENERIC = "Generic"
+    RABBITMQ = "RabbitMQ"
+    ACTIVEMQ = "ActiveMQ"
+
+
+class Mode(StrEnum):
+    ENFORCE = "Enforce"
+    AUDIT = "Audit"
+
+
+class Stage(StrEnum):
+    PUBLISH = "Publish"
+    DELIVER = "Deliver"
+
+
+class Action(StrEnum):
+    PUBLISH = "Publish"
+    SUBSCRIBE = "Subscribe"
+    SEND = "Send"
+    RECEIVE = "Receive"
+    BROWSE = "Browse"
+    CONTROL = "Control"
+
+
+class Space(StrEnum):
+    """The kind of thing that a destination names. Each value is also the field that holds such a name."""
+
+    TOPIC = "topic"
+    QUEUE = "queue"
+    SUBSCRIPTION = "subscription"
+
+
+ACTIONS = {
+    Space.TOPIC: (Action.PUBLISH, Action.SUBSCRIBE),
+    Space.QUEUE: (Action.SEND, Action.RECEIVE, Action.BROWSE),
+    Space.SUBSCRIPTION: (Action.CONTROL, Action.RECEIVE),
+}
+WRITING_ACTIONS = (Action.PUBLISH, Action.SEND)

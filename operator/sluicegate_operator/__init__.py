@@ -1,0 +1,1 @@
+"""The Kubernetes operator: compiles endpoints, reports their status and injects their sidecars."""
