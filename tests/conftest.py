@@ -1,0 +1,46 @@
+"""Fixtures for every test. The rig behind them is in `support`."""
+
+import hypothesis
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.gateway import supervised  # noqa: E402
+from support.mosquitto import Mosquitto  # noqa: E402
+from support.mqtt import V5, V31, V311, ScriptedBroker  # noqa: E402
+
+# The same examples on every run, and no verdict that depends on how busy the machine is.
+hypothesis.settings.register_profile(
+    "quick",
+    max_examples=100,
+    derandomize=True,
+    deadline=None,
+    suppress_health_check=[hypothesis.HealthCheck.too_slow],
+)
+hypothesis.settings.load_profile("quick")
+
+
+@pytest.fixture
+def broker(tmp_path):
+    """A running Mosquitto that admits anyone. Call `start` again for other settings."""
+    with Mosquitto(tmp_path / "mosquitto") as mosquitto:
+        yield mosquitto.start()
+
+
+@pytest.fixture
+def gateway(tmp_path, broker):
+    """A gateway before `broker`. Call `start` with the resources."""
+    with supervised(tmp_path / "gateway", broker.port) as gateway:
+        yield gateway
+
+
+@pytest.fixture
+def scripted_broker():
+    with ScriptedBroker() as broker:
+        yield broker
+
+
+@pytest.fixture(params=[V5, V311, V31], ids=["v5", "v3.1.1", "v3.1"])
+def version(request):
+    """Each version of MQTT."""
+    return request.param
