@@ -1,0 +1,29 @@
+"""From manifests to a revision, or to every fault that stands in the way."""
+
+from sluicegate.guard.closure import Closure, gather
+from sluicegate.guard.revision import Revision
+from sluicegate.guard.validation import validate
+from sluicegate.resources.faults import InvalidInput
+from sluicegate.resources.manifests import Manifests
+
+__all__ = ["checked_closure", "compile_revision", "validate"]
+
+
+def compile_revision(manifests: Manifests, endpoint: str | None = None, previous: Revision | None = None) -> Revision:
+    """Raises InvalidInput. What is unchanged since `previous` is taken over, with its counts."""
+    return Revision(checked_closure(manifests, endpoint, previous), previous)
+
+
+def checked_closure(manifests: Manifests, endpoint: str | None = None, previous: Revision | None = None) -> Closure:
+    """The endpoint's closure, if all of the input is valid. Raises InvalidInput."""
+    known = {str(resource): resource.spec for resource in previous.closure.resources} if previous else {}
+    faults = list(manifests.faults)
+    for resource in manifests.resources:
+        if known.get(str(resource)) != resource.spec:
+            faults += validate(resource)
+    if faults:
+        raise InvalidInput(faults)
+    closure = gather(manifests, manifests.endpoint(endpoint))
+    if closure.conflicts:
+        raise InvalidInput(closure.conflicts)
+    return closure

@@ -1,0 +1,1 @@
+"""Patterns, client criteria and the ordered walk over policies. No I/O."""

@@ -1,0 +1,102 @@
+"""Deciding whether a client is one of those that some criteria describe."""
+
+from collections.abc import Iterable, Iterator
+
+from sluicegate.identity import Client
+from sluicegate.policy.matching import Wildcard
+from sluicegate.policy.patterns import Pattern, Syntax, Unbound
+from sluicegate.resources.clients import ClientCriteria, address_range
+from sluicegate.resources.faults import FieldPath
+
+IdentityKey = tuple[str, str]  # a criterion and one value of it
+
+
+def identity_keys(client: Client) -> list[IdentityKey]:
+    named = [("clientIDs", client.id), ("userIDs", client.user), ("commonNames", client.common_name)]
+    return named + [("groupIDs", group) for group in client.groups]
+
+
+def criteria_patterns(spec: ClientCriteria) -> Iterator[tuple[FieldPath, tuple[str, ...], Syntax]]:
+    """Each list of patterns in the criteria, with its field."""
+    if spec.client_ids:
+        yield ("clientIDs",), spec.client_ids, Syntax.NAME
+    for field, texts in (("userIDs", spec.user_ids), ("groupIDs", spec.group_ids), ("commonNames", spec.common_names)):
+        if texts:
+            yield (field,), texts, Syntax.FIXED_NAME
+    for claim, texts in (spec.claims or {}).items():
+        yield ("claims", claim), texts, Syntax.FIXED_NAME
+
+
+class _Names:
+    """One list of patterns. Literals are looked up, so a long list of them costs no more than a short one."""
+
+    __slots__ = ("literals", "patterns")
+
+    def __init__(self, texts: Iterable[str], syntax: Syntax) -> None:
+        patterns = [Pattern(text, syntax) for text in texts]
+        self.literals = frozenset(pattern.prefix for pattern in patterns if pattern.is_literal)
+        self.patterns = tuple(pattern for pattern in patterns if not pattern.is_literal)
+
+    def match(self, values: Iterable[str], client: Client) -> bool:
+        present = [value for value in values if value]
+        if not self.literals.isdisjoint(present):
+            return True
+        for pattern in self.patterns:
+            try:
+                if any(map(pattern.bind(client), present)):
+                    return True
+            except Unbound:
+                continue
+        return False
+
+
+class Criteria:
+    __slots__ = ("_names", "_ranges", "is_everyone", "spec")
+
+    def __init__(self, spec: ClientCriteria) -> None:
+        self.spec = spec
+        self._names = {path: _Names(texts, syntax) for path, texts, syntax in criteria_patterns(spec)}
+        ids = self._names.get(("clientIDs",))
+        if ids and any(pattern.tokens == (Wildcard.ANY,) for pattern in ids.patterns):
+            del self._names["clientIDs",]
+        self._ranges = tuple(
+            (low.version, int(low), int(high)) for low, high in map(address_range, spec.addresses or ())
+        )
+        self.is_everyone = not self._names and spec.model_fields_set == {"client_ids"}
+
+    def unmet(self, client: Client) -> str:
+        """The first criterion that the client does not meet, or "" if it meets them all."""
+        for path, names in self._names.items():
+            if not names.match(_values(client, path), client):
+                return ".".join(map(str, path))
+        spec, address = self.spec, client.address
+        if self._ranges and not (
+            address and any(v == address.version and low <= int(address) <= high for v, low, high in self._ranges)
+        ):
+            return "addresses"
+        if spec.protocols and client.protocol not in spec.protocols:
+            return "protocols"
+        if spec.listeners and client.listener not in spec.listeners:
+            return "listeners"
+        if spec.anonymous is not None and spec.anonymous == bool(client.user):
+            return "anonymous"
+        return ""
+
+    def key_sets(self) -> Iterator[list[IdentityKey]]:
+        """Sets of keys such that every client that meets the criteria has a key in each."""
+        for path, names in self._names.items():
+            if len(path) == 1 and not names.patterns:
+                yield [(str(path[0]), literal) for literal in names.literals]
+
+
+def _values(client: Client, path: FieldPath) -> Iterable[str]:
+    match path[0]:
+        case "clientIDs":
+            return (client.id,)
+        case "userIDs":
+            return (client.user,)
+        case "groupIDs":
+            return client.groups
+        case "commonNames":
+            return (client.common_name,)
+    return client.claim_values(str(path[1]))

@@ -1,0 +1,94 @@
+"""Compiled policies, and what one of them says of one client and one destination."""
+
+from dataclasses import dataclass
+from typing import Final
+
+from sluicegate.identity import Client
+from sluicegate.policy.criteria import Criteria
+from sluicegate.policy.matching import Matcher
+from sluicegate.policy.patterns import Pattern, Syntax, Unbound, Variable
+from sluicegate.policy.spelling import Spelling
+from sluicegate.resources.policies import ConnectionPolicySpec, MessagingPolicySpec
+from sluicegate.resources.vocabulary import Space
+
+OTHER_DESTINATION: Final = "its pattern does not match"
+
+
+def destination_syntax(space: Space) -> Syntax:
+    return Syntax.TOPIC if space is Space.TOPIC else Syntax.NAME
+
+
+class ConnectionPolicy:
+    __slots__ = ("clients", "name", "spec")
+
+    def __init__(self, name: str, spec: ConnectionPolicySpec) -> None:
+        self.name, self.spec, self.clients = name, spec, Criteria(spec.clients)
+
+
+@dataclass(frozen=True, slots=True)
+class Miss:
+    """Why a policy does not apply to a client at all."""
+
+    reason: str
+    surprising: bool = False  # the client is one of those meant, but a value of its identity is unusable
+
+
+class MessagingPolicy:
+    __slots__ = ("_reserved", "_shared", "clients", "destination", "excepted", "name", "space", "spec")
+
+    def __init__(self, name: str, spec: MessagingPolicySpec, spelling: Spelling) -> None:
+        self.name, self.spec, self.space, self.clients = name, spec, spec.space, Criteria(spec.clients)
+        syntax = destination_syntax(self.space)
+        alias = spelling.separator_alias if self.space is Space.TOPIC else ""
+        self.destination = Pattern(spec.destination, syntax, alias)
+        self.excepted = tuple(Pattern(text, syntax, alias) for text in spec.excepted)
+        self._reserved = spelling.reserved
+        self._shared: Binding | None = None
+
+    def bind(self, client: Client) -> "Binding | Miss":
+        """Settle all that depends on the client alone."""
+        if not self.clients.is_everyone and (criterion := self.clients.unmet(client)):
+            return Miss(f"the client does not match its {criterion}")
+        if self._shared:
+            return self._shared
+        try:
+            destination = self.destination.bind(client, self._reserved)
+            # Passing over an unusable group would shrink an exception, unless the grant passes over it too.
+            excepted = tuple(
+                pattern.bind(client, self._reserved, _without(pattern.variables, self.destination.variables))
+                for pattern in self.excepted
+            )
+        except Unbound as unbound:
+            return Miss(str(unbound), surprising=True)
+        binding = Binding(self, destination, excepted)
+        if not any(pattern.variables for pattern in (self.destination, *self.excepted)):
+            self._shared = binding
+        return binding
+
+
+def _without(variables: tuple[Variable, ...], others: tuple[Variable, ...]) -> tuple[Variable, ...]:
+    return tuple(variable for variable in variables if variable not in others)
+
+
+@dataclass(frozen=True, slots=True)
+class Binding:
+    """A policy with one client's values filled in."""
+
+    policy: MessagingPolicy
+    destination: Matcher
+    excepted: tuple[Matcher, ...]
+
+    def miss(self, name: str, protected: bool = False) -> str:
+        """Why the policy does not match a name or topic filter, or "". `protected` marks the gateway's own."""
+        pattern = self.policy.destination
+        if not self.destination(name):
+            return OTHER_DESTINATION
+        if name.startswith("$") and not pattern.prefix.startswith("$"):
+            return "a name that begins with $ needs a pattern that begins with $"
+        # A client picks its own ID, so here that variable is as good as a wildcard.
+        if protected and (pattern.has_wildcards or Variable("ClientID") in pattern.variables):
+            return "the gateway's own destinations need a pattern without wildcards"
+        for position, excepted in enumerate(self.excepted):
+            if excepted(name):
+                return f"its exception {self.policy.excepted[position].text} matches"
+        return ""
