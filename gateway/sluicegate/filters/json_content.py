@@ -1,0 +1,56 @@
+"""Parsing JSON so that a filter and a receiver cannot read one message in two ways."""
+
+import json
+from typing import Any
+
+import orjson
+
+from sluicegate.filters import charsets
+from sluicegate.filters.errors import ContentError
+
+LARGEST_PARSED = 16 * 2**20
+
+_TOO_SHORT_TO_NEST = 500
+_DIGITS_AS_ZEROS = bytes.maketrans(b"-123456789", b"0" * 10)
+_BEYOND_64_BITS = b"0" * 20
+
+
+def parse_json(content: bytes, content_type: str) -> Any:
+    if len(content) > LARGEST_PARSED:
+        raise ContentError("the content is larger than the 16 MiB that a filter parses")
+    if ";" in content_type:
+        content = charsets.decode(content, content_type).encode()
+    try:
+        value = orjson.loads(content)
+    except orjson.JSONDecodeError as error:
+        if not content.startswith(charsets.MARKS):
+            raise ContentError(f"the content is not JSON at line {error.lineno}, column {error.colno}") from None
+        return _parse_marked(content)
+    # Each member has a colon, so an object with as many keys as the text has colons repeats none.
+    if len(content) > _TOO_SHORT_TO_NEST or type(value) is not dict or content.count(b":") != len(value):
+        _check_structure(content, value)
+    if content.translate(_DIGITS_AS_ZEROS).find(_BEYOND_64_BITS) >= 0:
+        return json.loads(content)  # orjson rounds such an integer to a float
+    return value
+
+
+def _parse_marked(content: bytes) -> Any:
+    unmarked = charsets.decode(content, "").encode()
+    if unmarked.startswith(charsets.MARKS):
+        raise ContentError("the content is not JSON at line 1, column 1")
+    return parse_json(unmarked, "")
+
+
+def _check_structure(content: bytes, value: object) -> None:
+    """Refuse deep nesting, and a repeated key, of which some parsers keep the first and others the last."""
+    try:
+        written_again = orjson.dumps(value)
+    except orjson.JSONEncodeError:
+        raise ContentError("the content is nested too deeply") from None
+    colons = content.count(b":")
+    if content.find(b"\\") >= 0:
+        escapes = content.replace(b"\\\\", b"")
+        colons += escapes.count(b"\\u003a") + escapes.count(b"\\u003A")
+    # A member that the parser dropped took its colon with it.
+    if written_again.count(b":") != colons:
+        raise ContentError("the content repeats a key in a JSON object")

@@ -1,0 +1,47 @@
+"""Regex: passes content in which an RE2 expression is found."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import re2
+
+from sluicegate.filters.api import Check, FilterType, QueryError
+from sluicegate.filters.budget import RULE_BUDGET, over_budget
+from sluicegate.filters.options import refuse_unknown_options
+from sluicegate.filters.text_search import searching
+
+_FILTER_MEMORY = 8 * 2**20
+_RULE_MEMORY = 256 * 2**10
+_STEP_COST = 8  # of one instruction on one byte, once RE2 has given up on its DFA
+
+
+class Regex(FilterType):
+    name = "Regex"
+
+    def compile(self, query: str, options: Mapping[str, str]) -> Check:
+        refuse_unknown_options(options)
+        return searching(compile_re2(query).search)
+
+    def compile_rule(self, query: str) -> Check:
+        expression = compile_re2(query, _RULE_MEMORY)
+        longest = RULE_BUDGET // (_STEP_COST * expression.programsize)
+
+        def finds(content: bytes) -> object:
+            if len(content) > longest:
+                raise over_budget()
+            return expression.search(content)
+
+        return searching(finds)
+
+
+def compile_re2(query: str, memory: int = _FILTER_MEMORY) -> Any:
+    """An expression that searches UTF-8 bytes."""
+    options = re2.Options()
+    options.max_mem, options.log_errors, options.never_capture = memory, False, True
+    try:
+        return re2.compile(query.encode(), options)
+    except re2.error as error:
+        problem, _, part = error.args[0].decode(errors="replace").partition(": ")
+        place = f" at position {query.find(part) + 1}" if part and part in query else ""
+        hint = "simplify it" if "too large" in problem else "write RE2, which has no lookaround or back references"
+        raise QueryError(f"bad regular expression{place}: {problem}", hint) from None

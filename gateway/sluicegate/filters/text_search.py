@@ -1,0 +1,40 @@
+"""Searching content that may be text in any charset, or no text at all."""
+
+from collections.abc import Callable
+
+from sluicegate.filters import charsets
+from sluicegate.filters.api import Check, Verdict
+from sluicegate.filters.errors import ContentError
+from sluicegate.filters.message import Message
+from sluicegate.identity import Client
+
+
+def searching(finds: Callable[[bytes], object]) -> Check:
+    """A check that passes a message if `finds` is true of its content, which it gets as UTF-8."""
+    passed, rejected = Verdict.PASS, Verdict.REJECT
+
+    def check(message: Message, client: Client) -> Verdict:
+        content = message.content
+        if content.isascii() and ";" not in message.content_type:
+            return passed if finds(content) else rejected
+        text = _as_utf8(message)
+        if finds(text):
+            return passed
+        # The publisher chose the charset, and a receiver may ignore it. What only that receiver would find is
+        # neither found nor absent. Without its NULs and mark, honest UTF-16 reads the same either way.
+        mark, codec = charsets.detect(content, message.content_type)
+        if codec not in (None, "utf_8") and finds(content[len(mark) :].replace(b"\0", b"")):
+            return Verdict.UNKNOWN
+        return rejected
+
+    return check
+
+
+def _as_utf8(message: Message) -> bytes:
+    try:
+        return message.text().encode()
+    except ContentError:
+        if charsets.declared_codec(message.content_type):
+            raise
+    # Binary content claims no charset, so it is searched as it is; each stray byte counts as one character.
+    return message.content.decode(errors="replace").encode()

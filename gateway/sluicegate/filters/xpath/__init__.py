@@ -1,0 +1,48 @@
+"""XPath: passes XML of which an XPath 1.0 expression is true."""
+
+import re
+from collections.abc import Callable, Mapping
+
+from lxml import etree
+
+from sluicegate.filters.api import Check, FilterType, QueryError, Verdict
+from sluicegate.filters.errors import ContentError
+from sluicegate.filters.message import Message
+from sluicegate.filters.xml_content import XmlDocument
+from sluicegate.filters.xpath import syntax
+from sluicegate.identity import Client
+
+
+class XPath(FilterType):
+    name = "XPath"
+    mime_types = ("application/xml",)
+
+    def compile(self, query: str, options: Mapping[str, str]) -> Check:
+        """Each option declares a namespace prefix."""
+        for prefix, uri in options.items():
+            if not re.fullmatch(r"[^\W\d][\w.-]*", prefix) or prefix == "xmlns" or not uri or not uri.isprintable():
+                hint = "write prefix: URI, as in gml: http://www.opengis.net/gml"
+                raise QueryError(f"{prefix!r} does not declare a namespace prefix", hint, option=prefix)
+        syntax.parse(query, options)
+        return _check(query, options, lambda document: True)
+
+
+def compile_xpath(expression: str, namespaces: Mapping[str, str]) -> etree.XPath:
+    try:
+        return etree.XPath(expression, namespaces=dict(namespaces), regexp=False, smart_strings=False)
+    except (etree.XPathError, ValueError) as error:
+        raise QueryError(f"bad XPath: {error}") from None
+
+
+def _check(query: str, namespaces: Mapping[str, str], affordable: Callable[[XmlDocument], bool]) -> Check:
+    # lxml starts at the root element, and XPath at the document. `or` makes a boolean without sorting any nodes.
+    is_true = compile_xpath(f"boolean(/self::node()[false() or {query}])", namespaces)
+
+    def check(message: Message, client: Client) -> Verdict:
+        document = message.shared_xml()
+        try:
+            return Verdict.PASS if is_true(document.root) else Verdict.REJECT
+        except etree.XPathError:
+            raise ContentError("the XPath could not be evaluated on this content") from None
+
+    return check

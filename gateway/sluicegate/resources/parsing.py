@@ -1,0 +1,81 @@
+"""One object, from a file or from the API server, as a resource."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from sluicegate.resources.explaining import Problem, explain, not_one_of, unknown_field, wrong_type
+from sluicegate.resources.faults import Fault, InvalidInput, nearest
+from sluicegate.resources.manifests import KINDS, Origin, Resource
+from sluicegate.resources.unbuilt import unbuilt_fields
+from sluicegate.resources.values import Model, Name
+from sluicegate.resources.vocabulary import API_VERSION
+
+_TOP_FIELDS = ("apiVersion", "kind", "metadata", "spec", "status")
+
+
+class _Metadata(Model):
+    name: Name
+    """The name by which other resources refer to this one."""
+    namespace: Name | None = None
+
+
+def parse_resource(obj: Mapping[str, Any], origin: Origin | None = None) -> Resource[Model]:
+    """Raises InvalidInput with every fault. `status`, and metadata other than name and namespace, are ignored."""
+    kind, metadata = obj.get("kind"), obj.get("metadata")
+    model = KINDS.get(kind) if isinstance(kind, str) else None
+    problems = list(_check_envelope(obj, model))
+    identity = {}
+    if isinstance(metadata, Mapping):
+        identity = {key: metadata[key] for key in ("name", "namespace") if metadata.get(key) not in (None, "")}
+        _validate(_Metadata, "metadata", identity, problems)
+    spec = _validate(model, "spec", obj["spec"], problems) if model and isinstance(obj.get("spec"), Mapping) else None
+
+    name = identity.get("name")
+    label = "/".join(part for part in (kind, name) if isinstance(part, str) and re.fullmatch(r"[ -~]{1,253}", part))
+    faults = [
+        Fault(message, hint, label, field, origin.file if origin else "", origin.line(field) if origin else 0)
+        for field, message, hint in problems
+    ]
+    if spec is not None:
+        resource = Resource(str(kind), str(name), spec, identity.get("namespace", ""), origin)
+        faults += unbuilt_fields(resource)
+        if not faults:
+            return resource
+    raise InvalidInput(sorted(faults, key=lambda fault: fault.line))
+
+
+def _validate(model: type[Model], field: str, value: object, problems: list[Problem]) -> Model | None:
+    try:
+        return model.model_validate(value)
+    except ValidationError as error:
+        problems += (problem._replace(field=(field, *problem.field)) for problem in explain(error, model))
+        return None
+
+
+def _check_envelope(obj: Mapping[str, Any], model: type[Model] | None) -> Iterator[Problem]:
+    if "apiVersion" not in obj:
+        yield Problem(("apiVersion",), "is required", f"add apiVersion: {API_VERSION}")
+    elif obj["apiVersion"] != API_VERSION:
+        yield not_one_of(("apiVersion",), obj["apiVersion"], [API_VERSION])._replace(hint=f"write {API_VERSION}")
+    if "kind" not in obj:
+        yield Problem(("kind",), "is required", f"use one of {', '.join(KINDS)}")
+    elif model is None:
+        yield not_one_of(("kind",), obj["kind"], list(KINDS))
+    for field, hint in (("metadata", "add metadata: {name: NAME}"), ("spec", "add it, with the fields below it")):
+        if field not in obj:
+            yield Problem((field,), "is required", hint)
+        elif not isinstance(obj[field], Mapping):
+            yield wrong_type((field,), obj[field], "a mapping")
+    for field in obj:
+        if field not in _TOP_FIELDS:
+            inside = [info.alias or name for name, info in model.model_fields.items()] if model else []
+            problem = unknown_field((str(field),), _TOP_FIELDS)
+            yield problem._replace(hint="indent it below spec") if nearest(str(field), inside) else problem
+    # Other metadata is ignored, so a field that slipped into it would be lost without a word.
+    if model and isinstance(obj.get("metadata"), Mapping) and len(obj["metadata"]) > 1:
+        for name, info in model.model_fields.items():
+            if (info.alias or name) in obj["metadata"]:
+                yield Problem(("metadata", info.alias or name), "is not metadata", "move it below spec")

@@ -1,0 +1,161 @@
+"""Finding the files under some paths, reading them as one snapshot, and noticing when they change."""
+
+import codecs
+import gzip
+import io
+import os
+import stat
+import sys
+import zlib
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from sluicegate.resources.faults import Fault
+
+STDIN = "-"
+LARGEST_FILE = 32 * 2**20  # after decompression
+LARGEST_INPUT = 128 * 2**20
+MOST_ENTRIES = 100_000  # files and directories looked at
+
+_SUFFIXES = (".yaml", ".yml", ".json", ".json.gz")
+_SNAPSHOT_ATTEMPTS = 3
+# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
+_MARKS = {
+    (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "utf-32",
+    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "utf-16",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """The text of one file, or why there is none."""
+
+    name: str
+    text: str = ""
+    fault: Fault | None = None
+    named: bool = True  # given as a path, rather than found in a directory
+
+
+class _Entry(NamedTuple):
+    path: str
+    named: bool
+    stamp: tuple[int, ...] = ()  # empty for a stream, which is read once
+    fault: Fault | None = None
+
+
+def fingerprint(paths: Sequence[str | Path]) -> Hashable:
+    """A value that stays equal while nothing under the paths changes. It opens no file."""
+    return tuple(_walk(paths))
+
+
+def read_sources(paths: Sequence[str | Path]) -> tuple[Source, ...]:
+    """Every file under the paths, once each. If they change meanwhile they are read again, so as not to mix states."""
+    entries = tuple(_walk(paths))
+    for _ in range(_SNAPSHOT_ATTEMPTS):
+        sources = tuple(_read_all(entries))
+        before, entries = entries, tuple(_walk(paths))
+        if before == entries:
+            break
+    return sources
+
+
+def _walk(paths: Sequence[str | Path]) -> Iterator[_Entry]:
+    seen: set[tuple[int, int]] = set()
+    pending = [(str(path), True) for path in reversed(paths)]
+    if (STDIN, True) in pending:
+        yield _Entry(STDIN, True)
+    for _ in range(MOST_ENTRIES):
+        if not pending:
+            return
+        path, named = pending.pop()
+        if path == STDIN:
+            continue
+        wanted, is_directory = named or path.lower().endswith(_SUFFIXES), False
+        try:
+            status = os.stat(path)
+            is_directory = stat.S_ISDIR(status.st_mode)
+            identity = (status.st_dev, status.st_ino)
+            if identity in seen or not (wanted or is_directory):
+                continue
+            seen.add(identity)
+            if is_directory:
+                names = sorted((name for name in os.listdir(path) if not name.startswith(".")), reverse=True)
+                pending += [(os.path.join(path, name), False) for name in names]
+            elif stat.S_ISREG(status.st_mode):
+                yield _Entry(path, named, (*identity, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+            elif named:
+                yield _Entry(path, named)
+        except OSError as error:
+            if wanted or is_directory:
+                yield _Entry(path, named, fault=_unreadable(path, error))
+    if pending:
+        fault = Fault(f"the paths hold more than {MOST_ENTRIES:,} files", "name only the directories with manifests")
+        yield _Entry("", True, fault=fault)
+
+
+def _unreadable(path: str, error: OSError) -> Fault:
+    if not isinstance(error, FileNotFoundError):
+        return Fault(f"cannot be read: {(error.strerror or str(error)).lower()}", file=path)
+    if os.path.islink(path):
+        return Fault("is a link to something that does not exist", "mend or remove it", file=path)
+    return Fault("does not exist", "give a YAML or JSON file, or a directory of them", file=path)
+
+
+def _read_all(entries: Sequence[_Entry]) -> Iterator[Source]:
+    total = 0
+    for entry in entries:
+        name = "<stdin>" if entry.path == STDIN else entry.path
+        text = entry.fault or _read_text(entry, name)
+        if isinstance(text, Fault):
+            yield Source(name, fault=text)
+            continue
+        total += len(text)
+        if total > LARGEST_INPUT:
+            yield Source(name, fault=Fault("the files add up to more than 128 MiB", "load fewer", file=name))
+            return
+        yield Source(name, text, named=entry.named)
+
+
+def _read_text(entry: _Entry, name: str) -> str | Fault:
+    try:
+        data = _read_file(entry.path) if entry.stamp else _read_stream(entry.path)
+        if data.startswith(b"\x1f\x8b") and len(data) <= LARGEST_FILE:
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(LARGEST_FILE + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        return Fault("is a damaged or incomplete gzip file", "write it again", file=name)
+    except OSError as error:
+        return _unreadable(name, error)
+    if len(data) > LARGEST_FILE:
+        return Fault("is larger than 32 MiB", "split it into several files", file=name)
+    encoding = _encoding(data)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        return Fault(f"is not {encoding.upper()} text", "save it as UTF-8", file=name, line=line)
+    # Joining files with `cat` leaves their byte order marks at the starts of lines.
+    return (
+        text.replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n").lstrip("\ufeff").removesuffix("\x1a")
+    )
+
+
+def _encoding(data: bytes) -> str:
+    for marks, encoding in _MARKS.items():
+        if data.startswith(marks):
+            return encoding
+    # Manifests begin with an ASCII character, so a NUL beside it shows unmarked UTF-16.
+    return {0: "utf-16-be", 1: "utf-16-le"}.get(data.find(b"\0", 0, 2), "utf-8")
+
+
+def _read_file(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read(LARGEST_FILE + 1)
+
+
+@cache
+def _read_stream(path: str) -> bytes:
+    """A pipe can be read only once, so a reload gets what the first load got."""
+    return sys.stdin.buffer.read(LARGEST_FILE + 1) if path == STDIN else _read_file(path)
