@@ -1,0 +1,49 @@
+# Each target sets up what it needs, inside the checkout: Python packages in .venv, other programs in .tools.
+
+PYTHON ?= $(firstword $(shell for python in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done))
+VENV := .venv
+BIN := $(VENV)/bin
+# More options for pytest, such as `make test PYTEST_ARGS="-k reload"`.
+PYTEST_ARGS ?=
+
+export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.tools/bin
+
+.DEFAULT_GOAL := help
+.PHONY: help install tools demo test lint format e2e generate
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+install: $(VENV)/.installed-dev ## Install the project and its development tools into .venv
+
+tools: ## Fetch the servers that the tests need and this machine lacks, with micromamba
+	@scripts/fetch-tools
+
+demo: $(VENV)/.installed-demo ## Watch the gateway guard a simulated sky; needs no cluster
+	@$(BIN)/sluicegate demo
+
+test: install tools ## Run every test that needs no cluster
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=8 --dist=loadfile --ignore=tests/e2e -ra $(PYTEST_ARGS)
+
+lint: install ## Check style, types and the direction of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: install ## Mend what `make lint` finds, where that can be done mechanically
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+e2e: install ## Test chart, image and sidecar on the cluster that KUBECONFIG names
+	$(BIN)/pytest tests/e2e -ra $(PYTEST_ARGS)
+
+$(BIN)/pip:
+	@test -n "$(PYTHON)" || { echo "Python 3.11 or later is needed. Name it with: make PYTHON=/path/to/python"; exit 1; }
+	$(PYTHON) -m venv $(VENV)
+
+# The stem is an extra of pyproject.toml, so the demo does not wait for the development tools.
+$(VENV)/.installed-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@touch $@
