@@ -14,7 +14,12 @@ _BUILT_IN = {
     "ContentLength": "content_length",
     "Contains": "contains",
     "Regex": "regex",
+    "Selector": "selector",
     "XPath": "xpath",
+    "JSONSchema": "json_schema",
+    "XMLSchema": "xml_schema",
+    "Redact": "redact",
+    "XSLT": "xslt",
 }
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from lxml import etree
 
 from sluicegate.filters import charsets
+from sluicegate.filters.api import QueryError
 from sluicegate.filters.errors import ContentError
 from sluicegate.filters.json_content import LARGEST_PARSED
 
@@ -29,8 +30,6 @@ def new_parser() -> etree.XMLParser:
 
 
 _PARSER = new_parser()
-_COUNT_NODES = etree.XPath("count(/descendant::node()) + count(/descendant::*/@*) + 1")
-_DEEPER_THAN = {depth: etree.XPath(f"count({'/*' * depth}) > 0") for depth in (4, 8, 16, 32)}
 
 
 class Shape(NamedTuple):
@@ -39,6 +38,7 @@ class Shape(NamedTuple):
     nodes: int
     depth: int
     size: int
+    comments: int  # and processing instructions
 
 
 class XmlDocument:
@@ -46,12 +46,25 @@ class XmlDocument:
 
     def __init__(self, root: etree._Element, size: int) -> None:
         self.root, self.size = root, size
+        self._counts: dict[str, int] = {}
+
+    def count(self, name: str) -> int:
+        """How many elements have this name and no namespace."""
+        if name not in self._counts:
+            self._counts[name] = _count(self.root, f"/descendant::{name}")
+        return self._counts[name]
 
     @cached_property
     def shape(self) -> Shape:
-        nodes: Any = _COUNT_NODES(self.root)
-        depth = next((depth for depth, is_deeper in _DEEPER_THAN.items() if not is_deeper(self.root)), DEEPEST)
-        return Shape(int(nodes), depth, self.size)
+        nodes = 1 + _count(self.root, "/descendant::node()") + _count(self.root, "/descendant::*/@*")
+        comments = sum(_count(self.root, f"/descendant::{kind}()") for kind in ("comment", "processing-instruction"))
+        depth = next((depth for depth in (4, 8, 16, 32) if not _count(self.root, "/*" * (depth + 1))), DEEPEST)
+        return Shape(nodes, depth, self.size, comments)
+
+
+def _count(root: etree._Element, path: str) -> int:
+    count: Any = root.xpath(f"count({path})")
+    return int(count)
 
 
 def parse_xml(content: bytes, content_type: str) -> XmlDocument:
@@ -72,6 +85,16 @@ def parse_xml(content: bytes, content_type: str) -> XmlDocument:
         # A receiver may fill in their defaults, and so see attributes that no filter saw.
         raise ContentError("the content's DOCTYPE declares attributes")
     return XmlDocument(root, len(expanded))
+
+
+def parse_query(query: str, what: str) -> etree._Element:
+    """A schema or stylesheet. Raises QueryError."""
+    try:
+        return etree.fromstring(query.lstrip("\ufeff \t\r\n").encode(), new_parser())
+    except etree.XMLSyntaxError as error:
+        raise QueryError(f"the {what} is not well-formed XML: {error.msg}") from None
+    except ContentError:
+        raise QueryError(f"the {what} refers to another document", "put everything in the query") from None
 
 
 def _as_utf8(content: bytes, content_type: str) -> bytes:

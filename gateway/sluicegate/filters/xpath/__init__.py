@@ -1,15 +1,17 @@
 """XPath: passes XML of which an XPath 1.0 expression is true."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from typing import Any
 
 from lxml import etree
 
 from sluicegate.filters.api import Check, FilterType, QueryError, Verdict
 from sluicegate.filters.errors import ContentError
 from sluicegate.filters.message import Message
-from sluicegate.filters.xml_content import XmlDocument
 from sluicegate.filters.xpath import syntax
+from sluicegate.filters.xpath.cost import ROOT
+from sluicegate.filters.xpath.limits import CostLimit
 from sluicegate.identity import Client
 
 
@@ -24,22 +26,30 @@ class XPath(FilterType):
                 hint = "write prefix: URI, as in gml: http://www.opengis.net/gml"
                 raise QueryError(f"{prefix!r} does not declare a namespace prefix", hint, option=prefix)
         syntax.parse(query, options)
-        return _check(query, options, lambda document: True)
+        return _check(query, options)
+
+    def compile_rule(self, query: str) -> Check:
+        expression = syntax.parse(query)
+        return _check(query, {}, CostLimit(lambda estimate: estimate.evaluate(expression, ROOT)))
 
 
-def compile_xpath(expression: str, namespaces: Mapping[str, str]) -> etree.XPath:
+def compile_xpath(expression: str, namespaces: Mapping[str, str], extensions: Any = None) -> etree.XPath:
     try:
-        return etree.XPath(expression, namespaces=dict(namespaces), regexp=False, smart_strings=False)
+        return etree.XPath(
+            expression, namespaces=dict(namespaces), extensions=extensions, regexp=False, smart_strings=False
+        )
     except (etree.XPathError, ValueError) as error:
         raise QueryError(f"bad XPath: {error}") from None
 
 
-def _check(query: str, namespaces: Mapping[str, str], affordable: Callable[[XmlDocument], bool]) -> Check:
+def _check(query: str, namespaces: Mapping[str, str], limit: CostLimit | None = None) -> Check:
     # lxml starts at the root element, and XPath at the document. `or` makes a boolean without sorting any nodes.
     is_true = compile_xpath(f"boolean(/self::node()[false() or {query}])", namespaces)
 
     def check(message: Message, client: Client) -> Verdict:
         document = message.shared_xml()
+        if limit:
+            limit.check(document)
         try:
             return Verdict.PASS if is_true(document.root) else Verdict.REJECT
         except etree.XPathError:

@@ -1,0 +1,244 @@
+"""A selector's tree as closures. Those of conditions return True, False or None for UNKNOWN."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from sluicegate.filters.budget import over_budget
+from sluicegate.filters.message import Message
+from sluicegate.filters.selector import names
+from sluicegate.filters.selector.like import LikePattern
+from sluicegate.filters.selector.names import Evaluate, is_property
+from sluicegate.filters.selector.syntax import Apply, Arithmetic, Literal, Name, Node, refuse
+from sluicegate.filters.selector.values import (
+    COMPARISONS,
+    NUMBERS,
+    calculate,
+    compare,
+    read_as,
+    read_boolean,
+    read_number,
+)
+from sluicegate.identity import Client
+
+# Work for each character or item.
+_COMPARING, _READING_A_NUMBER, _SEARCHING_A_LIST = 1, 15, 150
+
+
+class Compiler:
+    """Compiles one selector. The operations whose work grows with a value share `budget` equally."""
+
+    def __init__(self, budget: float = math.inf) -> None:
+        self._budget = budget
+        self._sharers = 0
+
+    def condition(self, node: Node) -> Evaluate:
+        if isinstance(node, Apply):
+            return self._apply(node)
+        if isinstance(node, Arithmetic) or (isinstance(node, Literal) and type(node.value) in (str, *NUMBERS)):
+            refuse(node.position, "this is a value, not a condition", "compare it with something")
+        value, is_text = self._value(node), is_property(node)
+
+        def truth(message: Message, client: Client) -> bool | None:
+            found = value(message, client)
+            found = read_boolean(found) if is_text and found is not None else found
+            return found if type(found) is bool else None
+
+        return truth
+
+    def _value(self, node: Node, cost: int = 0) -> Evaluate:
+        match node:
+            case Literal(_, constant):
+                return lambda message, client: constant
+            case Name():
+                return self._bounded(names.resolve(node), cost)
+            case Arithmetic():
+                return self._arithmetic(node)
+        return self._apply(node)
+
+    def _bounded(self, value: Evaluate, cost: int) -> Evaluate:
+        if not cost or self._budget == math.inf:
+            return value
+        self._sharers += 1
+
+        def bounded(message: Message, client: Client) -> Any:
+            found = value(message, client)
+            if type(found) in (str, list, tuple) and len(found) * cost * self._sharers > self._budget:
+                raise over_budget()
+            return found
+
+        return bounded
+
+    def _apply(self, node: Apply) -> Evaluate:
+        first, *rest = node.operands
+        match node.operator:
+            case "AND" | "OR":
+                return _junction([self.condition(part) for part in node.operands], decisive=node.operator == "OR")
+            case "NOT":
+                inner = self.condition(first)
+                return lambda message, client: None if (truth := inner(message, client)) is None else not truth
+            case "IS NULL":
+                value = self._value(first)
+                return lambda message, client: value(message, client) is None
+            case "BETWEEN" | "NOT BETWEEN":
+                return self._between(first, rest[0], rest[1], inside=node.operator == "BETWEEN")
+            case "LIKE":
+                return self._like(first, rest[0], rest[1])
+            case "IN":
+                return self._in(first, rest)
+            case "MEMBER":
+                return self._member(first, rest[0])
+        return self._comparison(node.operator, first, rest[0])
+
+    def _number(self, node: Node) -> Evaluate:
+        """A value in a place that wants a number."""
+        if not is_property(node):
+            return self._value(node)
+        text = self._value(node, _READING_A_NUMBER)
+        return lambda message, client: None if (found := text(message, client)) is None else read_number(found)
+
+    def _arithmetic(self, node: Arithmetic) -> Evaluate:
+        for operand in (node.first, *(operand for _, operand in node.rest)):
+            if isinstance(operand, Apply) or (isinstance(operand, Literal) and type(operand.value) in (str, bool)):
+                refuse(operand.position, "arithmetic needs numbers", 'put an odd name in double quotes, as in "a-b"')
+        first, rest = self._number(node.first), [(symbol, self._number(operand)) for symbol, operand in node.rest]
+
+        def arithmetic(message: Message, client: Client) -> Any:
+            result = first(message, client)
+            for symbol, operand in rest:
+                result = calculate(symbol, result, operand(message, client))
+            return result
+
+        return arithmetic
+
+    def _comparison(self, symbol: str, left: Node, right: Node) -> Evaluate:
+        if isinstance(right, Literal) and type(right.value) in (str, *NUMBERS):
+            holds, constant = COMPARISONS[symbol], right.value
+            value, kinds = (self._value(left), (str,)) if type(constant) is str else (self._number(left), NUMBERS)
+
+            def with_constant(message: Message, client: Client) -> bool | None:
+                found = value(message, client)
+                return holds(found, constant) if type(found) in kinds else None if found is None else False
+
+            return with_constant
+
+        one, other = (self._value(n, _READING_A_NUMBER if is_property(n) else _COMPARING) for n in (left, right))
+        left_is_text, right_is_text = is_property(left), is_property(right)
+
+        def comparison(message: Message, client: Client) -> bool | None:
+            a, b = one(message, client), other(message, client)
+            return compare(symbol, read_as(a, b) if left_is_text else a, read_as(b, a) if right_is_text else b)
+
+        return comparison
+
+    def _between(self, node: Node, low: Node, high: Node, inside: bool) -> Evaluate:
+        least, most = _constant(low), _constant(high)
+        if type(least) not in NUMBERS or type(most) not in NUMBERS:
+            _need_plain(node)
+            symbols = (">=", "<=") if inside else ("<", ">")
+            parts = [self._comparison(symbol, node, end) for symbol, end in zip(symbols, (low, high), strict=True)]
+            return _junction(parts, decisive=not inside)
+        value = self._number(node)
+
+        def between(message: Message, client: Client) -> bool | None:
+            found = value(message, client)
+            if type(found) is float or type(found) is int:
+                return (least <= found <= most) is inside
+            return None if found is None else False
+
+        return between
+
+    def _like(self, node: Node, text: Node, escape: Node) -> Evaluate:
+        if _constant(escape) is not None and len(_constant(escape)) != 1:
+            refuse(escape.position, "ESCAPE needs exactly one character")
+        try:
+            pattern = LikePattern(_constant(text), _constant(escape))
+        except ValueError as error:
+            refuse(text.position, str(error), "double it to mean the character itself")
+        value = self._value(node, pattern.cost)
+
+        def like(message: Message, client: Client) -> bool | None:
+            found = value(message, client)
+            return None if found is None else type(found) is str and pattern.matches(found)
+
+        return like
+
+    def _in(self, node: Node, choices: Sequence[Node]) -> Evaluate:
+        kinds = {type(_constant(choice)) for choice in choices}
+        if kinds != {str} and not kinds.issubset(NUMBERS):
+            if isinstance(choices[0], Name) and choices[0].path == names.GROUPS and len(choices) == 1:
+                return self._member(node, choices[0])
+            if isinstance(node, Apply | Arithmetic):
+                return self._among(node, choices)
+            return _junction([self._comparison("=", node, choice) for choice in choices], decisive=True)
+        value, alike = (self._value(node), (str,)) if str in kinds else (self._number(node), NUMBERS)
+        constants = frozenset(map(_constant, choices))
+
+        def among_constants(message: Message, client: Client) -> bool | None:
+            found = value(message, client)
+            return None if found is None else type(found) in alike and found in constants
+
+        return among_constants
+
+    def _among(self, node: Node, choices: Sequence[Node]) -> Evaluate:
+        """IN for a computed value, which is worked out once however many choices there are."""
+        value = self._value(node)
+        others = [(self._value(choice, _READING_A_NUMBER), is_property(choice)) for choice in choices]
+
+        def among(message: Message, client: Client) -> bool | None:
+            found, truths = value(message, client), set()
+            for other, is_text in others:
+                choice = other(message, client)
+                truths.add(compare("=", found, read_as(choice, found) if is_text else choice))
+            return True if True in truths else None if None in truths else False
+
+        return among
+
+    def _member(self, node: Node, collection: Node) -> Evaluate:
+        assert isinstance(collection, Name)
+        value, is_text = self._value(node, _READING_A_NUMBER), is_property(node)
+        items = self._bounded(names.resolve_list(collection), _SEARCHING_A_LIST)
+
+        def member(message: Message, client: Client) -> bool | None:
+            found, choices = value(message, client), items(message, client)
+            if found is None or choices is None:
+                return None
+            if type(choices) not in (list, tuple):
+                choices = (choices,)  # issuers write a claim with one value without its list
+            for wanted in (found, read_number(found), read_boolean(found)) if is_text else (found,):
+                # Python holds True equal to 1, so a hit is confirmed.
+                if type(wanted) not in (list, dict) and any(c == wanted and _alike(c, wanted) for c in choices):
+                    return True
+            return False
+
+        return member
+
+
+def _alike(one: object, other: object) -> bool:
+    return (type(one) is bool) is (type(other) is bool)
+
+
+def _constant(node: Node) -> Any:
+    return node.value if isinstance(node, Literal) else None
+
+
+def _need_plain(node: Node) -> None:
+    """BETWEEN evaluates its subject twice, so one BETWEEN inside another's would double the work at each level."""
+    if isinstance(node, Apply):
+        refuse(node.position, "BETWEEN needs a number or text, not a condition")
+
+
+def _junction(parts: Sequence[Evaluate], decisive: bool) -> Evaluate:
+    """OR if True is decisive, AND if False is. It stops at the first part that decides."""
+
+    def junction(message: Message, client: Client) -> bool | None:
+        result: bool | None = not decisive
+        for part in parts:
+            truth = part(message, client)
+            if truth is decisive:
+                return decisive
+            if truth is None:
+                result = None
+        return result
+
+    return junction

@@ -1,0 +1,72 @@
+"""XSLT: replaces XML content with the output of an XSLT 1.0 stylesheet."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from lxml import etree
+
+from sluicegate.filters import charsets
+from sluicegate.filters.api import Check, FilterType, QueryError
+from sluicegate.filters.errors import ContentError
+from sluicegate.filters.message import Message
+from sluicegate.filters.options import refuse_unknown_options
+from sluicegate.filters.xml_content import parse_query
+from sluicegate.identity import Client
+
+_XSL = "{http://www.w3.org/1999/XSL/Transform}"
+_OTHER_DOCUMENTS = (f"{_XSL}include", f"{_XSL}import", f"{_XSL}document", "{http://exslt.org/common}document")
+_STRING = re.compile(r"""'[^']*'|"[^"]*\"""")
+_CALLS_DOCUMENT = re.compile(r"(?<![\w.:-])document\s*\(")
+
+
+class XSLT(FilterType):
+    name = "XSLT"
+    mime_types = ("application/xml",)
+    transforms = True
+
+    def compile(self, query: str, options: Mapping[str, str]) -> Check:
+        refuse_unknown_options(options)
+        return _check(_read(query))
+
+
+def _read(query: str) -> etree._Element:
+    root = parse_query(query, "stylesheet")
+    for element in root.iter("{*}*"):
+        calls_document = any(_CALLS_DOCUMENT.search(_STRING.sub("", text)) for text in _expressions(element))
+        if calls_document or element.tag in _OTHER_DOCUMENTS:
+            problem = f"the stylesheet refers to another document at line {element.sourceline}"
+            raise QueryError(problem, "a filter touches no file and no URL, so put everything in the query")
+    return root
+
+
+def _expressions(element: etree._Element) -> list[str]:
+    """The XPath in an element's attributes, whole or in braces."""
+    found = []
+    for name, value in element.items():
+        if element.tag.startswith(_XSL) and name in ("select", "test", "match", "use", "value"):
+            found.append(str(value))
+        else:
+            parts = re.findall(r"""\{\{|\{((?:[^'"}]|'[^']*'|"[^"]*")*+)\}""", str(value))
+            found += filter(None, parts)
+    return found
+
+
+def _check(stylesheet: etree._Element) -> Check:
+    try:
+        transform = etree.XSLT(stylesheet, regexp=False, access_control=etree.XSLTAccessControl.DENY_ALL)
+    except etree.XSLTError as error:
+        log: Any = error.error_log
+        line = next((f" at line {entry.line}" for entry in reversed(log) if entry.line > 0), "")
+        raise QueryError(f"bad stylesheet{line}: {error}") from None
+
+    def check(message: Message, client: Client) -> bytes:
+        try:
+            output: Any = transform(message.xml().getroottree())  # a copy, as xsl:strip-space changes its input
+        except etree.XSLTError:
+            raise ContentError("the stylesheet failed or stopped on this content") from None
+        # The message keeps its content type, so the output must be in the charset that this names.
+        codec = charsets.declared_codec(message.content_type)
+        return bytes(output) if codec is None else str(output).encode(codec, "xmlcharrefreplace")
+
+    return check
