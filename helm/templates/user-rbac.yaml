@@ -1,0 +1,25 @@
+{{- if .Values.rbac.create }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "sluicegate.clusterMetadata" (list . "-view") | nindent 2 }}
+    {{- if .Values.rbac.aggregateToView }}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+    {{- end }}
+rules:
+  - apiGroups: [sluicegate.io]
+    resources: {{ include "sluicegate.resources" . }}
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "sluicegate.clusterMetadata" (list . "-edit") | nindent 2 }}
+    {{- if .Values.rbac.aggregateToEdit }}
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    {{- end }}
+rules:
+  - apiGroups: [sluicegate.io]
+    resources: {{ include "sluicegate.resources" . }}
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+{{- end }}

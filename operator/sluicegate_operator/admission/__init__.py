@@ -1,0 +1,1 @@
+"""What every replica does: serves the webhooks, and keeps their certificate."""

@@ -1,0 +1,85 @@
+"""The two questions that the API server asks: may this resource be stored, and what must this pod become?"""
+
+import contextlib
+from typing import Any
+
+import orjson
+
+from sluicegate.resources.endpoint import EndpointSpec
+from sluicegate.resources.faults import Fault
+from sluicegate_operator import engine, kinds, metrics, names
+from sluicegate_operator.cluster.api import Api
+from sluicegate_operator.kinds import Object
+from sluicegate_operator.plan import configmaps
+from sluicegate_operator.plan.compilation import compile_endpoint, endpoint_key
+from sluicegate_operator.plan.injection import Cause, Refusal, inject
+from sluicegate_operator.plan.judging import judge
+from sluicegate_operator.plan.pods import is_gated
+from sluicegate_operator.settings import SidecarSettings
+
+
+async def review_resource(obj: Object, old: Object | None) -> tuple[Fault, ...]:
+    """The faults for which to refuse. A change of metadata alone passes, even on a resource that is invalid."""
+    if _last_applied(obj) != _last_applied(old):
+        with contextlib.suppress(ValueError):
+            obj = _with_blanks(obj, {"spec": orjson.loads(_last_applied(obj)).get("spec", {})})
+    if old and _written(obj) == _written(old):
+        return ()
+    name = obj["metadata"].get("name") or f"{obj['metadata'].get('generateName', '')}x"
+    judgement = await engine.compute(judge, obj | {"metadata": {"name": name}})
+    metrics.VALIDATIONS.labels("refused" if judgement.faults else "allowed").inc()
+    return judgement.faults
+
+
+def _written(obj: Object) -> Object:
+    return {field: value for field, value in obj.items() if field not in ("metadata", "status")}
+
+
+def _last_applied(obj: Object | None) -> str:
+    return str(((obj or {}).get("metadata", {}).get("annotations") or {}).get(names.LAST_APPLIED_ANNOTATION, ""))
+
+
+def _with_blanks(stored: Any, applied: Any) -> Any:
+    """Put back what the user left blank.
+
+    On an update, `kubectl apply` turns a blank `userIDs:` into the removal of the field, which would widen the policy.
+    Only its annotation still shows what the file said.
+    """
+    if not isinstance(stored, dict) or not isinstance(applied, dict):
+        return stored
+    blanks = {field: None for field, value in applied.items() if value is None}
+    return blanks | {field: _with_blanks(value, applied.get(field)) for field, value in stored.items()}
+
+
+async def review_pod(api: Api, namespace: str, pod: Object, settings: SidecarSettings) -> Object:
+    """The pod as it is to be stored. Raises Refusal."""
+    name = pod["metadata"]["labels"][names.ENDPOINT_LABEL]
+    try:
+        injected = inject(pod, name, await _endpoint_spec(api, namespace, name), settings)
+    except Refusal as refusal:
+        if is_gated(pod) and refusal.cause in (Cause.ENDPOINT_NOT_FOUND, Cause.ENDPOINT_INVALID):
+            # It cannot start, and the leader replaces it as soon as it can. A refused ReplicaSet would back off.
+            metrics.INJECTIONS.labels("deferred").inc()
+            return pod
+        metrics.INJECTIONS.labels(refusal.cause).inc()
+        raise
+    metrics.INJECTIONS.labels("injected").inc()
+    return injected
+
+
+async def _endpoint_spec(api: Api, namespace: str, name: str) -> EndpointSpec:
+    # Asked of the API server and not the mirror: the endpoint may have come in the same `kubectl apply` as the pod.
+    endpoint = await api.get(kinds.ENDPOINT.path(namespace, name)) if name else None
+    if endpoint is None or "deletionTimestamp" in endpoint["metadata"]:
+        problem = f"there is no MessagingEndpoint {name!r} in namespace {namespace!r}"
+        raise Refusal(Cause.ENDPOINT_NOT_FOUND, f"{problem}; apply it first, or mend the label {names.ENDPOINT_LABEL}")
+    config_map = await api.get(kinds.CONFIG_MAP.path(namespace, names.config_map_name(name)))
+    return await engine.compute(_spec_in_force, name, endpoint, config_map)
+
+
+def _spec_in_force(name: str, endpoint: Object, config_map: Object | None) -> EndpointSpec:
+    key = endpoint_key(name)
+    compilation = compile_endpoint(name, {key: judge(endpoint)}, configmaps.unpack(config_map) if config_map else {})
+    if compilation.configuration is None:
+        raise Refusal(Cause.ENDPOINT_INVALID, f"its endpoint cannot be used: {compilation.setbacks[key].message}")
+    return compilation.configuration.spec

@@ -1,0 +1,81 @@
+"""The operator's copy of the objects it watches.
+
+Watch events keep it quick. Full lists keep it right: a watch that starts over never reports a missed deletion.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+
+from sluicegate_operator import kinds, names
+from sluicegate_operator.kinds import Kind, Object
+
+_Place = tuple[str, str]  # namespace, name
+
+
+class Mirror:
+    def __init__(self, on_change: Callable[[str], None]) -> None:
+        """`on_change` is given the namespace in which something changed."""
+        self._on_change = on_change
+        self._objects: dict[Kind, dict[str, dict[str, Object]]] = {kind: {} for kind in kinds.WATCHED}
+        self._listed_at: dict[Kind, int] = defaultdict(int)
+        # The version of each object that was seen, or seen deleted, since the latest list began.
+        self._seen: dict[Kind, dict[_Place, int]] = defaultdict(dict)
+
+    def namespaces(self) -> set[str]:
+        return {namespace for by_namespace in self._objects.values() for namespace in by_namespace}
+
+    def objects(self, kind: Kind, namespace: str) -> Mapping[str, Object]:
+        return self._objects[kind].get(namespace, {})
+
+    def observe(self, kind: Kind, obj: Object, *, deleted: bool = False) -> None:
+        """Take in a watch event, or the answer to a write. What is older than the mirror's knowledge is ignored."""
+        place, version = _place(obj), _version(obj)
+        known = self.objects(kind, place[0]).get(place[1])
+        latest = max(self._listed_at[kind], self._seen[kind].get(place, 0), _version(known) if known else 0)
+        if version > latest or (deleted and version == latest):
+            self._seen[kind][place] = version
+            self._store(kind, place, None if deleted else slim(kind, obj))
+
+    def begin_list(self, kind: Kind) -> None:
+        self._seen[kind].clear()
+
+    def finish_list(self, kind: Kind, items: Iterable[Object], version: str) -> None:
+        """Make the mirror equal to a full list, except for the events that overtook it.
+
+        The list wins even over higher versions from before it began, so that a restored etcd is followed too.
+        """
+        self._listed_at[kind] = int(version)
+        listed = {_place(item): item for item in items}
+        known = {(namespace, name) for namespace, named in self._objects[kind].items() for name in named}
+        for place in known | listed.keys():
+            if self._seen[kind].get(place, 0) <= int(version):
+                self._store(kind, place, listed.get(place))
+
+    def _store(self, kind: Kind, place: _Place, obj: Object | None) -> None:
+        namespace, name = place
+        if self.objects(kind, namespace).get(name) == obj:
+            return
+        named = self._objects[kind].setdefault(namespace, {})
+        if obj is not None:
+            named[name] = obj
+        else:
+            del named[name]
+            if not named:
+                del self._objects[kind][namespace]
+        self._on_change(namespace)
+
+
+def slim(kind: Kind, obj: Object) -> Object:
+    """The object with its kind, which items of a list lack, and without the bookkeeping that is most of its size."""
+    metadata = {key: value for key, value in obj["metadata"].items() if key != "managedFields"}
+    annotations = metadata.get("annotations") or {}
+    metadata["annotations"] = {key: value for key, value in annotations.items() if key != names.LAST_APPLIED_ANNOTATION}
+    return obj | {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata}
+
+
+def _place(obj: Object) -> _Place:
+    return obj["metadata"]["namespace"], obj["metadata"]["name"]
+
+
+def _version(obj: Object) -> int:
+    return int(obj["metadata"]["resourceVersion"])

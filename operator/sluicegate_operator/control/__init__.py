@@ -1,0 +1,1 @@
+"""What the leader does: writes ConfigMaps, follows gateways, and reports status."""

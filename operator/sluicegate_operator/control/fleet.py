@@ -1,0 +1,139 @@
+"""Follows running gateways: hurries each change to them, and asks which revision they run.
+
+A kubelet refreshes a mounted ConfigMap about once a minute, but at once when the pod itself changes. So each pod is
+annotated after its ConfigMap is written, and again if the kubelet saw the two changes in the other order.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+
+import aiohttp
+import orjson
+from yarl import URL
+
+from sluicegate_operator import kinds, names
+from sluicegate_operator.clock import timestamp, wait_for_event
+from sluicegate_operator.cluster.api import Api, ApiError
+from sluicegate_operator.plan.pods import GatewayPod
+from sluicegate_operator.plan.status import Report
+
+logger = logging.getLogger(__name__)
+
+_QUICKEST_POLL, _SLOWEST_POLL = 0.1, 10.0
+_MISSES_TO_UNREACHABLE = 3
+_NUDGES = 5  # 1, 2, 4 and 8 s apart; then the kubelet's own sync takes over, and an idle operator writes nothing
+_LONGEST_ANSWER = 2**20
+
+
+class Fleet:
+    """The gateways of one namespace."""
+
+    def __init__(self, api: Api, session: aiohttp.ClientSession, namespace: str, on_change: Callable[[], None]) -> None:
+        self._start = partial(_Follower, api, session, namespace, on_change)
+        self._followers: dict[str, _Follower] = {}
+
+    def track(self, pods: Iterable[GatewayPod]) -> None:
+        present = {pod.uid: pod for pod in pods if pod.injected and pod.address}
+        for uid in self._followers.keys() - present.keys():
+            self._followers.pop(uid).task.cancel()
+        for uid, pod in present.items():
+            if uid in self._followers:
+                self._followers[uid].update(pod)
+            else:
+                self._followers[uid] = self._start(pod)
+
+    def expect(self, pods: Iterable[GatewayPod], revision: str, *, rewritten: bool) -> None:
+        """The pods' ConfigMap holds `revision`, and with `rewritten` has only just been given it."""
+        for pod in pods:
+            if follower := self._followers.get(pod.uid):
+                follower.expect(revision, rewritten)
+
+    def reports(self, pods: Iterable[GatewayPod]) -> Mapping[str, Report | None]:
+        """By pod name, for the gateways that run: those that answer, and those that should."""
+        found = ((pod, self._followers[pod.uid].report) for pod in pods if pod.uid in self._followers)
+        return {pod.name: report for pod, report in found if pod.serving or (report and report.revision)}
+
+
+class _Follower:
+    def __init__(
+        self, api: Api, session: aiohttp.ClientSession, namespace: str, on_change: Callable[[], None], pod: GatewayPod
+    ) -> None:
+        self._api = api
+        self._session = session
+        self._path = kinds.POD.path(namespace, pod.name)
+        self._pod = pod
+        self._on_change = on_change
+        self._wake = asyncio.Event()
+        self._woken_at = time.monotonic()
+        self._wanted: str | None = None
+        self._misses = 0
+        self._nudges = 0
+        self._nudge_at: float | None = None
+        self.report: Report | None = None
+        self.task = asyncio.create_task(self._follow(), name=f"following {namespace}/{pod.name}")
+
+    def update(self, pod: GatewayPod) -> None:
+        if pod != self._pod:
+            if pod.serving and self.report == Report(None):
+                self.report, self._misses = None, 0  # its silence was only that of starting up
+            self._pod = pod
+            self._hurry()
+
+    def expect(self, revision: str, rewritten: bool) -> None:
+        if rewritten or revision != self._wanted:
+            self._wanted, self._nudges, self._nudge_at = revision, 0, 0.0 if rewritten else None
+            self._hurry()
+
+    def _hurry(self) -> None:
+        self._woken_at = time.monotonic()
+        self._wake.set()
+
+    async def _follow(self) -> None:
+        while True:
+            self._wake.clear()
+            if self._nudge_at is not None and self._nudge_at <= time.monotonic():
+                await self._nudge()
+            answer = await self._ask()
+            self._record(answer)
+            if self._wake.is_set():
+                continue  # the answer may be from before the latest change
+            if answer and answer.revision == self._wanted:
+                self._nudges, self._nudge_at, pause = 0, None, _SLOWEST_POLL
+            else:
+                if answer and self._wanted and not self._nudges:
+                    self._nudge_at = 0.0
+                pause = min(_QUICKEST_POLL + (time.monotonic() - self._woken_at) / 20, _SLOWEST_POLL / 2)
+            await wait_for_event(self._wake, pause)
+
+    async def _nudge(self) -> None:
+        self._nudges += 1
+        self._nudge_at = time.monotonic() + 2 ** (self._nudges - 1) if self._nudges < _NUDGES else None
+        annotations = {names.REFRESHED_ANNOTATION: timestamp("milliseconds")}
+        try:
+            await self._api.patch(self._path, {"metadata": {"annotations": annotations}})
+        except ApiError as error:
+            if not error.is_outdated:
+                logger.warning("Cannot hurry a change to its gateway: %s", error)
+
+    async def _ask(self) -> Report | None:
+        url = URL.build(scheme="http", host=self._pod.address or "", port=self._pod.admin_port, path="/status")
+        try:
+            async with self._session.get(url, allow_redirects=False, timeout=aiohttp.ClientTimeout(total=3)) as answer:
+                content = bytearray()
+                while len(content) < _LONGEST_ANSWER and (chunk := await answer.content.readany()):
+                    content += chunk
+            status = orjson.loads(content)
+            revision, error = status["revision"], status["error"]
+        except (aiohttp.ClientError, OSError, ValueError, KeyError, TypeError):
+            return None
+        return Report(revision, str(error)[:1024] if error else None) if isinstance(revision, str) else None
+
+    def _record(self, answer: Report | None) -> None:
+        self._misses = 0 if answer else self._misses + 1
+        report = answer or (Report(None) if self._misses >= _MISSES_TO_UNREACHABLE else self.report)
+        if report != self.report:
+            self.report = report
+            self._on_change()

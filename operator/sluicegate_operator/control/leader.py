@@ -1,0 +1,90 @@
+"""One term as leader: a reconciler for each namespace, run whenever something in it changes."""
+
+import asyncio
+import logging
+import time
+
+import aiohttp
+
+from sluicegate_operator import metrics
+from sluicegate_operator.clock import wait_for_event
+from sluicegate_operator.cluster.api import Api
+from sluicegate_operator.cluster.mirror import Mirror
+from sluicegate_operator.control.fleet import Fleet
+from sluicegate_operator.control.reconciler import Reconciler
+from sluicegate_operator.control.reporter import Reporter
+
+logger = logging.getLogger(__name__)
+
+_GATHERING = 0.03  # lets the objects of one `kubectl apply` share a pass
+_LONGEST_REST = 0.5
+_FIRST_RETRY, _LAST_RETRY = 0.25, 10.0
+
+
+class Leader:
+    def __init__(self, api: Api, mirror: Mirror, session: aiohttp.ClientSession, identity: str) -> None:
+        self._api = api
+        self._mirror = mirror
+        self._session = session
+        self._reporter = Reporter(api, mirror, identity)
+        self._group: asyncio.TaskGroup | None = None
+        self._changed: dict[str, asyncio.Event] = {}
+        self._passes_began: dict[str, float] = {}
+
+    @property
+    def longest_pass(self) -> float:
+        """For how many seconds the oldest unfinished pass has run."""
+        return time.monotonic() - min(self._passes_began.values(), default=time.monotonic())
+
+    def notice(self, namespace: str) -> None:
+        if self._group is None:
+            return
+        if namespace not in self._changed:
+            self._changed[namespace] = asyncio.Event()
+            self._group.create_task(self._tend(namespace), name=f"reconciling {namespace}")
+        self._changed[namespace].set()
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as self._group:
+            try:
+                for namespace in self._mirror.namespaces():
+                    self.notice(namespace)
+                await self._reporter.run()
+            finally:
+                self._group = None
+
+    async def _tend(self, namespace: str) -> None:
+        changed = self._changed[namespace]
+        fleet = Fleet(self._api, self._session, namespace, changed.set)
+        reconciler = Reconciler(namespace, self._api, self._mirror, fleet, self._reporter)
+        retry = _FIRST_RETRY
+        try:
+            while namespace in self._mirror.namespaces():
+                await asyncio.sleep(_GATHERING)
+                changed.clear()
+                began = time.monotonic()
+                succeeded = await self._make_pass(namespace, reconciler)
+                # Resting as long as the pass took leaves time for the webhooks during a flood of changes.
+                await asyncio.sleep(min(time.monotonic() - began, _LONGEST_REST))
+                if succeeded:
+                    retry = _FIRST_RETRY
+                    await changed.wait()
+                else:
+                    await wait_for_event(changed, retry)
+                    retry = min(retry * 2, _LAST_RETRY)
+        finally:
+            fleet.track(())
+            del self._changed[namespace]
+
+    async def _make_pass(self, namespace: str, reconciler: Reconciler) -> bool:
+        self._passes_began[namespace] = time.monotonic()
+        try:
+            with metrics.RECONCILE_DURATION.time():
+                succeeded = await reconciler.reconcile()
+        except Exception:  # one namespace must not take the others with it
+            logger.exception("Cannot reconcile namespace %s.", namespace)
+            succeeded = False
+        finally:
+            del self._passes_began[namespace]
+        metrics.RECONCILES.labels("success" if succeeded else "error").inc()
+        return succeeded

@@ -1,0 +1,155 @@
+"""Brings one namespace to what its resources ask for. Every pass starts from all of them, never from one event."""
+
+import asyncio
+import logging
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+
+from sluicegate_operator import engine, kinds, names
+from sluicegate_operator.cluster.api import Api, ApiError
+from sluicegate_operator.cluster.mirror import Mirror, slim
+from sluicegate_operator.control.fleet import Fleet
+from sluicegate_operator.control.reporter import Reporter
+from sluicegate_operator.kinds import Object
+from sluicegate_operator.plan import configmaps
+from sluicegate_operator.plan.compilation import Compilation, Configuration, endpoint_key
+from sluicegate_operator.plan.judging import Key, key_of
+from sluicegate_operator.plan.namespace import NamespacePlan
+from sluicegate_operator.plan.pods import GatewayPod, read_pod
+from sluicegate_operator.plan.services import service_ports
+from sluicegate_operator.plan.status import Rollout, statuses
+
+logger = logging.getLogger(__name__)
+
+_KINDS = {kind.name: kind for kind in kinds.CUSTOM}
+_WRITES_AT_ONCE = 8
+
+
+class Reconciler:
+    def __init__(self, namespace: str, api: Api, mirror: Mirror, fleet: Fleet, reporter: Reporter) -> None:
+        self._namespace = namespace
+        self._api = api
+        self._mirror = mirror
+        self._fleet = fleet
+        self._reporter = reporter
+        self._plan = NamespacePlan()
+        self._turn = asyncio.Semaphore(_WRITES_AT_ONCE)
+
+    async def reconcile(self) -> bool:
+        """Make one pass, and return whether everything that it tried succeeded."""
+        resources = {
+            key_of(obj): obj
+            for kind in kinds.CUSTOM
+            for obj in self._objects(kind).values()
+            if "deletionTimestamp" not in obj["metadata"]  # another's finalizer does not delay a revocation
+        }
+        pods = [pod for obj in self._objects(kinds.POD).values() if (pod := read_pod(obj))]
+        pods_of: dict[str, list[GatewayPod]] = defaultdict(list)
+        for pod in pods:
+            pods_of[pod.endpoint].append(pod)
+        self._fleet.track(pods)
+        compilations = await engine.compute(self._plan.update, resources, dict(self._objects(kinds.CONFIG_MAP)), pods)
+        configurations = {name: found.configuration for name, found in compilations.items() if found.configuration}
+        outcomes = await asyncio.gather(
+            *(
+                self._program(name, configuration, resources.get(endpoint_key(name)), pods_of[name])
+                for name, configuration in configurations.items()
+            )
+        )
+        errors = dict(zip(configurations, outcomes, strict=True))
+        rollouts = [
+            self._rollout(name, compilation, errors.get(name), pods_of[name])
+            for name, compilation in compilations.items()
+        ]
+        self._report(resources, rollouts)
+        return await self._tend_chart_gateways(configurations, pods) and not any(outcomes)
+
+    def _objects(self, kind: kinds.Kind) -> Mapping[str, Object]:
+        return self._mirror.objects(kind, self._namespace)
+
+    async def _program(
+        self, name: str, configuration: Configuration, endpoint: Object | None, pods: Sequence[GatewayPod]
+    ) -> str | None:
+        """Make the endpoint's ConfigMap current, or return why that failed."""
+        if endpoint:
+            owners = [kinds.reference_to(endpoint) | {"controller": True}]
+        else:
+            owners = [{"apiVersion": "v1", "kind": "Pod", "name": pod.name, "uid": pod.uid} for pod in pods]
+            owners.sort(key=lambda owner: owner["name"])
+        wanted = configmaps.config_map(name, configuration.revision, configuration.payload, owners)
+        found = self._objects(kinds.CONFIG_MAP).get(wanted["metadata"]["name"])
+        rewritten = found is None or not configmaps.has_content(found, wanted)
+        if found is None or configmaps.repaired(found, wanted):
+            try:
+                async with self._turn:
+                    self._mirror.observe(kinds.CONFIG_MAP, await self._write(found, wanted))
+            except ApiError as error:
+                if "is being terminated" not in str(error):
+                    logger.warning("Cannot write the ConfigMap of %s/%s: %s", self._namespace, name, error)
+                return f"Cannot write the ConfigMap: {error}"
+        self._fleet.expect(pods, configuration.revision, rewritten=rewritten)
+        if rewritten:
+            logger.info("Endpoint %s/%s is now revision %s.", self._namespace, name, configuration.revision)
+        if rewritten and endpoint is None:
+            await self._announce_closure(name, pods)
+        return None
+
+    async def _write(self, found: Object | None, wanted: Object) -> Object:
+        try:
+            return await self._write_over(found, wanted)
+        except ApiError as error:
+            if not error.is_outdated:
+                raise
+        # The mirror is behind, or cannot see the ConfigMap because its label was taken off.
+        actual = await self._api.get(kinds.CONFIG_MAP.path(self._namespace, wanted["metadata"]["name"]))
+        return await self._write_over(actual and slim(kinds.CONFIG_MAP, actual), wanted)
+
+    async def _write_over(self, found: Object | None, wanted: Object) -> Object:
+        path = kinds.CONFIG_MAP.path(self._namespace, wanted["metadata"]["name"])
+        if found and not found.get("immutable"):
+            replacement = configmaps.repaired(found, wanted)
+            return await self._api.replace(path, replacement) if replacement else found
+        if found:
+            await self._api.delete(path, found["metadata"]["uid"])
+        return await self._api.create(kinds.CONFIG_MAP.path(self._namespace), wanted)
+
+    async def _announce_closure(self, name: str, pods: Sequence[GatewayPod]) -> None:
+        message = f"{endpoint_key(name)} was deleted, so this pod's gateway refuses every client."
+        for pod in pods:
+            if pod.serving and (obj := self._objects(kinds.POD).get(pod.name)):
+                await self._reporter.post_event(obj, "EndpointDeleted", message, warning=True)
+
+    def _rollout(self, name: str, compilation: Compilation, error: str | None, pods: Sequence[GatewayPod]) -> Rollout:
+        reports = self._fleet.reports(pods)
+        history = self._plan.histories[name]
+        history.forget_revisions_except({report.revision for report in reports.values() if report})
+        return Rollout(endpoint_key(name), compilation, error, pods, reports, history.revisions)
+
+    def _report(self, resources: Mapping[Key, Object], rollouts: Sequence[Rollout]) -> None:
+        generations = {key: obj["metadata"]["generation"] for key, obj in resources.items()}
+        # Endpoints come first in `resources`, and what is reported last is written first.
+        for key, status in reversed(statuses(generations, self._plan.judgements, rollouts).items()):
+            kind, metadata = _KINDS[resources[key]["kind"]], resources[key]["metadata"]
+            latest = self._objects(kind).get(metadata["name"])
+            if latest and latest["metadata"]["uid"] == metadata["uid"]:
+                self._reporter.report(kind, latest, status)
+
+    async def _tend_chart_gateways(self, configurations: Mapping[str, Configuration], pods: list[GatewayPod]) -> bool:
+        """Do for the chart's `gateways:` what it cannot do without knowing their endpoints."""
+        try:
+            for name, service in list(self._objects(kinds.SERVICE).items()):
+                configuration = configurations.get(service["metadata"]["labels"][names.PORTS_LABEL])
+                if configuration and (ports := service_ports(service, configuration.spec)):
+                    path = kinds.SERVICE.path(self._namespace, name)
+                    written = await self._api.patch(path, {"spec": {"ports": ports}}, of=service)
+                    self._mirror.observe(kinds.SERVICE, written)
+            for pod in pods:
+                if pod.gated and endpoint_key(pod.endpoint) in self._plan.judgements and pod.endpoint in configurations:
+                    # It has never run. Its ReplicaSet makes another, which the webhook can now fill in.
+                    await self._api.delete(kinds.POD.path(self._namespace, pod.name), pod.uid)
+        except ApiError as error:
+            if error.status != HTTPStatus.NOT_FOUND:
+                logger.warning("Cannot complete a gateway of the chart: %s", error)
+            return False
+        return True

@@ -1,0 +1,75 @@
+"""Everything that kopf calls. It only watches and dispatches: it keeps no state in objects, and adds no finalizers."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import kopf
+
+from sluicegate_operator import kinds
+from sluicegate_operator.admission.reviews import review_pod, review_resource
+from sluicegate_operator.admission.server import WebhookServer
+from sluicegate_operator.cluster.api import Api
+from sluicegate_operator.cluster.mirror import Mirror
+from sluicegate_operator.kinds import Kind
+from sluicegate_operator.plan.injection import Refusal
+from sluicegate_operator.settings import SidecarSettings
+
+
+def registry(
+    api: Api, mirror: Mirror, on_relist: Callable[[], None], sidecar: SidecarSettings
+) -> kopf.OperatorRegistry:
+    handlers = kopf.OperatorRegistry()
+    kopf.on.login(registry=handlers)(kopf.login_via_client)
+
+    def watch(kind: Kind) -> None:
+        @kopf.on.event(kind.api_version, kind.plural, id=kind.plural, registry=handlers)
+        async def observe(event: Any, **_: Any) -> None:
+            mirror.observe(kind, event["object"], deleted=event["type"] == "DELETED")
+            if event["type"] is None:  # the watch started over, and will not say what was deleted meanwhile
+                on_relist()
+
+    async def validate(body: Any, **context: Any) -> None:
+        old = context["old"]
+        if faults := await review_resource(dict(body), old and dict(old)):
+            raise kopf.AdmissionError("\n".join(map(str, faults)), code=400)
+
+    @kopf.on.mutate(kinds.POD.api_version, kinds.POD.plural, id="inject", operations=["CREATE"], registry=handlers)
+    async def inject(body: Any, patch: kopf.Patch, **_: Any) -> None:
+        try:
+            pod = await review_pod(api, body["metadata"]["namespace"], dict(body), sidecar)
+        except Refusal as refusal:
+            raise kopf.AdmissionError(f"The pod cannot be given its gateway: {refusal}", code=400) from refusal
+        patch.fns.append(lambda stored: stored.update({"metadata": pod["metadata"], "spec": pod["spec"]}))
+
+    for watched in kinds.WATCHED:
+        watch(watched)
+    for custom in kinds.CUSTOM:
+        kopf.on.validate(custom.api_version, custom.plural, id="validate", registry=handlers)(validate)
+    return handlers
+
+
+class _Backoffs:
+    """Never runs out: kopf would exit, and take the webhooks with it. The liveness probe judges a long outage."""
+
+    def __iter__(self) -> Iterator[float]:
+        return itertools.chain((0.5, 1, 2), itertools.repeat(3))
+
+
+def kopf_settings(server: WebhookServer) -> kopf.OperatorSettings:
+    settings = kopf.OperatorSettings()
+    settings.admission.server = server
+    settings.posting.enabled = False
+    settings.scanning.disabled = True  # or it would need to watch every CRD and namespace
+    settings.networking.connect_timeout = 5
+    settings.networking.request_timeout = 60
+    settings.networking.error_backoffs = _Backoffs()
+    # A watch that the server does not end on time has gone silent, and is replaced.
+    settings.watching.server_timeout = 30
+    settings.watching.client_timeout = 35
+    settings.watching.chunk_size = 500
+    settings.queueing.idle_timeout = 0.5
+    for kind in kinds.WATCHED:
+        if kind.selector:
+            settings.watching.label_selectors[kind.api_version, kind.plural] = kind.selector
+    return settings

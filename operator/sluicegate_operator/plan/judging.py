@@ -1,0 +1,61 @@
+"""Judges one resource alone, with the gateway's own parser and compiler."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import orjson
+
+from sluicegate.guard.compiler import validate
+from sluicegate.resources.endpoint import EndpointSpec
+from sluicegate.resources.faults import Fault, InvalidInput
+from sluicegate.resources.manifests import Resource
+from sluicegate.resources.parsing import parse_resource
+from sluicegate.resources.policies import MessagingPolicySpec
+from sluicegate.resources.values import Model
+from sluicegate_operator import kinds
+from sluicegate_operator.kinds import Object
+
+Key = str
+"""`Kind/name`, which is also how a fault names its resource."""
+
+
+@dataclass(frozen=True, slots=True)
+class Form:
+    """A valid resource, and its canonical JSON. Two forms mean the same if their texts are equal."""
+
+    resource: Resource[Model]
+    text: bytes
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Judgement:
+    """A form, or else the faults that prevent one."""
+
+    form: Form | None
+    faults: tuple[Fault, ...] = ()
+
+
+def key_of(obj: Object) -> Key:
+    return f"{obj['kind']}/{obj['metadata']['name']}"
+
+
+def judge(obj: Object) -> Judgement:
+    written = {field: value for field, value in obj.items() if field != "status"}
+    try:
+        resource = parse_resource(written | {"metadata": {"name": obj["metadata"]["name"]}})
+        if faults := validate(resource):
+            return Judgement(None, tuple(faults))
+        return Judgement(Form(resource, orjson.dumps(resource.manifest())))
+    except InvalidInput as invalid:
+        return Judgement(None, invalid.faults)
+    except Exception as error:  # a plugin may raise anything, and one resource must not stop the others
+        return Judgement(None, (Fault(f"cannot be compiled: {error!r}", resource=key_of(obj)),))
+
+
+def references(resource: Resource[Model]) -> Iterator[Key]:
+    spec = resource.spec
+    if isinstance(spec, EndpointSpec):
+        yield from (f"{kinds.CONNECTION_POLICY.name}/{name}" for name in spec.connection_policies)
+        yield from (f"{kinds.MESSAGING_POLICY.name}/{name}" for name in spec.messaging_policies)
+    if isinstance(spec, EndpointSpec | MessagingPolicySpec):
+        yield from (f"{kinds.ACCESS_FILTER.name}/{name}" for name in spec.filters)

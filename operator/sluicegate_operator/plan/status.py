@@ -1,0 +1,142 @@
+"""Works out the status of every resource in a namespace."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from sluicegate_operator import kinds
+from sluicegate_operator.plan.compilation import Compilation, Texts
+from sluicegate_operator.plan.conditions import (
+    ConditionType,
+    Problem,
+    Reason,
+    Status,
+    condition_types,
+    enumerate_briefly,
+)
+from sluicegate_operator.plan.judging import Judgement, Key, references
+from sluicegate_operator.plan.pods import GatewayPod
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """What a gateway last said on its admin port. Without a revision, it does not answer."""
+
+    revision: str | None
+    error: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Rollout:
+    """One endpoint, from its compilation to its gateways."""
+
+    key: Key
+    compilation: Compilation
+    write_error: str | None
+    pods: Sequence[GatewayPod]
+    reports: Mapping[str, Report | None]  # by pod, for the gateways that run; None until one has been asked
+    revisions: Mapping[str, Texts]  # what each revision holds, for those that gateways may still run
+
+    @property
+    def revision(self) -> str | None:
+        return self.compilation.configuration.revision if self.compilation.configuration else None
+
+
+def statuses(
+    generations: Mapping[Key, int], judgements: Mapping[Key, Judgement], rollouts: Iterable[Rollout]
+) -> dict[Key, Status]:
+    users: dict[Key, list[Rollout]] = defaultdict(list)
+    for rollout in rollouts:
+        for key in rollout.compilation.inputs:
+            users[key].append(rollout)
+    return {
+        key: _of_endpoint(generation, users[key][0])
+        if key.startswith(f"{kinds.ENDPOINT.name}/")
+        else _of_part(key, generation, judgements, users[key])
+        for key, generation in generations.items()
+    }
+
+
+def _of_endpoint(generation: int, rollout: Rollout) -> Status:
+    compilation = rollout.compilation
+    own = compilation.setbacks.get(rollout.key)
+    oversize = next((found for found in compilation.setbacks.values() if found.reason is Reason.TOO_LARGE), None)
+    unwritten = Problem(Reason.WRITE_FAILED, rollout.write_error) if rollout.write_error else None
+    programmed = own or oversize or unwritten
+    unusable = {key: found for key, found in compilation.setbacks.items() if key != rollout.key}
+    missing = [key for key, judgement in compilation.inputs.items() if judgement is None]
+    current = {pod for pod, report in rollout.reports.items() if report and report.revision == rollout.revision}
+    problems = {
+        ConditionType.ACCEPTED: own if own and own.reason is not Reason.TOO_LARGE else None,
+        ConditionType.RESOLVED_REFS: _unresolved(missing, unusable) if compilation.configuration else own,
+        ConditionType.PROGRAMMED: programmed,
+        ConditionType.READY: programmed or _restart_required(rollout) or _not_in_force(rollout, current),
+    }
+    updated = len(current) if rollout.revision else 0
+    details = {"revision": rollout.revision, "gateways": len(rollout.reports), "updatedGateways": updated}
+    return Status(generation, problems, details)
+
+
+def _of_part(key: Key, generation: int, judgements: Mapping[Key, Judgement], users: Sequence[Rollout]) -> Status:
+    """The status of a policy or a filter."""
+    judgement = judgements[key]
+    setback = next((found for user in users if (found := user.compilation.setbacks.get(key))), None)
+    types = condition_types(key.partition("/")[0])
+    if judgement.form is None:
+        return Status(generation, dict.fromkeys(types, Problem.invalid(judgement.faults)))
+    wanted = {reference: judgements.get(reference) for reference in references(judgement.form.resource)}
+    missing = [reference for reference, found in wanted.items() if found is None]
+    invalid = {name: Problem.invalid(found.faults) for name, found in wanted.items() if found and found.faults}
+    problems = {
+        ConditionType.ACCEPTED: setback if setback and setback.reason is Reason.CONFLICTED else None,
+        ConditionType.RESOLVED_REFS: _unresolved(missing, invalid),
+        ConditionType.READY: setback or _not_everywhere(key, judgement.form.text, users),
+    }
+    return Status(generation, {each: problems[each] for each in types})
+
+
+def _unresolved(missing: Sequence[Key], unusable: Mapping[Key, Problem]) -> Problem | None:
+    if missing:
+        effect = "A missing policy grants nothing, and traffic that needs a missing filter fails"
+        return Problem(Reason.BACKEND_NOT_FOUND, f"Not found: {enumerate_briefly(missing)}. {effect}.")
+    if unusable:
+        first = next(iter(unusable.values()))
+        effect = "Each keeps its last good form, or counts as missing"
+        return Problem(first.reason, f"Not usable: {enumerate_briefly(list(unusable))}. {effect}. {first.message}")
+    return None
+
+
+def _restart_required(rollout: Rollout) -> Problem | None:
+    configuration = rollout.compilation.configuration
+    lacking = {pod.name: lacks for pod in rollout.pods if configuration and (lacks := pod.lacks(configuration.spec))}
+    if not lacking:
+        return None
+    needs = enumerate_briefly([f"{pod} lacks {' and '.join(lacks)}" for pod, lacks in sorted(lacking.items())])
+    return Problem(Reason.RESTART_REQUIRED, f"Pod {needs}; recreate the pods, as with kubectl rollout restart.")
+
+
+def _not_everywhere(key: Key, text: bytes, users: Sequence[Rollout]) -> Problem | None:
+    """Judged by what each gateway's revision holds, so that an edit to one policy leaves the others Ready."""
+    if not users:
+        return Problem(Reason.UNUSED, "No endpoint uses it.")
+    found = []
+    for user in users:
+        holding = {revision for revision, texts in user.revisions.items() if texts.get(key) == text}
+        current = {pod for pod, report in user.reports.items() if report and report.revision in holding}
+        found.append(_not_in_force(user, current))
+    return max(filter(None, found), key=lambda problem: problem.certain, default=None)
+
+
+def _not_in_force(rollout: Rollout, current: set[str]) -> Problem | None:
+    if not rollout.reports:
+        return Problem(Reason.NO_GATEWAYS, f"No gateway runs {rollout.key}; label a pod, or add one to the chart.")
+    behind = {pod: report for pod, report in sorted(rollout.reports.items()) if pod not in current}
+    for pod, report in behind.items():
+        if report and report.revision is None:
+            return Problem(Reason.UNREACHABLE, f"The admin port of pod {pod} does not answer the operator.")
+        if report and report.error:
+            return Problem(Reason.RELOAD_FAILED, f"Pod {pod} keeps an earlier revision: {report.error}")
+    if behind:
+        # The message names no pod, or every policy's status would be rewritten as each gateway catches up.
+        return Problem(Reason.PENDING, f"Waiting for the gateways of {rollout.key}.", certain=any(behind.values()))
+    return None
