@@ -39,6 +39,9 @@ format: install ## Mend what `make lint` finds, where that can be done mechanica
 e2e: install ## Test chart, image and sidecar on the cluster that KUBECONFIG names
 	$(BIN)/pytest tests/e2e -ra $(PYTEST_ARGS)
 
+generate: install ## Rewrite the CRDs and the resource reference from the models
+	$(BIN)/python -m sluicegate_operator.schema
+
 $(BIN)/pip:
 	@test -n "$(PYTHON)" || { echo "Python 3.11 or later is needed. Name it with: make PYTHON=/path/to/python"; exit 1; }
 	$(PYTHON) -m venv $(VENV)
