@@ -20,9 +20,13 @@ class Client:
     protocol: str = "MQTT"
     listener: str = ""
 
+    def claim(self, name: str) -> object:
+        """The value of a token claim, or None. Dots in `name` may step into objects."""
+        return _find_claim(self.claims, name)
+
     def claim_values(self, name: str) -> tuple[str, ...]:
-        """A claim as text: one value for a scalar, several for a list. Dots in `name` may step into objects."""
-        claim = _find_claim(self.claims, name)
+        """A claim as text: one value for a scalar, several for a list."""
+        claim = self.claim(name)
         values = claim if isinstance(claim, list | tuple) else [claim]
         return tuple(
             str(value).lower() if isinstance(value, bool) else str(value)

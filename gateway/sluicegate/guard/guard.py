@@ -102,14 +102,14 @@ class Guard:
             return revision.denied_route(action, sharing, entry)
         return revision.route(action, policy, entry, sharing)
 
-    def permit(self, action: Action, space: Space, name: str) -> Refusal | None:
+    def permit(self, action: Action, space: Space, name: str, narrowable: bool = True) -> Refusal | None:
         """May the client make a request that carries no message, such as subscribing, consuming or Control?"""
         found = self.grant(action, space, name)
         if isinstance(found, MessagingPolicy):
             self.revision.hits[found.name].count += 1
             return None
         narrowing = action is Action.SUBSCRIBE and self.revision.spec.broad_subscriptions == "Narrow"
-        if narrowing and not self.revision.spelling.objection(name):
+        if narrowing and narrowable and not self.revision.spelling.objection(name):
             return None
         return self._enforce(action, name, found)
 

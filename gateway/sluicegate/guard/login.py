@@ -41,11 +41,12 @@ class Login:
     name: str = ""  # the user name that goes to the broker to be checked
     has_password: bool = False  # one that is not a token
     token: Token | None = None
+    assigned: bool = False  # the broker chose the client ID
 
     @property
     def broker_id(self) -> str:
         """The client ID that the broker sees. All token holders share a login there, so it names the user too."""
-        if self.token is None or not self.client_id:
+        if self.token is None or self.assigned or not self.client_id:
             return self.client_id
         owner = sha256(repr((self.token.issuer, self.token.user)).encode()).hexdigest()[:32]
         return f"{RESERVED_ID_PREFIX}{owner}~{self.client_id}"

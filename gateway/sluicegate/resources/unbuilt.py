@@ -8,21 +8,9 @@ from sluicegate.resources.values import Model
 
 # A path without list positions, and `=value` where only that value is affected.
 _UNBUILT = {
-    "broker.credentialsSecretName",
-    "deadLetter",
-    "onError=DeadLetter",
-    "onReject=DeadLetter",
-    "subscriberFilterTypes",
-    "allowDurable",
     "disconnectedClientNotification",
-    "maxMessages",
-    "maxMessagesBehavior",
-    "maxMessagesTimeToLive",
-    "maxSessionExpiry",
     "notifications",
-    "rateLimit",
     "state",
-    "subscription",
     "authentication.jwt",
     "broker.mqtt.tls",
     "broker.stomp.tls",

@@ -1,0 +1,3 @@
+from sluicegate.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""The wire protocols, without sockets: bytes and events come in, and writes go out through the ports in `ports`."""

@@ -1,0 +1,261 @@
+"""Client to broker: judging each publish, and keeping the client's packets in order while one of them has to wait."""
+
+from collections import deque
+from collections.abc import Callable
+
+from sluicegate.guard.guard import over_rate
+from sluicegate.guard.routes import Outcome, Refusal, Route
+from sluicegate.protocols import dead_letters
+from sluicegate.protocols.mqtt import codec
+from sluicegate.protocols.mqtt.codec import Code, Hangup, ProtocolError
+from sluicegate.protocols.mqtt.handshake import Agreement
+from sluicegate.protocols.mqtt.link import (
+    LONGEST_CACHED_TOPIC,
+    MOST_CACHED_TOPICS,
+    MOST_WAITING_BYTES,
+    PAUSE_BYTES,
+    WAITING_OVERHEAD,
+    Link,
+    message_of,
+    outgoing_properties,
+)
+from sluicegate.protocols.mqtt.packets import Ack, Publish, bare_ack, topic_name
+from sluicegate.protocols.mqtt.properties import LONGEST_CACHED_BLOCK, NO_PROPERTIES, Property
+from sluicegate.protocols.mqtt.subscriber import Subscriber
+from sluicegate.protocols.ports import Timer
+from sluicegate.resources.vocabulary import Action, Space, Stage
+
+_LONGEST_WAIT = 1.0  # seconds before a slowed client's rate is looked at again
+
+
+class Inbound:
+    __slots__ = (
+        "_alias_count",
+        "_aliases",
+        "_broker_largest",
+        "_burying",
+        "_control",
+        "_downgraded",
+        "_highest_qos",
+        "_link",
+        "_routes",
+        "_slowed",
+        "_subscriber",
+        "_waiting",
+        "_waiting_bytes",
+    )
+
+    def __init__(self, link: Link, terms: Agreement, subscriber: Subscriber, control: Callable[[bytes], None]) -> None:
+        """`control` takes, each in its turn, the packets that are neither messages nor subscriptions."""
+        self._link, self._subscriber, self._control = link, subscriber, control
+        self._alias_count, self._broker_largest = terms.aliases, terms.broker_largest
+        self._highest_qos = 2 if link.client_v5 else terms.highest_qos  # an MQTT 5 client was told, and keeps to it
+        self._aliases: dict[int, bytes] = {}
+        self._routes: dict[bytes, tuple[str, Route]] = {}
+        self._downgraded: dict[int, None] = {}  # sent on at QoS 1, for a client that sent QoS 2
+        self._waiting: deque[bytes] | None = None
+        self._waiting_bytes = 0
+        self._burying = False  # a dead letter is on its way to the broker
+        self._slowed: Timer | None = None
+        link.up.usual_properties = NO_PROPERTIES.encoded
+        link.up.largest = terms.broker_largest - 2 * (not link.client_v5) if self._highest_qos else 0
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self._waiting or self._is_blocked())
+
+    @property
+    def is_slowed(self) -> bool:
+        return self._slowed is not None
+
+    @property
+    def is_full(self) -> bool:
+        awaited = self._link.publishing.releasing  # the client's PUBRELs, which free the broker's window
+        return self._waiting_bytes > (MOST_WAITING_BYTES if awaited else PAUSE_BYTES)
+
+    def revise(self) -> None:
+        self._routes.clear()
+        self._link.up.plain.clear()
+        self._link.up.limit = self._link.guard.revision.spec.limits.max_message_size
+        if self._slowed:
+            self._slowed.cancel()
+            self._slowed = None
+
+    def submit(self, packet: bytes) -> None:
+        """Handle a packet from the client now, or after those before it."""
+        if self._waiting or self._is_blocked() or not self._handle(packet):
+            self._waiting = self._waiting or deque()
+            self._waiting.append(packet)
+            self._waiting_bytes += len(packet) + WAITING_OVERHEAD
+        self._set_room()
+
+    def pump(self) -> None:
+        waiting = self._waiting
+        while waiting and not self._is_blocked() and self._handle(waiting[0]):
+            self._waiting_bytes -= len(waiting.popleft()) + WAITING_OVERHEAD
+        self._waiting = waiting or None
+        self._set_room()
+
+    def acknowledged(self, packet: bytes) -> None:
+        """Take the broker's PUBACK, PUBREC or PUBCOMP."""
+        link, flow = self._link, self._link.publishing
+        ack = Ack.parse(packet, link.broker_v5)
+        if link.client_v5:
+            flow.acknowledged(ack, packet if len(packet) <= link.client_largest else link.for_client(ack))
+            return
+        first, failed = ack.first, ack.code >= Code.UNSPECIFIED and ack.first != codec.PUBCOMP
+        if failed:
+            denied = ack.code == Code.NOT_AUTHORIZED
+            reason = f"the broker refused a message with code 0x{ack.code:02x}"
+            link.guard.report(Action.PUBLISH, "", Refusal(Outcome.DENIED if denied else Outcome.FAILED, reason))
+            if not denied or link.guard.revision.spec.on_refusal == "Disconnect":
+                raise Hangup(ack.code, reason)
+        if first == codec.PUBACK and ack.id in self._downgraded:
+            del self._downgraded[ack.id]
+            first = codec.PUBREC
+        if first == codec.PUBREC and (failed or ack.first == codec.PUBACK):
+            flow.complete_here(ack.id)
+        flow.acknowledged(ack, bare_ack(first, ack.id))
+        self._set_room()
+
+    def released(self, packet: bytes) -> None:
+        """Take the client's PUBREL."""
+        link = self._link
+        packet_id = Ack.parse(packet, link.client_v5).id
+        if self._highest_qos < 2:
+            link.publishing.complete_here(packet_id)
+        if link.publishing.released(packet_id):
+            link.to_broker.append(packet)
+        self._set_room()
+
+    def _is_blocked(self) -> bool:
+        return self._burying or self._slowed is not None or self._subscriber.is_busy
+
+    def _set_room(self) -> None:
+        link = self._link
+        link.up.room = link.publishing.room if self.is_idle else 0
+        link.down.ack_size = 0 if self._downgraded else 3 if link.client_v5 else 2
+
+    def _handle(self, packet: bytes) -> bool:
+        """False if the packet has to wait."""
+        first = packet[0]
+        if first & 0xF0 == codec.PUBLISH:
+            return self._publish(packet)
+        if first in (codec.SUBSCRIBE, codec.UNSUBSCRIBE):
+            self._subscriber.request(packet)
+        else:
+            self._control(packet)
+        return True
+
+    def _publish(self, packet: bytes) -> bool:
+        link, guard, flow = self._link, self._link.guard, self._link.publishing
+        if not flow.has_room_for(packet[0] & 6):
+            return False
+        publish = Publish.parse(packet, link.client_v5)
+        given = publish.properties
+        if given is not NO_PROPERTIES:
+            self._check_properties(publish)
+        if self._highest_qos < 2 and self._is_repeat(publish):
+            return True
+        topic, route = self._routes.get(publish.topic) or self._find_route(publish.topic)
+
+        if route.rate_limit and (wait := guard.throttle(route, topic)):
+            if not link.client_v5:
+                self._slowed = link.later(min(wait, _LONGEST_WAIT), self._speed_up)
+                return False
+            self._refuse(publish, topic, over_rate(route), Code.QUOTA_EXCEEDED)
+            return True
+        message = message_of(route, topic, publish)
+        passed = guard.screen(route, message)
+        if isinstance(passed, Refusal):
+            if passed.dead_letter:
+                label = publish.properties.content_type
+                copy = dead_letters.letter(passed.dead_letter, message, label, passed, Stage.PUBLISH, guard.client)
+                self._burying = True
+                link.host.send_dead_letter(copy, link.then(self._buried, publish, topic, passed))
+            else:
+                self._refuse(publish, topic, passed)
+            return True
+
+        changed, qos = passed is not message, publish.qos
+        if changed or route.time_to_live:
+            publish.payload = passed.content
+            publish.properties = outgoing_properties(route, publish.properties, passed.content, changed)
+        if qos > self._highest_qos:
+            publish.lower_qos(self._highest_qos)
+        if changed or publish.properties is not given or link.client_v5 != link.broker_v5:
+            packet = publish.encode(link.broker_v5)
+        if len(packet) > self._broker_largest:
+            refusal = Refusal(Outcome.FAILED, "the message is larger than the broker takes", disconnect=True)
+            self._refuse(publish, topic, refusal, Code.PACKET_TOO_LARGE)
+        self._forward(publish, packet, topic, qos)
+        return True
+
+    def _is_repeat(self, publish: Publish) -> bool:
+        """Answer the repeat of a QoS 2 message, which a broker that lacks QoS 2 would take for a new one."""
+        flow = self._link.publishing
+        if publish.qos == 2 and flow.is_completed_here(publish.id):
+            flow.answer(bare_ack(codec.PUBREC, publish.id))
+            return True
+        return publish.qos == 2 and publish.id in self._downgraded
+
+    def _forward(self, publish: Publish, packet: bytes, topic: str, client_qos: int) -> None:
+        link, flow = self._link, self._link.publishing
+        link.to_broker.append(packet)
+        link.up.tally.forwarded += 1
+        if link.guard.revision.reports_absentees:
+            link.host.sessions.note_published(topic)
+        if publish.qos:
+            flow.forwarded(publish.id)
+            if client_qos > publish.qos:
+                self._downgraded[publish.id] = None
+        elif client_qos:
+            flow.answer(bare_ack(codec.PUBACK if client_qos == 1 else codec.PUBREC, publish.id))
+
+    def _check_properties(self, publish: Publish) -> None:
+        """Resolve an alias, which the broker never sees: it would miss those that a refused message set."""
+        properties = publish.properties
+        if properties.identifiers:
+            raise ProtocolError("a client's PUBLISH has a subscription identifier", Code.PROTOCOL_ERROR)
+        if Property.TOPIC_ALIAS not in properties:
+            if len(properties.encoded) <= LONGEST_CACHED_BLOCK:
+                self._link.up.usual_properties = properties.encoded
+            return
+        alias = properties.number(Property.TOPIC_ALIAS, 0)
+        if not 0 < alias <= self._alias_count:
+            raise ProtocolError(f"topic alias {alias} is out of range", Code.BAD_TOPIC_ALIAS)
+        if publish.topic:
+            self._aliases[alias] = publish.topic
+        elif alias not in self._aliases:
+            raise ProtocolError(f"topic alias {alias} was never set on this connection", Code.PROTOCOL_ERROR)
+        publish.topic, publish.properties = self._aliases[alias], properties.replace({Property.TOPIC_ALIAS: None})
+
+    def _find_route(self, raw_topic: bytes) -> tuple[str, Route]:
+        if not raw_topic:
+            raise ProtocolError("a PUBLISH has neither a topic nor an alias", Code.PROTOCOL_ERROR)
+        topic, plain = topic_name(raw_topic), self._link.up.plain
+        route = self._link.guard.route(Action.PUBLISH, Space.TOPIC, topic)
+        if len(raw_topic) <= LONGEST_CACHED_TOPIC:
+            if len(self._routes) >= MOST_CACHED_TOPICS:
+                self._routes.clear()
+                plain.clear()
+            self._routes[raw_topic] = topic, route
+            if route.plain:
+                plain[raw_topic] = route.hits
+        return topic, route
+
+    def _refuse(self, publish: Publish, topic: str, refusal: Refusal, code: int | None = None) -> None:
+        link, flow = self._link, self._link.publishing
+        link.guard.refuse_message(Action.PUBLISH, topic, refusal)
+        code = code or (Code.NOT_AUTHORIZED if refusal.outcome is Outcome.DENIED else Code.BAD_PAYLOAD)
+        if refusal.disconnect or (not link.client_v5 and link.guard.revision.spec.on_refusal == "Disconnect"):
+            raise Hangup(code, refusal.reason)
+        if publish.qos:
+            flow.answer(link.for_client(Ack(flow.stopped(publish), publish.id, code, link.reason(refusal.reason))))
+
+    def _buried(self, publish: Publish, topic: str, refusal: Refusal, trouble: str) -> None:
+        self._burying = False
+        self._refuse(publish, topic, dead_letters.outcome(refusal, trouble))
+
+    def _speed_up(self) -> None:
+        self._slowed = None

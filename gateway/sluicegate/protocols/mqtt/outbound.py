@@ -1,0 +1,264 @@
+"""Broker to client: judging each delivery, and holding back those that the client has no room for."""
+
+from sluicegate.filters.message import Message
+from sluicegate.guard.routes import Buffer, Outcome, Refusal
+from sluicegate.protocols import dead_letters
+from sluicegate.protocols.mqtt import lanes
+from sluicegate.protocols.mqtt.codec import Code, Hangup
+from sluicegate.protocols.mqtt.lanes import Claim, Lane
+from sluicegate.protocols.mqtt.link import (
+    LONGEST_CACHED_TOPIC,
+    MOST_CACHED_TOPICS,
+    MOST_WAITING_BYTES,
+    PAUSE_BYTES,
+    Link,
+    message_of,
+    outgoing_properties,
+)
+from sluicegate.protocols.mqtt.outbox import Outbox, Waiting
+from sluicegate.protocols.mqtt.packets import Ack, Publish, bare_ack, topic_name
+from sluicegate.protocols.mqtt.properties import Property
+from sluicegate.protocols.mqtt.subscriber import Subscriber
+from sluicegate.protocols.mqtt.subscriptions import TAGS
+from sluicegate.resources.vocabulary import Action, Stage
+
+_MOST_BACKLOG_ROUNDS = 100
+
+_COPY = Refusal(Outcome.DISCARDED, "a second copy, for an overlapping subscription", routine=True)
+_TOO_LARGE = Refusal(Outcome.DISCARDED, "the message is larger than the client's Maximum Packet Size")
+_EXPIRED = Refusal(Outcome.DISCARDED, "the message expired while it waited for the client")
+
+
+class Outbound:
+    __slots__ = ("_backlog_rounds", "_buffers", "_copies", "_discarded", "_lanes", "_link", "_outbox", "subscriber")
+    subscriber: Subscriber  # set by the session, as each needs the other
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._outbox = Outbox(link.delivering)
+        self._lanes: dict[bytes, Lane] = {}
+        self._buffers: dict[object, tuple[str, Buffer | None]] = {}
+        self._copies: tuple[int, int, tuple[int, ...]] | None = None  # the last message's hash, QoS and tags
+        self._backlog_rounds = 0  # while positive, a resumed session's backlog is being gathered
+        self._discarded = False  # in this round
+        link.down.largest = link.client_largest
+
+    @property
+    def is_idle(self) -> bool:
+        return self._outbox.first is None
+
+    @property
+    def is_full(self) -> bool:
+        link = self._link
+        # Some answer from the broker is due, and can only be had by reading past more deliveries.
+        awaited = (
+            link.delivering.releasing or link.publishing.is_open or self.subscriber.is_busy or self._backlog_rounds
+        )
+        return self._outbox.unbounded_bytes > (
+            MOST_WAITING_BYTES if awaited and not link.client_congested else PAUSE_BYTES
+        )
+
+    def gather_backlog(self) -> None:
+        """Hold deliveries until the broker has sent all that it kept, so that `maxMessages` can choose among them."""
+        self._backlog_rounds = _MOST_BACKLOG_ROUNDS
+        self._link.ping(self._backlog_round_ended)
+
+    def forget_lanes(self) -> None:
+        self._lanes.clear()
+        self._buffers.clear()
+        self._link.down.plain.clear()
+
+    def revise(self) -> None:
+        """Judge what waits again, by the revision now in force."""
+        self.forget_lanes()
+        self._copies = None
+        for entry in self._outbox.drain():
+            followers, entry.followers = entry.followers, None
+            if entry.outgoing is None:
+                self._outbox.add(entry)
+            else:
+                self._deliver(entry.received, entry.arrived)
+            if followers:
+                self._outbox.answer(bytes(followers))
+
+    def abandon(self) -> None:
+        """The connection has ended. What waited is unacknowledged, so the broker keeps it for a durable session."""
+        self._link.down.tally.discarded += sum(1 for _ in self._outbox.drain())
+
+    def deliver(self, packet: bytes) -> None:
+        self._deliver(packet, 0.0)
+        self._set_room()
+
+    def acknowledged(self, packet: bytes) -> None:
+        """Take the client's PUBACK, PUBREC or PUBCOMP."""
+        self._link.delivering.acknowledged(Ack.parse(packet, self._link.client_v5), packet)
+        self._set_room()
+
+    def released(self, packet: bytes) -> None:
+        """Take the broker's PUBREL."""
+        link = self._link
+        release = Ack.parse(packet, link.broker_v5)
+        if link.delivering.released(release.id):
+            link.to_client.append(link.for_client(release))
+        self._set_room()
+
+    def pump(self, budget: int) -> bool:
+        """Send up to about `budget` bytes of what waits. True if it stopped only for that."""
+        link, outbox = self._link, self._outbox
+        if self._backlog_rounds and outbox.unbounded_bytes > MOST_WAITING_BYTES:
+            self._backlog_rounds = 0
+        while (entry := outbox.first) and entry.outgoing and self._may_send(entry.outgoing[0] & 6) and budget > 0:
+            publish = Publish.parse(entry.received, link.broker_v5)
+            packet = self._aged(entry.outgoing, publish, link.host.now() - entry.arrived)
+            if packet is None:
+                outbox.remove(entry, self._stop(publish, _EXPIRED))
+            else:
+                self._send(publish, packet)
+                outbox.remove(entry)
+                budget -= len(packet)
+        self._set_room()
+        return budget <= 0
+
+    def _may_send(self, qos: int) -> bool:
+        link = self._link
+        return not (link.client_congested or self._backlog_rounds) and link.delivering.has_room_for(qos)
+
+    def _set_room(self) -> None:
+        link = self._link
+        blocked = self._outbox.first or link.client_congested or self._backlog_rounds
+        link.down.room = 0 if blocked else link.delivering.room
+
+    def _deliver(self, packet: bytes, arrived: float) -> None:
+        link, outbox = self._link, self._outbox
+        publish = Publish.parse(packet, link.broker_v5)
+        lane = self._lanes.get(publish.topic) or self._find_lane(publish.topic)
+        message = message_of(lane.route, lane.topic, publish)
+        judged = lanes.judge(link.guard, lane.claims_for(publish.properties.identifiers), message)
+        if isinstance(judged, Refusal):
+            if judged.dead_letter:
+                self._bury(Waiting(packet, arrived, None), publish, message, judged)
+            else:
+                self._drop(publish, judged)
+            return
+        passed, takers = judged
+        if not link.client_v5 and len(lane.claims) != 1 and self._is_copy(publish, takers):
+            self._drop(publish, _COPY)
+            return
+        unchanged = passed is message and link.client_v5 == link.broker_v5 and not self.subscriber.tagged
+        outgoing = packet if unchanged else self._rewritten(publish, passed, passed is not message, takers)
+        if len(outgoing) > link.client_largest:
+            self._drop(publish, _TOO_LARGE)
+        elif not arrived and outbox.first is None and self._may_send(publish.first & 6):
+            self._send(publish, outgoing)
+        else:
+            self._hold(Waiting(packet, arrived or link.host.now(), outgoing), publish, takers[0])
+
+    def _find_lane(self, raw_topic: bytes) -> Lane:
+        link, subscriber = self._link, self.subscriber
+        lane = Lane(link.guard, subscriber.table, topic_name(raw_topic))
+        if len(raw_topic) <= LONGEST_CACHED_TOPIC:
+            if len(self._lanes) >= MOST_CACHED_TOPICS:
+                self.forget_lanes()
+            self._lanes[raw_topic] = lane
+            if link.client_v5:
+                untouched = not subscriber.tagged
+            else:
+                untouched = len(lane.claims) == 1 or not link.broker_v5  # so no second copy is to be expected
+            if untouched and lane.is_plain:
+                link.down.plain[raw_topic] = lane.route.hits
+        return lane
+
+    def _rewritten(self, publish: Publish, passed: Message, changed: bool, takers: list[Claim]) -> bytes:
+        link, properties = self._link, publish.properties
+        if link.client_v5:
+            properties = outgoing_properties(takers[0].route, properties, passed.content, changed)
+            if self.subscriber.tagged and properties.identifiers:
+                # The client's own identifiers stand in for the tags.
+                own = [claim.subscription.identifier for claim in takers if claim.subscription]
+                own = own or [number for number in properties.identifiers if number not in TAGS]
+                properties = properties.replace({Property.SUBSCRIPTION_ID: [number for number in own if number]})
+        return Publish(publish.first, publish.topic, publish.id, properties, passed.content).encode(link.client_v5)
+
+    def _is_copy(self, publish: Publish, takers: list[Claim]) -> bool:
+        """Whether this is the last message again, sent for another subscription and at no higher QoS.
+
+        A message that was really published twice comes twice for the same subscription, so it is never taken for one.
+        """
+        tags, subscription = publish.properties.identifiers, takers[0].subscription
+        if not tags or publish.retain or (subscription and subscription.subject.share is not None):
+            return False
+        mark, last = hash((publish.topic, publish.payload)), self._copies
+        if last is None or last[0] != mark or any(tag in last[2] for tag in tags):
+            self._copies = (mark, publish.qos, tags)
+            return False
+        self._copies = (mark, max(last[1], publish.qos), last[2] + tags)
+        return publish.qos <= last[1]
+
+    def _send(self, publish: Publish, packet: bytes) -> None:
+        link = self._link
+        link.to_client.append(packet)
+        link.down.tally.forwarded += 1
+        if publish.id:
+            link.delivering.forwarded(publish.id)
+
+    def _hold(self, entry: Waiting, publish: Publish, claim: Claim) -> None:
+        link, outbox = self._link, self._outbox
+        key = (claim.subscription, claim.route)
+        if key not in self._buffers:
+            self._buffers[key] = lanes.buffer_of(link.guard, claim)
+        name, buffer = self._buffers[key]
+        if buffer is not None:
+            entry.buffer = name
+            if outbox.count(name) >= buffer.size:
+                self._discarded = True
+                reason = f"{buffer.size} messages wait already, the most that policy {buffer.policy} allows"
+                full = Refusal(Outcome.DISCARDED, reason, buffer.policy)
+                if not buffer.keeps_newest:
+                    self._drop(publish, full)
+                    return
+                oldest = outbox.oldest(name)
+                outbox.remove(oldest, self._stop(Publish.parse(oldest.received, link.broker_v5), full))
+        outbox.add(entry)
+
+    def _aged(self, outgoing: bytes, publish: Publish, waited: float) -> bytes | None:
+        """The packet with the time that it waited taken off its expiry, or None if that is over."""
+        if Property.MESSAGE_EXPIRY not in publish.properties or waited < 1:
+            return outgoing
+        left = publish.properties.number(Property.MESSAGE_EXPIRY, 0) - int(waited)
+        if left <= 0:
+            return None
+        if not self._link.client_v5:
+            return outgoing
+        aged = Publish.parse(outgoing, True)
+        aged.properties = aged.properties.replace({Property.MESSAGE_EXPIRY: left})
+        return aged.encode(True)
+
+    def _stop(self, publish: Publish, refusal: Refusal) -> bytes:
+        """Account for a message that goes no further, and return its acknowledgement."""
+        link = self._link
+        link.guard.refuse_message(Action.SUBSCRIBE, "" if refusal.routine else publish.topic.decode(), refusal)
+        if refusal.disconnect:
+            raise Hangup(Code.IMPLEMENTATION_SPECIFIC, refusal.reason)
+        return bare_ack(link.delivering.stopped(publish), publish.id) if publish.id else b""
+
+    def _drop(self, publish: Publish, refusal: Refusal) -> None:
+        if ack := self._stop(publish, refusal):
+            self._outbox.answer(ack)
+
+    def _bury(self, entry: Waiting, publish: Publish, message: Message, refusal: Refusal) -> None:
+        link, label = self._link, publish.properties.content_type
+        assert refusal.dead_letter is not None
+        copy = dead_letters.letter(refusal.dead_letter, message, label, refusal, Stage.DELIVER, link.guard.client)
+        self._outbox.add(entry)
+        link.host.send_dead_letter(copy, link.then(self._buried, entry, publish, refusal))
+
+    def _buried(self, entry: Waiting, publish: Publish, refusal: Refusal, trouble: str) -> None:
+        outcome = dead_letters.outcome(refusal, trouble)
+        self._outbox.remove(entry, self._stop(publish, outcome))
+
+    def _backlog_round_ended(self) -> None:
+        # Acknowledging discards lets a broker with a narrow window send more, so they call for another round.
+        self._backlog_rounds = max(self._backlog_rounds - 1, 0) if self._discarded else 0
+        self._discarded = False
+        if self._backlog_rounds:
+            self._link.ping(self._backlog_round_ended)

@@ -1,0 +1,287 @@
+"""Changing a client's subscriptions: in the table, then in the store, then at the broker.
+
+One change is made at a time, and the client's later packets wait for it. The store comes before the broker, so that no
+crash leaves the broker with a subscription whose rules are forgotten.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from secrets import token_hex
+
+from sluicegate.guard.routes import Refusal
+from sluicegate.protocols.mqtt import codec, grants
+from sluicegate.protocols.mqtt.codec import Code, Hangup, ProtocolError
+from sluicegate.protocols.mqtt.grants import Declined
+from sluicegate.protocols.mqtt.handshake import Agreement
+from sluicegate.protocols.mqtt.link import Link
+from sluicegate.protocols.mqtt.packets import Suback, Subscribe
+from sluicegate.protocols.mqtt.properties import NO_PROPERTIES, Properties, Property
+from sluicegate.protocols.mqtt.subscriptions import MOST_SUBSCRIPTIONS, Subscription, Subscriptions, tag_of
+from sluicegate.protocols.mqtt.topic_filters import split_rules
+from sluicegate.protocols.state import SessionRecord, StoreFailure
+from sluicegate.resources.vocabulary import Action, Space
+
+_RULE_PROPERTY = "filter"
+_QOS_BITS, _RETAIN_HANDLING_BITS, _NO_RETAINED = 0x03, 0x30, 0x20
+
+
+@dataclass(slots=True)
+class _Change:
+    request: Subscribe | None = None  # None if the gateway began it
+    wanted: list[Subscription | Declined] = field(default_factory=list)  # for each filter of a SUBSCRIBE
+    before: dict[str, Subscription | None] = field(default_factory=dict)  # for each key that was changed
+    awaited: dict[int, Subscribe] = field(default_factory=dict)  # sent to the broker, by packet identifier
+    codes: dict[str, int] = field(default_factory=dict)  # the broker's answer for each target
+    properties: Properties = NO_PROPERTIES  # of the broker's answer
+
+
+class Subscriber:
+    __slots__ = ("_can_tag", "_change", "_changed", "_ended_shares", "_link", "_owner", "_stale", "table", "tagged")
+
+    def __init__(self, link: Link, terms: Agreement, changed: Callable[[], None]) -> None:
+        """`changed` is called whenever the table has."""
+        self._link, self._changed = link, changed
+        self.table = Subscriptions(link.guard.revision.spelling)
+        self._can_tag = terms.broker_has_identifiers
+        self.tagged = terms.tagged
+        self._change: _Change | None = None
+        self._stale = False  # the targets may not be what the revision in force would give
+        self._ended_shares: tuple[str, ...] = ()
+        self._owner = ""  # names this connection in the store, once it has a record there
+
+    @property
+    def is_busy(self) -> bool:
+        return self._change is not None or self._stale
+
+    def resume(self, subscriptions: tuple[Subscription, ...]) -> None:
+        for subscription in subscriptions:
+            self.table.put(subscription.key, subscription)
+        self._owner = token_hex(8)
+        self._save(lambda _: None)
+        self.revise()
+
+    def revise(self) -> None:
+        self._stale = self._stale or bool(self.table.special)
+
+    def end_share(self, name: str) -> None:
+        self._ended_shares += (name,)
+        self._stale = True
+
+    def leave(self) -> None:
+        if self._owner:
+            self._link.host.sessions.leave(self._key(), self._owner, self._link.session_expiry)
+
+    def pump(self) -> None:
+        """Follow a reload, if no other change is under way."""
+        if not self._stale or self._change:
+            return
+        change, self._stale = _Change(), False
+        for old in list(self.table):
+            new = None if old.subject.share in self._ended_shares else grants.revised(self._link.guard, old)
+            if new is not old:
+                change.before[old.key] = self.table.put(old.key, new)
+                self.table.retire(old if old.subject.query is None else replace(old, entries=frozenset()))
+        self._ended_shares = ()
+        if change.before:
+            self._change = change
+            self._changed()
+            self._tell_broker(change)
+
+    def request(self, packet: bytes) -> None:
+        """Take the client's SUBSCRIBE or UNSUBSCRIBE."""
+        link = self._link
+        request = Subscribe.parse(packet, link.client_v5, MOST_SUBSCRIPTIONS)
+        change = self._change = _Change(request)
+        if request.first == codec.UNSUBSCRIBE:
+            for key in self._keys(request):
+                if old := change.before.setdefault(key, self.table.put(key, None)):
+                    self.table.retire(old)
+            self._changed()
+            self._tell_broker(change)
+            return
+        rules = [value for name, value in request.properties.user if name == _RULE_PROPERTY]
+        identifier = next(iter(request.properties.identifiers), 0)
+        change.wanted = grants.judge_all(link.guard, request.filters, identifier, rules)
+        self._check_creation(change, 0)
+
+    def answered(self, packet: bytes) -> None:
+        """Take the broker's SUBACK or UNSUBACK."""
+        answer, change = Suback.parse(packet, self._link.broker_v5), self._change
+        sent = change.awaited.pop(answer.id, None) if change else None
+        if change is None or sent is None:
+            raise ProtocolError("an answer came to a subscription that was never made")
+        codes = answer.codes or bytes(len(sent.filters))
+        if len(codes) != len(sent.filters):
+            raise ProtocolError("an answer has the wrong number of codes")
+        change.codes.update(zip((target for target, _ in sent.filters), codes, strict=True))
+        change.properties = answer.properties
+        if not change.awaited:
+            self._finish(change)
+
+    def _check_creation(self, change: _Change, start: int) -> None:
+        """A client without Control may only join a shared subscription that some member holds."""
+        link = self._link
+        for position in range(start, len(change.wanted)):
+            wanted = change.wanted[position]
+            if isinstance(wanted, Declined) or wanted.subject.share is None or wanted.key in self.table.targets:
+                continue
+            if isinstance(link.guard.grant(Action.CONTROL, Space.SUBSCRIPTION, wanted.subject.share), Refusal):
+                then = link.then(self._creation_known, change, position, wanted.subject.share)
+                link.host.sessions.is_held(wanted.key, then)
+                return
+        self._enter(change)
+
+    def _creation_known(self, change: _Change, position: int, name: str, held: bool | StoreFailure) -> None:
+        if isinstance(held, StoreFailure):
+            change.wanted[position] = _store_failed(held)
+        elif not held and (refusal := self._link.guard.permit(Action.CONTROL, Space.SUBSCRIPTION, name)):
+            reason = f"it does not exist yet, and {refusal.reason}"
+            change.wanted[position] = Declined(Code.NOT_AUTHORIZED, replace(refusal, reason=reason))
+        self._check_creation(change, position + 1)
+
+    def _enter(self, change: _Change) -> None:
+        for position, wanted in enumerate(change.wanted):
+            if isinstance(wanted, Declined):
+                continue
+            old = self.table.put(wanted.key, wanted)
+            if excess := self.table.excess():
+                self.table.put(wanted.key, old)
+                change.wanted[position] = Declined.because(Code.QUOTA_EXCEEDED, excess)
+            else:
+                change.before.setdefault(wanted.key, old)
+        self._changed()
+        if self._link.level == 3 and any(isinstance(wanted, Declined) for wanted in change.wanted):
+            self._answer_subscribe(change)  # which closes the connection, so the broker is told nothing
+        if not change.before or not self._save(self._link.then(self._entered, change)):
+            self._entered(change, None)
+
+    def _entered(self, change: _Change, failure: StoreFailure | None) -> None:
+        if failure is None:
+            self._tell_broker(change)
+            return
+        for key, old in change.before.items():
+            self.table.put(key, old)
+        self._changed()
+        change.wanted = [w if isinstance(w, Declined) else _store_failed(failure) for w in change.wanted]
+        self._answer_subscribe(change)
+
+    def _tell_broker(self, change: _Change) -> None:
+        link, request, users = self._link, change.request, self.table.targets
+        asked = request is not None and request.first == codec.SUBSCRIBE
+        subscribe: dict[str, int] = {}  # targets, with their options
+        if not self.tagged and self._needs_tags():
+            self.tagged = True
+            subscribe = {target: users[target][-1].options & ~_RETAIN_HANDLING_BITS | _NO_RETAINED for target in users}
+        unsubscribe: dict[str, int] = {}
+        for key, old in change.before.items():
+            new = self.table.get(key)
+            had = old.targets if old else (key,) if request and not asked else ()
+            unsubscribe |= {target: 0 for target in had if target not in users}
+            subscribe |= {target: new.options for target in new.targets if asked or target not in had} if new else {}
+
+        by_identifier: dict[int, list[tuple[str, int]]] = {}  # a SUBSCRIBE carries only one
+        for target, options in subscribe.items():
+            qos = max(user.options & _QOS_BITS for user in users[target])
+            identifier = tag_of(target) if self.tagged else users[target][-1].identifier
+            by_identifier.setdefault(identifier, []).append((target, options & ~_QOS_BITS | qos))
+        given = request.properties if request else NO_PROPERTIES
+        passed_on = [pair for pair in given.user if pair[0] != _RULE_PROPERTY]
+        packet_ids = self._free_packet_ids(request.id if request else 0)
+        packets = [Subscribe(codec.UNSUBSCRIBE, next(packet_ids), [*unsubscribe.items()], given)] if unsubscribe else []
+        if asked and packets:
+            packets[0] = replace(packets[0], properties=NO_PROPERTIES)
+        for identifier, filters in by_identifier.items():
+            properties = given.replace({Property.SUBSCRIPTION_ID: identifier or None, Property.USER: passed_on})
+            packets.append(Subscribe(codec.SUBSCRIBE, next(packet_ids), filters, properties))
+        change.awaited = {packet.id: packet for packet in packets}
+        link.to_broker.extend(packet.encode(link.broker_v5) for packet in packets)
+        self._changed()
+        if not packets:
+            self._finish(change)
+
+    def _needs_tags(self) -> bool:
+        table = self.table
+        if not self._can_tag or not table.targets:
+            return False
+        # On an MQTT 5 link overlapping filters bring a copy each, where an MQTT 3 client expects one in all.
+        return not self._link.client_v5 or (table.special > 0 and max(len(table), len(table.targets)) > 1)
+
+    def _free_packet_ids(self, preferred: int) -> Iterator[int]:
+        """No more of the client's packets go on meanwhile, so any identifier that is not in flight is free."""
+        flow = self._link.publishing
+        if preferred:
+            yield preferred
+        for packet_id in chain(range(preferred + 1, 0x10000), range(1, preferred)):
+            if packet_id not in flow.unacknowledged and packet_id not in flow.releasing:
+                yield packet_id
+        raise ProtocolError("every packet identifier is in use", Code.RECEIVE_MAXIMUM_EXCEEDED)
+
+    def _finish(self, change: _Change) -> None:
+        """Undo what the broker refused, store the result, and only then answer."""
+        link, request, undone = self._link, change.request, False
+        for key, old in change.before.items():
+            current = self.table.get(key) or old
+            codes = [change.codes.get(target, 0) for target in current.targets] if current else []
+            if request and codes and min(codes) >= Code.UNSPECIFIED:
+                self.table.put(key, old)
+                undone = True
+        self._changed()
+        if request and request.first == codec.SUBSCRIBE:
+            if undone:
+                self._save(lambda _: None)
+            self._answer_subscribe(change)
+        elif not self._save(link.then(self._answer_unsubscribe, change)):
+            self._answer_unsubscribe(change, None)
+
+    def _answer_subscribe(self, change: _Change) -> None:
+        link, request = self._link, change.request
+        assert request is not None
+        codes, reasons = [], []
+        for (text, _), wanted in zip(request.filters, change.wanted, strict=True):
+            if isinstance(wanted, Declined):
+                link.guard.report(Action.SUBSCRIBE, text, wanted.refusal)
+                reasons.append(wanted.refusal.reason)
+                codes.append(wanted.code)
+                continue
+            qos = wanted.options & _QOS_BITS
+            code = min((change.codes.get(target, qos) for target in wanted.targets), default=qos)
+            codes.append(code if code >= Code.UNSPECIFIED else min(code, qos))
+        if link.level == 3 and max(codes) >= Code.UNSPECIFIED:
+            raise Hangup(max(codes), "MQTT 3.1 has no way to refuse a subscription")
+        properties = link.reason("; ".join(dict.fromkeys(reasons))) if reasons else change.properties
+        link.to_client.append(link.for_client(Suback(codec.SUBACK, request.id, bytes(codes), properties)))
+        self._change = None
+
+    def _answer_unsubscribe(self, change: _Change, _failure: StoreFailure | None) -> None:
+        # A record that is stale in this way is harmless: the broker sends nothing for what it still lists.
+        if request := change.request:
+            known = {key: Code.SUCCESS if old else Code.NO_SUBSCRIPTION for key, old in change.before.items()}
+            codes = bytes(change.codes.get(key, known[key]) for key in self._keys(request))
+            answer = Suback(codec.UNSUBACK, request.id, codes, change.properties)
+            self._link.to_client.append(self._link.for_client(answer))
+        self._change = None
+
+    def _save(self, done: Callable[[StoreFailure | None], None]) -> bool:
+        """Store the table, if this session has or needs a record. `done` is called only if it does."""
+        link, table = self._link, self.table
+        sharing = table.special and any(subscription.subject.share is not None for subscription in table)
+        if not (self._owner or link.session_expiry or sharing):
+            return False
+        self._owner = self._owner or token_hex(8)
+        stored = tuple(subscription.stored() for subscription in table)
+        tagged = self.tagged or self._needs_tags()
+        record = SessionRecord(self._key(), self._owner, link.guard.client, link.session_expiry, tagged, stored)
+        link.host.sessions.save(record, done)
+        return True
+
+    def _key(self) -> str:
+        return self._link.login.broker_id or self._owner
+
+    @staticmethod
+    def _keys(request: Subscribe) -> list[str]:
+        return [split_rules(text)[1] for text, _ in request.filters]
+
+
+def _store_failed(failure: StoreFailure) -> Declined:
+    return Declined.because(Code.UNSPECIFIED, f"the session's state cannot be kept: {failure.reason}")

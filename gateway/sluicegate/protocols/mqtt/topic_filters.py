@@ -1,0 +1,88 @@
+"""Topic filters, and the prefixes that may stand before one: `$filter/RULE/`, `$share/NAME/` and `$xpath/`."""
+
+import re
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from sluicegate.filters.api import QueryError
+
+RULE_PREFIX, SHARE_PREFIX, QUERY_PREFIX = "$filter/", "$share/", "$xpath/"
+# To some brokers these are no topics, but ways to reach the topic that follows them.
+_VENDOR_PREFIXES = ("$queue/", "$exclusive/", "$oshare/", "$local/", "$SharedSubscription/", "$select/")
+
+_MISPLACED_WILDCARD = re.compile(r"[^/][+#]|\+[^/]|#.", re.DOTALL)
+_BAD_ESCAPE = re.compile(r"%(?![0-9A-Fa-f]{2})|[+#]")
+_MOST_PREFIXES = 64  # well past the most rules, which is judged with those from elsewhere
+
+
+class FilterSyntaxError(ValueError):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """What a subscription is to: a topic filter, maybe shared, or a topic query."""
+
+    topic_filter: str = ""
+    share: str | None = None
+    query: str | None = None
+
+
+def split_rules(text: str) -> tuple[list[str], str]:
+    """The rules in the prefixes, still encoded, and the rest, which is the subscription's key."""
+    rules: list[str] = []
+    while text.startswith(RULE_PREFIX) and len(rules) < _MOST_PREFIXES:
+        rule, _, text = text.removeprefix(RULE_PREFIX).partition("/")
+        rules.append(rule)
+    return rules, text
+
+
+def decode(text: str) -> str:
+    """Undo the percent-encoding of a rule or query. Raises QueryError."""
+    if bad := _BAD_ESCAPE.search(text):
+        hint = f"write %{ord(bad.group()):02X}"
+        raise QueryError(f"{bad.group()!r} at character {bad.start() + 1} must be percent-encoded", hint)
+    try:
+        return unquote(text, errors="strict")
+    except UnicodeDecodeError:
+        raise QueryError("the percent-encoded text is not UTF-8") from None
+
+
+def parse_subject(key: str) -> Subject:
+    """Raises FilterSyntaxError for a malformed filter, and QueryError for a misused prefix."""
+    if key.startswith(QUERY_PREFIX):
+        return Subject(query=decode(key.removeprefix(QUERY_PREFIX)))
+    share = None
+    if key.startswith(SHARE_PREFIX):
+        share, _, key = key.removeprefix(SHARE_PREFIX).partition("/")
+        if not share or "+" in share or "#" in share:
+            raise FilterSyntaxError("the name of a shared subscription is empty or holds a wildcard")
+    if key.startswith((RULE_PREFIX, SHARE_PREFIX, QUERY_PREFIX)):
+        raise QueryError("a shared subscription takes no rules, topic query or second name", "give it a topic filter")
+    if not is_topic_filter(key):
+        raise FilterSyntaxError("a topic filter is empty or has a misplaced wildcard")
+    return Subject(key, share)
+
+
+def is_topic_filter(text: str) -> bool:
+    return bool(text) and not _MISPLACED_WILDCARD.search(text)
+
+
+def is_vendor_prefixed(topic_filter: str) -> bool:
+    return topic_filter.startswith(_VENDOR_PREFIXES)
+
+
+def filter_matches(topic_filter: str, topic: str) -> bool:
+    """Whether a broker would send the topic to a subscriber of the filter."""
+    if topic.startswith("$") and topic_filter[0] in "+#":
+        return False
+    wanted, levels = topic_filter.split("/"), topic.split("/")
+    if wanted[-1] == "#":
+        wanted.pop()
+        del levels[len(wanted) :]
+    return len(wanted) == len(levels) and all(want in ("+", level) for want, level in zip(wanted, levels, strict=True))
+
+
+def fixed_levels(topic_filter: str) -> str:
+    """The levels before the first wildcard. Every topic that matches begins with them."""
+    return re.split(r"/?[+#]", topic_filter, maxsplit=1)[0]

@@ -1,0 +1,44 @@
+"""The admin port: probes, status and metrics. None of these names a client, so they are served to any address."""
+
+from aiohttp import web
+from prometheus_client import generate_latest
+
+from sluicegate.server import metrics
+from sluicegate.server.addresses import listening_socket
+from sluicegate.server.host import ServerHost
+from sluicegate.server.status import Status
+
+_METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+
+async def serve_admin(address: tuple[str, int], host: ServerHost, status: Status) -> web.AppRunner:
+    """Raises OSError."""
+    registry = metrics.registry(host, status)
+
+    async def health(_: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def readiness(_: web.Request) -> web.Response:
+        return web.Response(text="ready\n") if status.ready else web.Response(text="not ready\n", status=503)
+
+    async def report(_: web.Request) -> web.Response:
+        return web.json_response(
+            {
+                "endpoint": host.gate.revision.name,
+                "revision": status.revision,
+                "error": status.error,
+                "connections": host.connections,
+            }
+        )
+
+    async def scrape(_: web.Request) -> web.Response:
+        return web.Response(body=generate_latest(registry), headers={"Content-Type": _METRICS_TYPE})
+
+    app = web.Application()
+    for path, handler in (("/healthz", health), ("/readyz", readiness), ("/status", report), ("/metrics", scrape)):
+        app.router.add_get(path, handler)
+    listening = listening_socket(*address)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
+    await runner.setup()
+    await web.SockSite(runner, listening).start()
+    return runner

@@ -1,0 +1,166 @@
+"""A running gateway: starting up, following its manifests, and draining."""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import resource
+import signal
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import uvloop
+
+from sluicegate.guard.guard import Gate
+from sluicegate.guard.revision import Revision
+from sluicegate.resources.faults import Fault, InvalidInput
+from sluicegate.server.admin import serve_admin
+from sluicegate.server.host import ServerHost
+from sluicegate.server.listeners import Listeners
+from sluicegate.server.reloading import Configuration
+from sluicegate.server.secrets import Secrets
+from sluicegate.server.state.memory import MemoryStore
+from sluicegate.server.status import Status
+from sluicegate.server.tasks import Tasks
+
+DRAIN_SECONDS = 5.0  # for exchanges under way to finish
+_FAREWELL_SECONDS = 0.1  # for the last writes to leave
+_LISTENER_RETRY_SECONDS = 1.0
+_MOST_REPORTED_FAULTS = 20
+
+log = logging.getLogger("sluicegate")
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    paths: Sequence[str]
+    endpoint: str | None
+    bind: str
+    admin: tuple[str, int]
+    secrets: Path | None
+    state: str | None
+
+
+def run(options: Options) -> None:
+    """Serve until SIGTERM or SIGINT. Raises InvalidInput if the gateway cannot start."""
+    configuration = Configuration(options.paths, options.endpoint)
+    revision = configuration.first()
+    _tune_process()
+    uvloop.run(_serve(options, configuration, revision))
+
+
+def _tune_process() -> None:
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # each client takes two
+    sys.setswitchinterval(0.0005)  # while a thread parses manifests, the loop waits this long after each system call
+    gc.freeze()
+
+
+async def _serve(options: Options, configuration: Configuration, revision: Revision) -> None:
+    stopping = asyncio.Event()
+    for stop_signal in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(stop_signal, stopping.set)
+    gateway = _Gateway(options, configuration, revision)
+    async with contextlib.AsyncExitStack() as cleanup:
+        await gateway.start(cleanup)
+        await stopping.wait()
+        await gateway.drain()
+
+
+class _Gateway:
+    def __init__(self, options: Options, configuration: Configuration, revision: Revision) -> None:
+        self._options, self._configuration = options, configuration
+        self._gate, self._status, self._watchers = Gate(revision), Status(revision.id), Tasks()
+        self._host = ServerHost(self._gate, Secrets(options.secrets), MemoryStore(), Tasks())
+        self._listeners = Listeners(self._host, options.bind)
+
+    async def start(self, cleanup: contextlib.AsyncExitStack) -> None:
+        cleanup.push_async_callback(self._host.tasks.stop)
+        cleanup.callback(self._host.publisher.close)
+        cleanup.callback(self._listeners.close)
+        if faults := await self._listeners.follow():
+            raise InvalidInput(faults)
+        try:
+            admin = await serve_admin(self._options.admin, self._host, self._status)
+        except OSError as error:
+            problem = "cannot serve the admin port on {}:{}: {}".format(*self._options.admin, error.strerror)
+            raise InvalidInput([Fault(problem, "choose another with --admin")]) from error
+        cleanup.push_async_callback(admin.cleanup)
+        self._watchers.start("reloading", self._watch())
+        self._status.ready = True
+        self._announce("started")
+
+    async def drain(self) -> None:
+        self._status.ready = False
+        await self._watchers.stop()
+        self._listeners.close()
+        log.info("draining", extra={"fields": {"connections": self._host.connections}})
+        deadline = time.monotonic() + DRAIN_SECONDS
+        while any(True for _ in self._host):
+            overdue = time.monotonic() > deadline
+            for session in self._host:
+                if overdue or session.is_settled():
+                    session.shut_down()
+            await asyncio.sleep(_FAREWELL_SECONDS)
+        log.info("stopped")
+
+    async def _watch(self) -> None:
+        status, retry_at = self._status, 0.0
+        while True:
+            try:
+                if revision := await self._configuration.changed(self._gate.revision):
+                    await self._adopt(revision)
+                elif status.listener_error and time.monotonic() > retry_at:
+                    retry_at = time.monotonic() + _LISTENER_RETRY_SECONDS
+                    await self._follow_listeners()
+            except Exception as error:
+                # Whatever went wrong, the next edit must still be seen: it may be a revocation.
+                expected = isinstance(error, InvalidInput)
+                status.reload_error = _summary(error.faults) if isinstance(error, InvalidInput) else repr(error)
+                status.failed_reloads += 1
+                fields = {"error": status.reload_error, "revision": status.revision}
+                log.error("reload failed", exc_info=not expected, extra={"fields": fields})
+
+    async def _adopt(self, revision: Revision) -> None:
+        status, is_new = self._status, revision.id != self._gate.revision.id
+        if is_new:
+            self._gate.revision = revision
+            await self._follow_listeners()
+            await self._host.for_each(lambda session: session.revise())
+        status.revision, status.reload_error, status.loaded_at = revision.id, None, time.time()
+        if is_new:
+            status.reloads += 1
+            self._announce("reloaded")
+
+    async def _follow_listeners(self) -> None:
+        """A port that cannot be opened is reported and tried again. It never holds up a change of policy."""
+        error = _summary(await self._listeners.follow()) or None
+        if error and error != self._status.listener_error:
+            log.error("listener failed", extra={"fields": {"error": error}})
+        self._status.listener_error = error
+
+    def _announce(self, event: str) -> None:
+        revision = self._gate.revision
+        ports = ", ".join(
+            f"{spec.protocol} {spec.address or self._options.bind}:{spec.port}" for spec in revision.spec.listeners
+        )
+        fields = {
+            "endpoint": revision.name,
+            "revision": revision.id,
+            "mode": revision.spec.mode.value,
+            "listeners": ports,
+        }
+        log.info(event, extra={"fields": fields})
+        for fault in revision.closure.missing[:_MOST_REPORTED_FAULTS]:
+            log.warning("missing reference", extra={"fields": {"error": str(fault), "revision": revision.id}})
+
+
+def _summary(faults: Sequence[Fault]) -> str:
+    lines = [str(fault) for fault in faults[:_MOST_REPORTED_FAULTS]]
+    if len(faults) > len(lines):
+        lines.append(f"and {len(faults) - len(lines)} more")
+    return "\n".join(lines)

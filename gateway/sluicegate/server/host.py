@@ -1,0 +1,102 @@
+"""The services that sessions use, and the register of the sessions that are alive."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+
+from sluicegate.guard.guard import Gate
+from sluicegate.guard.login import Token
+from sluicegate.guard.routes import Outcome, Refusal
+from sluicegate.protocols.dead_letters import Letter
+from sluicegate.protocols.ports import Credentials, Session, Timer
+from sluicegate.protocols.state import SessionStore
+from sluicegate.server.brokers import BrokerError, Brokers
+from sluicegate.server.mqtt_publisher import MqttPublisher
+from sluicegate.server.secrets import Secrets
+from sluicegate.server.tasks import Tasks
+from sluicegate.server.wires import BrokerWire
+
+MOST_STRANGERS = 10_000  # connections that have not yet said who they are; past it the oldest is closed
+_SLICE_SECONDS = 0.005  # of a pass over all sessions, before traffic gets its turn
+
+
+class ServerHost:
+    def __init__(self, gate: Gate, secrets: Secrets, sessions: SessionStore, tasks: Tasks) -> None:
+        self.gate, self.secrets, self.sessions, self.tasks = gate, secrets, sessions, tasks
+        self.brokers = Brokers(gate, secrets)
+        self.publisher = MqttPublisher(self.brokers)
+        # Each with the listening socket that it came by.
+        self._strangers: dict[Session, object] = {}
+        self._seated: dict[Session, object] = {}
+        self._loop = asyncio.get_running_loop()
+
+    # The register
+
+    @property
+    def connections(self) -> int:
+        return len(self._seated)
+
+    def __iter__(self) -> Iterator[Session]:
+        return iter([*self._strangers, *self._seated])
+
+    def came_by(self, socket: object) -> list[Session]:
+        return [session for session, door in (self._strangers | self._seated).items() if door is socket]
+
+    def register(self, session: Session, socket: object) -> None:
+        if len(self._strangers) >= MOST_STRANGERS:
+            next(iter(self._strangers)).shut_down()
+        self._strangers[session] = socket
+
+    def seat(self, session: Session) -> bool:
+        if len(self._seated) >= self.gate.revision.spec.limits.max_connections:
+            return False
+        self._seated[session] = self._strangers.pop(session, None)
+        return True
+
+    def release(self, session: Session) -> None:
+        self._strangers.pop(session, None)
+        self._seated.pop(session, None)
+
+    async def for_each(self, visit: Callable[[Session], None]) -> None:
+        """Visit every session, without holding up traffic for long."""
+        slice_ends = time.monotonic() + _SLICE_SECONDS
+        for session in self:
+            visit(session)
+            if time.monotonic() > slice_ends:
+                await asyncio.sleep(0)
+                slice_ends = time.monotonic() + _SLICE_SECONDS
+
+    # Services
+
+    def now(self) -> float:
+        return time.monotonic()
+
+    def later(self, seconds: float, callback: Callable[[], None]) -> Timer:
+        return self._loop.call_later(seconds, callback)
+
+    def dial(self, protocol: str, session: Session) -> None:
+        self.tasks.start("dial", self._dial(protocol, session))
+
+    def own_login(self) -> Credentials:
+        return self.brokers.own_login()
+
+    def verify_token(self, text: bytes, done: Callable[[Token | Refusal | None], None]) -> None:
+        self._loop.call_soon(done, Refusal(Outcome.FAILED, "this version cannot verify tokens"))
+
+    def send_dead_letter(self, letter: Letter, done: Callable[[str], None]) -> None:
+        self.tasks.start("dead letter", self._send_dead_letter(letter, done))
+
+    async def _dial(self, protocol: str, session: Session) -> None:
+        try:
+            await self.brokers.connect(protocol, lambda: BrokerWire(session))
+        except BrokerError as error:
+            session.broker_closed(str(error))
+
+    async def _send_dead_letter(self, letter: Letter, done: Callable[[str], None]) -> None:
+        try:
+            await self.publisher.publish(letter.target.name, letter.content, letter.content_type, letter.properties)
+        except BrokerError as error:
+            done(str(error))
+        else:
+            self.gate.ledger.dead_letters += 1
+            done("")

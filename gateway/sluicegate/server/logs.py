@@ -1,0 +1,69 @@
+"""The log: one line for each event, as JSON unless it goes to a terminal."""
+
+import json
+import logging
+import queue
+import sys
+import threading
+from datetime import UTC, datetime
+from typing import TextIO
+
+_MOST_WAITING_LINES = 10_000
+
+
+class _LineHandler(logging.Handler):
+    """Writes on a thread of its own and drops what cannot wait, so that a stalled reader never stalls traffic."""
+
+    def __init__(self, stream: TextIO) -> None:
+        super().__init__()
+        self._stream, self._plain = stream, stream.isatty()
+        self._lines: queue.Queue[str | None] = queue.Queue(_MOST_WAITING_LINES)
+        self._writer = threading.Thread(target=self._write, name="log", daemon=True)
+        self._writer.start()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        fields = dict(getattr(record, "fields", {}))
+        if record.exc_info and record.exc_info[1]:
+            fields["exception"] = logging.Formatter().formatException(record.exc_info)
+        moment, event = datetime.fromtimestamp(record.created, UTC), record.getMessage()
+        # Values are escaped in both forms: a client's text must not forge a line or drive the terminal.
+        if self._plain:
+            details = " ".join(f"{name}={_shown(value)}" for name, value in fields.items())
+            line = f"{moment.astimezone():%H:%M:%S} {record.levelname:<7} {event}  {details}"
+        else:
+            time = moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+            line = json.dumps({"time": time, "level": record.levelname.lower(), "event": event, **fields}, default=str)
+        self._offer(line)
+
+    def close(self) -> None:
+        self._offer(None)
+        self._writer.join(timeout=1)
+        super().close()
+
+    def _offer(self, line: str | None) -> None:
+        if not self._lines.full():
+            self._lines.put_nowait(line)
+
+    def _write(self) -> None:
+        while (line := self._lines.get()) is not None:
+            try:
+                print(line, file=self._stream, flush=True)
+            except (OSError, ValueError):
+                return
+
+
+def _shown(value: object) -> str:
+    text = str(value)
+    return text if text and text.isprintable() and not any(mark in text for mark in " \"'=") else repr(text)
+
+
+def configure_logging(level: str) -> None:
+    logging.basicConfig(level=logging.WARNING, handlers=[_LineHandler(sys.stderr)], force=True)
+    logging.getLogger("sluicegate").setLevel(level.upper())
+    # Its reports of malformed requests quote them, credentials and all, and any client can cause one.
+    logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
+
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    error = record.exc_info[1] if record.exc_info else None
+    return not type(error).__module__.startswith("aiohttp.http_exceptions")

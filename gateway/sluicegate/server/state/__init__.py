@@ -1,0 +1,1 @@
+"""Where the records of durable sessions and shared subscriptions are kept."""
