@@ -1,4 +1,4 @@
-"""From the credentials that a client offers to its login, and to what the broker is shown. The same on every protocol."""
+"""From the credentials that a client offers to its login, and to what the broker is shown, on every protocol."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,6 +1,6 @@
 """What a protocol session needs of the server, and what the server needs of a session.
 
-Every `done` callback is called exactly once, on the event loop's thread, and never before the call that took it returns.
+Every `done` callback is called once, on the event loop's thread, and never before the call that took it returns.
 """
 
 from collections.abc import Callable, Mapping

@@ -136,9 +136,9 @@ class _Connection(asyncio.Protocol):
     async def _exchange(self, packet_id: int, packet: bytes) -> bytes:
         if not self.is_open:
             raise BrokerError("the broker closed the connection")
-        answer = self._awaited[packet_id] = asyncio.get_running_loop().create_future()
+        self._awaited[packet_id] = asyncio.get_running_loop().create_future()
         self._transport.write(packet)
-        return await answer
+        return await self._awaited[packet_id]
 
     def _take(self, packet: bytes) -> None:
         if packet[0] in (codec.CONNACK, codec.PUBACK):

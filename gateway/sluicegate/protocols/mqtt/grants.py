@@ -91,7 +91,7 @@ def restore(stored: StoredSubscription) -> Subscription:
 
 
 def revised(guard: Guard, subscription: Subscription) -> Subscription:
-    """The subscription with the targets that the guard's revision gives it; the same object if they have not changed."""
+    """The subscription with the targets that the guard's revision gives it; the same object if unchanged."""
     subject, entries = subscription.subject, None
     if subject.query is not None:
         try:

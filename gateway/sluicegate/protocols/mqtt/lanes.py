@@ -75,7 +75,8 @@ def _is_named(claim: Claim, identifiers: tuple[int, ...]) -> bool:
 
 def judge(guard: Guard, claims: tuple[Claim, ...], message: Message) -> tuple[Message, list[Claim]] | Refusal:
     """The message to deliver with the claims that take it, or else the weightiest reason why none does."""
-    delivered, takers, refusal = message, [], UNWANTED
+    delivered, refusal = message, UNWANTED
+    takers: list[Claim] = []
     route: Route | None = None
     screened: Message | Refusal = UNWANTED
     deadline = perf_counter() + _BUDGET_SECONDS if len(claims) > 1 else 0.0

@@ -160,11 +160,8 @@ class Outbound:
             if len(self._lanes) >= MOST_CACHED_TOPICS:
                 self.forget_lanes()
             self._lanes[raw_topic] = lane
-            if link.client_v5:
-                untouched = not subscriber.tagged
-            else:
-                untouched = len(lane.claims) == 1 or not link.broker_v5  # so no second copy is to be expected
-            if untouched and lane.is_plain:
+            comes_once = len(lane.claims) == 1 or not link.broker_v5
+            if lane.is_plain and (not subscriber.tagged if link.client_v5 else comes_once):
                 link.down.plain[raw_topic] = lane.route.hits
         return lane
 
