@@ -6,9 +6,8 @@ from typing import Any
 import orjson
 
 from sluicegate.filters import charsets
+from sluicegate.filters.content_limits import LARGEST_PARSED, MOST_PARTS, check_size
 from sluicegate.filters.errors import ContentError
-
-LARGEST_PARSED = 16 * 2**20
 
 _TOO_SHORT_TO_NEST = 500
 _DIGITS_AS_ZEROS = bytes.maketrans(b"-123456789", b"0" * 10)
@@ -16,10 +15,10 @@ _BEYOND_64_BITS = b"0" * 20
 
 
 def parse_json(content: bytes, content_type: str) -> Any:
-    if len(content) > LARGEST_PARSED:
-        raise ContentError("the content is larger than the 16 MiB that a filter parses")
-    if ";" in content_type:
+    if ";" in content_type and len(content) <= LARGEST_PARSED:
         content = charsets.decode(content, content_type).encode()
+    if len(content) > MOST_PARTS:
+        check_size(content, content.count(b"{") + content.count(b"["))
     try:
         value = orjson.loads(content)
     except orjson.JSONDecodeError as error:

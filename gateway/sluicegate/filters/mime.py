@@ -6,7 +6,7 @@ from collections.abc import Iterable
 _MOST_REMEMBERED = 128
 _LONGEST_REMEMBERED = 128
 _XML = ("application/xml", "text/xml")
-_PARAMETER = re.compile(r';\s*([^\s=;"]+)\s*=\s*(?:"((?:[^"\\]|\\.)*+)"?|([^;]*))')
+_PARAMETER = re.compile(r';\s*([^\s=;"]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"?|([^;]*))')
 
 
 def essence(content_type: str) -> str:

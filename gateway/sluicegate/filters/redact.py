@@ -106,13 +106,18 @@ def _compile_paths(query: str) -> list[JSONPathQuery]:
 
 
 def _check(paths: list[JSONPathQuery], most_values: int) -> Check:
+    searches = not all(path.singular_query() for path in paths)
+    too_large = f"redacting this content means going through more than {most_values} values"
+
     def check(message: Message, client: Client) -> Verdict | bytes:
         value = message.shared_json()
-        if len(message.content) > most_values and _holds_more_than(value, most_values):
-            raise ContentError(f"the content holds more than the {most_values} values that can be redacted")
+        if searches and len(message.content) > most_values and _holds_more_than(value, most_values):
+            raise ContentError(too_large)
         cuts = _plan(node.location for path in paths for node in path.finditer(value))
         if not cuts:
             return Verdict.PASS
+        if _values_passed(value, cuts) > most_values:
+            raise ContentError(too_large)
         text = message.text()
         kept = [text[: (start := _skip_space(text, 0))]]
         kept.append(text[_cut(text, start, cuts, kept) :])
@@ -129,6 +134,10 @@ def _holds_more_than(value: object, most: int) -> bool:
             most -= len(inner)
             pending += inner.values() if isinstance(inner, dict) else inner
     return most < 0
+
+
+def _values_passed(value: Any, cuts: _Cuts) -> int:
+    return len(value) + sum(_values_passed(value[step], inner) for step, inner in cuts.items() if inner)
 
 
 def _plan(locations: Iterable[tuple[str | int, ...]]) -> _Cuts:

@@ -1,5 +1,6 @@
 """Regex: passes content in which an RE2 expression is found."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,7 +13,8 @@ from sluicegate.filters.text_search import searching
 
 _FILTER_MEMORY = 8 * 2**20
 _RULE_MEMORY = 256 * 2**10
-_STEP_COST = 8  # of one instruction on one byte, once RE2 has given up on its DFA
+_CHOICE = re.compile(r"[.|?*+[]|\\[A-Za-z]")
+_STEP_COST = 10  # of one instruction on one byte, once RE2 has given up on its DFA
 
 
 class Regex(FilterType):
@@ -24,7 +26,9 @@ class Regex(FilterType):
 
     def compile_rule(self, query: str) -> Check:
         expression = compile_re2(query, _RULE_MEMORY)
-        longest = RULE_BUDGET // (_STEP_COST * expression.programsize)
+        # With few choices in it, an expression's DFA stays small, and each byte takes one step.
+        is_simple = "{" not in query and len(_CHOICE.findall(query)) <= 8 and expression.programsize <= 128
+        longest = RULE_BUDGET // (_STEP_COST * (2 if is_simple else expression.programsize))
 
         def finds(content: bytes) -> object:
             if len(content) > longest:

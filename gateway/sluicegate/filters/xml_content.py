@@ -8,8 +8,8 @@ from lxml import etree
 
 from sluicegate.filters import charsets
 from sluicegate.filters.api import QueryError
+from sluicegate.filters.content_limits import LARGEST_PARSED, MOST_PARTS, check_size
 from sluicegate.filters.errors import ContentError
-from sluicegate.filters.json_content import LARGEST_PARSED
 
 DEEPEST = 256  # libxml2's own limit
 _MOST_EXPANSION = 64 * 1024
@@ -68,9 +68,10 @@ def _count(root: etree._Element, path: str) -> int:
 
 
 def parse_xml(content: bytes, content_type: str) -> XmlDocument:
-    if len(content) > LARGEST_PARSED:
-        raise ContentError("the content is larger than the 16 MiB that a filter parses")
-    content = _as_utf8(content, content_type)
+    if len(content) <= LARGEST_PARSED:
+        content = _as_utf8(content, content_type)
+    if len(content) > MOST_PARTS:
+        check_size(content, content.count(b"<") - content.count(b"</"))
     try:
         root = etree.fromstring(content, _PARSER)
     except etree.XMLSyntaxError as error:

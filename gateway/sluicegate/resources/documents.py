@@ -14,7 +14,7 @@ from sluicegate.resources.faults import FieldPath
 from sluicegate.resources.scalars import WrittenFloat
 from sluicegate.resources.yaml_reader import Unreadable, duplicate_key, events, read_yaml
 
-_JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[{}\[\]\n]|[^\s,:{}\[\]"]+')
+_JSON_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[{}\[\]\n]|[^\s,:{}\[\]"]+')
 _SPACE = re.compile(r"\s*")
 
 _Token = tuple[str, str, int]  # one of `{`, `[`, `end` and `scalar`; a scalar's text; the line

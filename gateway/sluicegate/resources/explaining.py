@@ -1,6 +1,6 @@
 """Validation errors in the words of someone who writes manifests."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -46,8 +46,9 @@ def explain(error: ValidationError, model: type[BaseModel]) -> Iterator[Problem]
         for detail in details
         if detail["type"] == "extra_forbidden"
     }
+    consequences: dict[str, Container[object]] = {"too_short": spoiled, "missing": misspelt}
     for detail in details:
-        if detail["loc"] not in {"too_short": spoiled, "missing": misspelt}.get(detail["type"], ()):
+        if detail["loc"] not in consequences.get(detail["type"], ()):
             yield _explain(detail, model)
 
 

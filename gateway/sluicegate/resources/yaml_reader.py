@@ -119,12 +119,16 @@ def _unknown_tag(event: Any) -> Unreadable:
     return Unreadable(f"the YAML tag {tag} is not supported", "a value that starts with ! must be quoted", _line(event))
 
 
+def _too_deep(line: int) -> Unreadable:
+    return Unreadable(f"is nested more than {DEEPEST} deep", "flatten it", line)
+
+
 def _check_collection(event: Any, wants_key: bool, depth: int) -> None:
     if wants_key:
         hint = "quote a value that starts with { or [, and render a template before loading it"
         raise Unreadable("a list or mapping stands where a key should", hint, _line(event))
     if depth >= DEEPEST:
-        raise Unreadable(f"is nested more than {DEEPEST} deep", "flatten it", _line(event))
+        raise _too_deep(_line(event))
     if event.tag and event.tag.removeprefix(_STANDARD_TAG) not in ("map", "seq"):
         raise _unknown_tag(event)
 
@@ -154,12 +158,14 @@ def _merged(mapping: dict[object, Any], event: Any) -> dict[object, Any]:
 
 
 def _explain(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
-    context, lines = error.context or "", text.splitlines()
+    context, lines = error.context or "", text.removesuffix("\n").split("\n")
     # An open quote or bracket is noticed far below the line that needs mending.
     unclosed = "quoted" in context or "flow" in context or "simple key" in context
     mark = (error.context_mark if unclosed else None) or error.problem_mark
     number = min(mark.line + 1, len(lines)) if mark else 0
     line = lines[number - 1] if number else ""
+    if "nesting" in (error.problem or ""):
+        return _too_deep(number)
     if "alias" in context:
         hint = _QUOTE_STAR
     elif "\t" in line[: len(line) - len(line.lstrip())] or "tab" in (error.problem or ""):

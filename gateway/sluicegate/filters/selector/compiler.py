@@ -132,7 +132,8 @@ class Compiler:
         return comparison
 
     def _between(self, node: Node, low: Node, high: Node, inside: bool) -> Evaluate:
-        least, most = _constant(low), _constant(high)
+        least: float = _constant(low)
+        most: float = _constant(high)
         if type(least) not in NUMBERS or type(most) not in NUMBERS:
             _need_plain(node)
             symbols = (">=", "<=") if inside else ("<", ">")
@@ -234,7 +235,7 @@ def _junction(parts: Sequence[Evaluate], decisive: bool) -> Evaluate:
     def junction(message: Message, client: Client) -> bool | None:
         result: bool | None = not decisive
         for part in parts:
-            truth = part(message, client)
+            truth: bool | None = part(message, client)
             if truth is decisive:
                 return decisive
             if truth is None:

@@ -1,7 +1,7 @@
 """What the names in a selector stand for."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 from sluicegate.filters.message import Message
 from sluicegate.filters.mime import essence
@@ -40,6 +40,11 @@ def resolve(name: Name) -> Evaluate:
     written = format_path(name.path)[:64]
     if written in _FACTS:
         return _FACTS[written]
+    return _unknown(name, written)
+
+
+def _unknown(name: Name, written: str) -> NoReturn:
+    first, steps = str(name.path[0]), name.path[1:]
     if name.path == GROUPS:
         refuse(name.position, "client.groups is a list", "write x IN client.groups")
     guess = nearest(written, [*_FACTS, "client.groups", "client.claims.NAME"])

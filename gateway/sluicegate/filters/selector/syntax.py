@@ -38,7 +38,7 @@ Node = Literal | Name | Apply | Arithmetic
 DEEPEST = 32
 _TOKEN = re.compile(
     r"""(?P<number>(?:0[xX][0-9a-fA-F]+|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)\w*)
-      | (?P<text>'(?:[^']|'')*+') | (?P<quoted>"(?:[^"]|"")*+")
+      | (?P<text>(?:'[^']*')+) | (?P<quoted>(?:"[^"]*")+)
       | (?P<word>[\w$]+) | (?P<symbol><>|[<>!]=|\S)""",
     re.VERBOSE,
 )

@@ -17,7 +17,7 @@ _OPERATION = 60
 _VISIT = 25
 _FORMATTING = 500  # a number as text
 _BYTE = 1.5
-_PAIR = 0.5  # node sets are merged by comparing each node with every other
+_PAIR = 2  # node sets are merged by comparing each node with every other
 _SORTED_PAIR = 5  # and put in order by walking along siblings
 _LONGEST_NUMBER = 32
 
@@ -51,7 +51,7 @@ class Estimate:
 
     def __init__(self, shape: Shape, count: Callable[[str], int] | None = None) -> None:
         self.work = 0.0
-        self._shape, self._count = shape, count
+        self.shape, self._count = shape, count
 
     def evaluate(self, expression: Expression, context: Nodes) -> _Value:
         """`context` holds one node for each evaluation."""
@@ -64,7 +64,7 @@ class Estimate:
             case Path(start, steps):
                 return self._path(start, steps, context)
             case Group(inner, predicates):
-                value = self._sorted(self.evaluate(inner, context))
+                value = self.ordered(self.evaluate(inner, context))
                 return self._filtered(value, predicates, context.total) if isinstance(value, Nodes) else value
             case Call(function, arguments):
                 return self._call(function, arguments, context)
@@ -77,9 +77,9 @@ class Estimate:
             return _Text(evaluations * _LONGEST_NUMBER, _LONGEST_NUMBER)
         if isinstance(value, Nodes):
             # An element's string is all the text below it, so each byte is read once for each ancestor in the sets.
-            passes = min(value.total, value.repeats * (1 if value.kind == "leaf" else self._shape.depth + 2))
-            self.work += value.total * _OPERATION + (value.kind != "leaf") * passes * self._shape.nodes * _VISIT / 4
-            value = _Text(passes * self._shape.size, self._shape.size)
+            passes = min(value.total, value.repeats * (1 if value.kind == "leaf" else self.shape.depth + 2))
+            self.work += value.total * _OPERATION + (value.kind != "leaf") * passes * self.shape.nodes * _VISIT / 4
+            value = _Text(passes * self.shape.size, self.shape.size)
         self.work += value.total * _BYTE
         return value
 
@@ -113,7 +113,7 @@ class Estimate:
 
     def _along(self, axis: str, source: Nodes) -> Nodes:
         """What an axis visits, before duplicates are removed."""
-        nodes, depth = self._shape.nodes, self._shape.depth + 2
+        nodes, depth = self.shape.nodes, self.shape.depth + 2
         if axis == "namespace":
             raise QueryError("a subscriber cannot use the namespace axis", "use namespace-uri()")
         if axis == "self":
@@ -147,13 +147,14 @@ class Estimate:
             self.evaluate(predicate, Nodes(nodes.total, min(nodes.repeats, nodes.total), kind=nodes.kind))
         return nodes
 
-    def _sorted(self, value: _Value) -> _Value:
+    def ordered(self, value: _Value) -> _Value:
+        """Putting node sets in document order."""
         if not isinstance(value, Nodes) or value.largest <= 1:
             return value
         # To place a node that is no element, libxml2 walks back to the element before it.
-        walk = 0 if value.kind == "element" else 2 * self._shape.comments
-        walk = walk if value.in_order else self._shape.nodes
-        self.work += value.total * (walk + self._shape.depth) * _SORTED_PAIR
+        walk = 0 if value.kind == "element" else 2 * self.shape.comments
+        walk = walk if value.in_order else self.shape.nodes
+        self.work += value.total * (walk + self.shape.depth) * _SORTED_PAIR
         return value._replace(in_order=True)
 
     def _operation(self, operation: Operation, context: Nodes) -> _Value:
@@ -163,7 +164,7 @@ class Estimate:
         if operation.operator in ("or", "and"):
             return None
         if operation.operator[0] not in "=!<>":
-            values = [self._sorted(value) for value in values]  # arithmetic takes the first node of a set
+            values = [self.ordered(value) for value in values]  # arithmetic takes the first node of a set
         texts = [None if value is None else self.text(value, context.total) for value in values]
         if operation.operator[0] in "=!<>":
             for value, other, other_text in zip(values[:2], values[1::-1], texts[1::-1], strict=True):
@@ -180,7 +181,7 @@ class Estimate:
         for part in parts:
             self.work += (part.total * largest + total) * _PAIR
             total, repeats = total + part.total, repeats + part.repeats
-            largest = min(self._shape.nodes, largest + part.largest)
+            largest = min(self.shape.nodes, largest + part.largest)
         return Nodes(total, repeats, largest, in_order=False, disjoint=False)
 
     def _call(self, function: str, arguments: Sequence[Expression], context: Nodes) -> _Value:
@@ -189,14 +190,14 @@ class Estimate:
         values = [self.evaluate(argument, context) for argument in arguments]
         if function == "count":
             return None
-        values = [self._sorted(value) for value in values] or ([context] if function in _OF_THE_CONTEXT else [])
+        values = [self.ordered(value) for value in values] or ([context] if function in _OF_THE_CONTEXT else [])
         if function in ("boolean", "not") or not values:
             return None
         if function in ("name", "local-name") and isinstance(values[0], Nodes):
             return self.text(values[0]._replace(kind="leaf"), context.total)
         if function in ("namespace-uri", "lang"):  # one declaration serves any number of nodes
-            self.work += context.total * self._shape.nodes * _PAIR * (function == "lang") * _VISIT
-            values.append(_Text(context.total * self._shape.size, self._shape.size))
+            self.work += context.total * self.shape.nodes * _VISIT if function == "lang" else 0
+            values.append(_Text(context.total * self.shape.size, self.shape.size))
         numbers = function in ("floor", "ceiling", "round", "number", "substring")
         texts = [self.text(value, context.total) for value in values if value is not None or not numbers]
         whole = _Text(sum(text.total for text in texts), sum(text.longest for text in texts))

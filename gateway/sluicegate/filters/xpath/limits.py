@@ -19,11 +19,8 @@ class CostLimit:
         if not self._fits(Estimate(_SMALL_DOCUMENT)):
             raise QueryError("the query is too costly", "avoid searching the whole document inside a predicate")
         # Most messages are so short that no arrangement of their bytes could matter, and need not be measured.
-        self._always_fits = 0
-        for size in (256, 1024, 4096, 16384):
-            if not self._fits(Estimate(Shape(size // 2, min(DEEPEST, size // 7), size, size // 5))):
-                break
-            self._always_fits = size
+        worst_shapes = (Shape(size // 2, min(DEEPEST, size // 7), size, size // 5) for size in (4096, 512))
+        self._always_fits = next((shape.size for shape in worst_shapes if self._fits(Estimate(shape))), 0)
 
     def check(self, document: XmlDocument) -> None:
         """Raise ContentError if the query could exceed its budget."""

@@ -8,14 +8,18 @@ from lxml import etree
 
 from sluicegate.filters import charsets
 from sluicegate.filters.api import Check, FilterType, QueryError
+from sluicegate.filters.budget import limited_to
 from sluicegate.filters.errors import ContentError
 from sluicegate.filters.message import Message
 from sluicegate.filters.options import refuse_unknown_options
 from sluicegate.filters.xml_content import parse_query
+from sluicegate.filters.xpath.limits import CostLimit
+from sluicegate.filters.xslt.cost import StylesheetCost
+from sluicegate.filters.xslt.expressions import XSL, expressions
 from sluicegate.identity import Client
 
-_XSL = "{http://www.w3.org/1999/XSL/Transform}"
-_OTHER_DOCUMENTS = (f"{_XSL}include", f"{_XSL}import", f"{_XSL}document", "{http://exslt.org/common}document")
+_OTHER_DOCUMENTS = (f"{XSL}include", f"{XSL}import", f"{XSL}document", "{http://exslt.org/common}document")
+_LONGEST_FOR_A_RULE = 64 * 1024
 _STRING = re.compile(r"""'[^']*'|"[^"]*\"""")
 _CALLS_DOCUMENT = re.compile(r"(?<![\w.:-])document\s*\(")
 
@@ -29,38 +33,37 @@ class XSLT(FilterType):
         refuse_unknown_options(options)
         return _check(_read(query))
 
+    def compile_rule(self, query: str) -> Check:
+        stylesheet = _read(query)
+        return limited_to(_LONGEST_FOR_A_RULE, _check(stylesheet, CostLimit(StylesheetCost(stylesheet).charge)))
+
 
 def _read(query: str) -> etree._Element:
     root = parse_query(query, "stylesheet")
     for element in root.iter("{*}*"):
-        calls_document = any(_CALLS_DOCUMENT.search(_STRING.sub("", text)) for text in _expressions(element))
+        calls_document = any(_CALLS_DOCUMENT.search(_STRING.sub("", text)) for text in expressions(element))
         if calls_document or element.tag in _OTHER_DOCUMENTS:
             problem = f"the stylesheet refers to another document at line {element.sourceline}"
             raise QueryError(problem, "a filter touches no file and no URL, so put everything in the query")
     return root
 
 
-def _expressions(element: etree._Element) -> list[str]:
-    """The XPath in an element's attributes, whole or in braces."""
-    found = []
-    for name, value in element.items():
-        if element.tag.startswith(_XSL) and name in ("select", "test", "match", "use", "value"):
-            found.append(str(value))
-        else:
-            parts = re.findall(r"""\{\{|\{((?:[^'"}]|'[^']*'|"[^"]*")*+)\}""", str(value))
-            found += filter(None, parts)
-    return found
-
-
-def _check(stylesheet: etree._Element) -> Check:
+def _check(stylesheet: etree._Element, limit: CostLimit | None = None) -> Check:
+    no_access = etree.XSLTAccessControl.DENY_ALL  # type: ignore[attr-defined]
     try:
-        transform = etree.XSLT(stylesheet, regexp=False, access_control=etree.XSLTAccessControl.DENY_ALL)
+        transform = etree.XSLT(stylesheet, regexp=False, access_control=no_access)
     except etree.XSLTError as error:
         log: Any = error.error_log
         line = next((f" at line {entry.line}" for entry in reversed(log) if entry.line > 0), "")
         raise QueryError(f"bad stylesheet{line}: {error}") from None
+    # libxslt only notes a misspelt instruction, and would skip it on every message.
+    notes: Any = transform.error_log
+    if notes:
+        raise QueryError(f"bad stylesheet at line {notes[0].line}: {notes[len(notes) - 1].message}")
 
     def check(message: Message, client: Client) -> bytes:
+        if limit:
+            limit.check(message.shared_xml())
         try:
             output: Any = transform(message.xml().getroottree())  # a copy, as xsl:strip-space changes its input
         except etree.XSLTError:

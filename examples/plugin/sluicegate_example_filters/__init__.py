@@ -1,0 +1,1 @@
+"""Example filter types for Sluicegate."""

@@ -1,0 +1,32 @@
+"""The examples in the pages on filters."""
+
+import re
+from pathlib import Path
+
+import yaml
+
+from sluicegate.filters.chain import compile_filter
+from sluicegate.filters.registry import _BUILT_IN
+from sluicegate.plugin import Verdict, try_filter
+from sluicegate.resources.access_filter import AccessFilterSpec
+
+
+def blocks(page, language):
+    text = (Path(__file__).parents[2] / "docs" / page).read_text()
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+def test_each_built_in_type_has_an_example_that_compiles():
+    specs = [AccessFilterSpec.model_validate(yaml.safe_load(block)) for block in blocks("filters.md", "yaml")]
+    assert {compile_filter("example", spec).spec.type for spec in specs} == set(_BUILT_IN)
+
+
+def test_the_example_selectors_run():
+    selectors = "".join(blocks("selectors.md", "sql")).splitlines()
+    assert {try_filter("Selector", selector)('{"lat": 1}') for selector in selectors} == set(Verdict)
+
+
+def test_the_example_plugin_passes_its_example_test():
+    names = {}
+    exec("".join(blocks("plugins.md", "python")), names)
+    assert names["check"]("one") is Verdict.PASS

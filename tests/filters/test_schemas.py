@@ -1,0 +1,111 @@
+"""JSONSchema and XMLSchema."""
+
+import json
+
+import pytest
+
+from sluicegate.filters.registry import find_type
+from sluicegate.plugin import Client, ContentError, Message, QueryError, Verdict, try_filter
+
+DRAFT_7 = "http://json-schema.org/draft-07/schema#"
+
+
+@pytest.mark.parametrize(
+    ("schema", "valid", "invalid"),
+    [
+        ({"type": "object", "required": ["lat"]}, {"lat": 1}, {}),
+        ({"prefixItems": [{"type": "string"}]}, ["a", 1], [1]),
+        ({"$schema": DRAFT_7, "items": [{"type": "string"}]}, ["a", 1], [1]),
+        ({"$defs": {"n": {"type": "integer"}}, "items": {"$ref": "#/$defs/n"}}, [1], [True]),
+        ({"minimum": -(2**63)}, -(2**63), -(2**63) - 1),
+        ({"pattern": "^(a+)+$"}, "aa", "a" * 1000 + "!"),
+    ],
+    ids=range(6),
+)
+def test_json_validity(schema, valid, invalid):
+    check = try_filter("JSONSchema", json.dumps(schema))
+    assert [check(json.dumps(valid)), check(json.dumps(invalid))] == [Verdict.PASS, Verdict.REJECT]
+
+
+def test_formats_are_checked_when_asked():
+    assert try_filter("JSONSchema", '{"format": "date"}')('"soon"') is Verdict.PASS
+    assert try_filter("JSONSchema", '{"format": "date"}', {"validateFormats": "true"})('"soon"') is Verdict.REJECT
+
+
+@pytest.mark.parametrize(
+    ("schema", "told"),
+    [
+        ('{\n"type": }', "line 2, column 9"),
+        ('{"properties": {"a": {"type": "text"}}}', "at properties.a.type"),
+        ('{"type": "string", "type": "number"}', "repeats a key"),
+        ('"{}"', "not a JSON object"),
+        ('{"$ref": "#/$defs/missing"}', "missing"),
+        ('{"pattern": "(?=a)"}', "lookaround"),
+    ],
+)
+def test_bad_json_schemas(schema, told):
+    with pytest.raises(QueryError, match=told):
+        try_filter("JSONSchema", schema)
+
+
+def test_a_json_schema_reads_no_file(tmp_path):
+    (tmp_path / "other.json").write_text("{}")
+    with pytest.raises(QueryError, match="reads no file"):
+        try_filter("JSONSchema", json.dumps({"$ref": (tmp_path / "other.json").as_uri()}))
+
+
+def xsd(body):
+    return f'<xs:schema xmlns:xs="http://www.w3.org/2001/XMLSchema">{body}</xs:schema>'
+
+
+def list_of(kind, most="unbounded"):
+    item = f'<xs:element name="b" maxOccurs="{most}"><xs:complexType><xs:attribute name="v" type="{kind}"/>'
+    sequence = f"<xs:sequence>{item}</xs:complexType></xs:element></xs:sequence>"
+    return xsd(f'<xs:element name="a"><xs:complexType>{sequence}</xs:complexType></xs:element>')
+
+
+def items(values):
+    return "<a>" + "".join(f'<b v="{value}"/>' for value in values) + "</a>"
+
+
+@pytest.mark.parametrize("count", [2, 2000])
+def test_xml_validity(count):
+    numbers, ids = try_filter("XMLSchema", list_of("xs:int")), try_filter("XMLSchema", list_of("xs:ID"))
+    names = [f"n{n}" for n in range(count)]
+    assert numbers(items(range(count))) is ids(items(names)) is Verdict.PASS
+    assert numbers(items([*range(count), "x"])) is ids(items([*names, "n0"])) is Verdict.REJECT
+    assert numbers(items(range(count)).replace("a>", "c>")) is Verdict.REJECT
+
+
+def test_validation_stops_at_the_first_of_many_errors():
+    assert try_filter("XMLSchema", list_of("xs:int"))(items(["x"] * 300_000)) is Verdict.REJECT
+
+
+@pytest.mark.parametrize(("schema", "told"), [("<a", "line 1"), ("<a/>", "bad schema"), (list_of("xs:nope"), "line 1")])
+def test_bad_xml_schemas(schema, told):
+    with pytest.raises(QueryError, match=told):
+        try_filter("XMLSchema", schema)
+
+
+@pytest.mark.parametrize("element", ["include", "import", "redefine"])
+def test_an_xml_schema_reads_no_file(tmp_path, element):
+    (tmp_path / "other.xsd").write_text(xsd(""))
+    with pytest.raises(QueryError, match="another document"):
+        try_filter("XMLSchema", xsd(f'<xs:{element} schemaLocation="{tmp_path}/other.xsd"/>'))
+
+
+@pytest.mark.parametrize(
+    ("kind", "plain", "content", "costly"),
+    [
+        ("JSONSchema", '{"items": {"type": "integer"}}', "[1]", '{"items": {"$ref": "#"}}'),
+        ("XMLSchema", list_of("xs:int"), items([1]), list_of("xs:int", most=5000)),
+    ],
+    ids=["json", "xml"],
+)
+def test_a_subscribers_schema_is_limited(kind, plain, content, costly):
+    check = find_type(kind).compile_rule(plain)
+    assert check(Message("t", content.encode()), Client()) is Verdict.PASS
+    with pytest.raises(ContentError, match="too costly"):
+        check(Message("t", content.encode().ljust(2**22)), Client())
+    with pytest.raises(QueryError, match="cannot use"):
+        find_type(kind).compile_rule(costly)
