@@ -21,8 +21,11 @@ def log_in(
 
     A refusal is DENIED for bad credentials, and FAILED where the gateway could not judge them.
     """
-    by_password = Entry(Login(peer, client_id, offered.name or "", bool(offered.password)), offered)
-    if not offered.password or not host.gate.revision.spec.authentication.jwt:
+    authentication = host.gate.revision.spec.authentication
+    # A name that nobody checked at login must not become an identity when a later revision trusts the broker.
+    name = offered.name if authentication.passwords == "Broker" else None
+    by_password = Entry(Login(peer, client_id, name or "", bool(offered.password)), offered)
+    if not offered.password or not authentication.jwt:
         return by_password
 
     def verified(token: Token | Refusal | None) -> None:
