@@ -179,6 +179,12 @@ def test_a_directory_is_searched_once_and_other_tools_files_are_left_alone(tmp_p
     assert "not a resource" in only_fault(load([tmp_path / "values.yaml"])).message
 
 
+@pytest.mark.parametrize("count", [1, -1])
+def test_a_resource_with_non_breaking_spaces_is_not_taken_for_another_tools_file(tmp_path, count):
+    (tmp_path / "a.yaml").write_text(POLICY.replace(": ", ":\xa0", count))
+    assert "non-breaking" in load([tmp_path]).faults[0].hint
+
+
 def test_paths_that_lead_nowhere(tmp_path):
     (tmp_path / "link.yaml").symlink_to("gone")
     (tmp_path / "loop.yaml").symlink_to("loop.yaml")

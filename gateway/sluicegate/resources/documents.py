@@ -39,7 +39,7 @@ class TextFile:
 
     def documents(self) -> Iterator[object]:
         """Each document in turn. Raises Unreadable."""
-        if re.match(r"\s*[{\[]", self._text):
+        if re.match(r"\s*[{\[/]", self._text):
             try:
                 documents = self._read_json()
             except json.JSONDecodeError as error:

@@ -55,6 +55,9 @@ def _read(source: Source) -> Iterator[Resource[Model] | Fault]:
             if isinstance(obj, Mapping) and _is_meant_for_us(obj):
                 holds_manifests = True
                 yield from _parse(obj, FileOrigin(file, path))
+            elif isinstance(obj, str) and API_VERSION in obj:
+                hint = "put an ordinary space after each colon; text copied from a page may have non-breaking ones"
+                yield Fault("this resource is read as one piece of text", hint, file=file.name, line=file.line(path))
             elif not isinstance(obj, Mapping) or "apiVersion" not in obj:
                 strays.append(path)
     except Unreadable as error:

@@ -170,6 +170,10 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
         hint = _QUOTE_STAR
     elif "\t" in line[: len(line) - len(line.lstrip())] or "tab" in (error.problem or ""):
         hint = "indent with spaces, not tabs"
+    elif "\xa0" in "".join(lines[max(0, number - 4) : number]):
+        hint = "replace the non-breaking spaces here or just above with ordinary ones"
+    elif line.startswith("```"):
+        hint = "remove the Markdown fence"
     elif "escape" in (error.problem or ""):
         hint = "put text that holds a backslash in single quotes"
     elif "flow" in context and "${" in line:

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 from sluicegate.filters.message import Message
 from sluicegate.filters.mime import essence
 from sluicegate.filters.selector.syntax import Name, Node, refuse
-from sluicegate.identity import Client, _find_claim
+from sluicegate.identity import Client
 from sluicegate.resources.faults import format_path, nearest
 
 Evaluate = Callable[[Message, Client], Any]
@@ -77,7 +77,7 @@ def _content(steps: tuple[str | int, ...]) -> Evaluate:
 def _claim(steps: tuple[str | int, ...]) -> Evaluate:
     keys = next((position for position, step in enumerate(steps) if isinstance(step, int)), len(steps))
     name, rest = ".".join(map(str, steps[:keys])), steps[keys:]
-    return lambda message, client: _follow(_find_claim(client.claims, name), rest)
+    return lambda message, client: _follow(client.claim(name), rest)
 
 
 def _follow(value: Any, steps: tuple[str | int, ...]) -> Any:

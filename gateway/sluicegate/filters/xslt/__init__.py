@@ -57,7 +57,7 @@ def _check(stylesheet: etree._Element, limit: CostLimit | None = None) -> Check:
         line = next((f" at line {entry.line}" for entry in reversed(log) if entry.line > 0), "")
         raise QueryError(f"bad stylesheet{line}: {error}") from None
     # libxslt only notes a misspelt instruction, and would skip it on every message.
-    notes: Any = transform.error_log
+    notes = transform.error_log  # type: ignore[attr-defined]
     if notes:
         raise QueryError(f"bad stylesheet at line {notes[0].line}: {notes[len(notes) - 1].message}")
 
