@@ -231,3 +231,14 @@ class ScriptedBroker(Server):
         client.connack = client.expect(Kind.CONNACK)
         assert client.connack.code == 0, client.connack
         return link
+
+
+def answer_subscriptions(link, codes):
+    """Plays a broker that is asked for just these filters, in this order and in any number of packets."""
+    asked = []
+    while len(asked) < len(codes):
+        request = link.expect(Kind.SUBSCRIBE)
+        names = [name for name, _ in request.filters]
+        asked += names
+        assert asked == list(codes)[: len(asked)]
+        link.send(Packet(Kind.SUBACK, request.id, codes=[codes[name] for name in names]))

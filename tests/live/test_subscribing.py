@@ -1,0 +1,128 @@
+"""Which subscriptions are granted, and the check on every delivery."""
+
+import pytest
+
+from support import codes
+from support.manifests import access_filter, messaging_policy
+from support.mqtt import MARKER, V5, V31, V311, Kind, Packet, answer_subscriptions
+from support.processes import eventually
+
+NEWS = messaging_policy("news", "news/*", except_=["news/secret/*"])
+
+
+@pytest.mark.parametrize("version", [V5, V311])
+def test_each_filter_gets_its_own_answer_and_only_the_allowed_go_on(scripted_gateway, scripted_broker, version):
+    scripted_gateway.start(NEWS)
+    client = scripted_gateway.dial(version)
+    link = scripted_broker.admit(client)
+    denial = codes.in_suback(codes.NOT_AUTHORIZED, version)
+    assert client.subscribe("payroll", "#") == [denial, denial]
+
+    client.send_subscribe("news/a", "payroll", "news/b/#", "news/c", qos=2)
+    answer_subscriptions(link, {"news/a": 2, "news/b/#": 1, "news/c": codes.QUOTA_EXCEEDED})
+    assert client.expect(Kind.SUBACK).codes == [2, denial, 1, codes.in_suback(codes.QUOTA_EXCEEDED, version)]
+
+
+def test_mqtt_3_1_cannot_be_told_of_a_denial_and_is_closed(gateway):
+    gateway.start(NEWS)
+    client = gateway.client("old", V31)
+    client.send_subscribe("news/a", "payroll")
+    assert client.until_closed() == []
+
+
+def test_a_policy_must_cover_the_whole_filter(gateway):
+    gateway.start(NEWS, messaging_policy("one-level", "room/+"), messaging_policy("blind", "drop/*", "Publish"))
+    granted = ["news/a", "news/+/c", "news/#", "room/1", "room/+"]
+    refused = ["#", "+/a", "news", "news/secret/a", "news/secret/#", "room/#", "room/1/2", "drop/a"]
+    client = gateway.client("reader")
+    assert [name for name in granted + refused if client.subscribe(name) == [1]] == granted
+
+
+def test_a_star_covers_no_prefix_that_a_broker_gives_a_meaning(gateway):
+    gateway.start(messaging_policy("open", "*"), messaging_policy("uptime", "$SYS/broker/uptime", "Subscribe"))
+    client = gateway.client("reader")
+    for name in ("$queue/pay/#", "$SYS/#", "$share/w//jobs/#", "$share/w/jobs"):
+        assert client.subscribe(name)[0] >= codes.UNSPECIFIED_ERROR, name
+    assert client.subscribe("$SYS/broker/uptime") == [1]
+
+
+def test_excepted_topics_stay_out_of_a_wildcard_live_and_retained(gateway, source, version):
+    gateway.start(NEWS)
+    source.publish("news/secret/old", "stored secret", retain=True)
+    source.publish("news/old", "stored", retain=True)
+    reader = gateway.subscriber("reader", "news/#", version=version)
+    source.publish("news/secret/new", "live secret")
+    source.publish("news/new", "live")
+    source.publish("news/new", MARKER)
+    assert reader.payloads_before() == [b"stored", b"live"]
+    assert gateway.outcomes("deliver") == {"forwarded": 3, "denied": 2}
+
+
+def test_narrowing_accepts_a_broad_filter_and_delivers_what_is_granted(gateway, source, version):
+    gateway.start(NEWS, broadSubscriptions="Narrow")
+    reader = gateway.subscriber("reader", "#", version=version)
+    for topic in ("payroll", "news/a", "news/secret/a"):
+        source.publish(topic, topic)
+    source.publish("news/a", MARKER)
+    assert reader.payloads_before() == [b"news/a"]
+
+
+@pytest.mark.parametrize("version", [V5, V311])
+@pytest.mark.parametrize("qos", [1, 2])
+def test_withheld_messages_are_acknowledged_and_so_never_fill_the_window(gateway, broker, version, qos):
+    broker.start(max_inflight_messages=2)
+    short = access_filter("short", "ContentLength", "5")
+    gateway.start(NEWS, short, filters=["short"])
+    small_window = {"receive_maximum": 2, "session_expiry": 600} if version == V5 else {}
+    reader = gateway.subscriber("reader", "news/#", version=version, qos=qos, clean=False, **small_window)
+    source = broker.client("source")
+    for _ in range(15):
+        source.publish("news/secret/a", "x", qos)
+        source.publish("news/a", "too long", qos)
+    source.publish("news/a", MARKER, qos)
+    assert reader.payloads_before() == []
+    reader.ping()
+    assert reader.unread == []
+    reader.disconnect()
+
+    returned = broker.client("reader", clean=False)
+    source.publish("news/a", MARKER, qos)
+    assert returned.payloads_before() == []
+
+
+def test_acknowledgements_reach_the_broker_in_the_order_of_delivery(scripted_gateway, scripted_broker):
+    scripted_gateway.start(NEWS)
+    client = scripted_gateway.dial()
+    link = scripted_broker.admit(client)
+    topics = {11: "news/a", 12: "news/secret/a", 13: "news/b"}
+    link.send(*(Packet(Kind.PUBLISH, number, topic=topic, qos=1) for number, topic in topics.items()))
+    assert [client.receive().id for _ in range(2)] == [11, 13]
+    assert [link.expect(Kind.PUBACK).id for _ in topics] == [11, 12, 13]
+
+
+def test_a_resumed_session_is_judged_by_the_policies_of_today(gateway, source):
+    gateway.start(messaging_policy("all", "news/*"))
+    gateway.subscriber("van", "news/#", clean=False, session_expiry=600).disconnect()
+    source.publish("news/secret/a", "queued while it was allowed")
+    source.publish("news/a", MARKER)
+    gateway.kill()
+    gateway.start(NEWS)
+    assert gateway.client("van", clean=False).payloads_before() == []
+
+
+def test_a_delivery_too_large_for_its_client_never_reaches_it(gateway, source):
+    gateway.start(NEWS)
+    reader = gateway.subscriber("reader", "news/#", maximum_packet_size=100, receive_maximum=1)
+    for size in (50, 200, 200, 60):
+        source.publish("news/a", b"x" * size)
+    source.publish("news/a", MARKER)
+    assert [len(content) for content in reader.payloads_before()] == [50, 60]
+
+
+def test_a_client_that_leaves_is_forgotten(gateway):
+    gateway.start(NEWS)
+    polite, abrupt = gateway.subscriber("polite", "news/#"), gateway.subscriber("abrupt", "news/#")
+    assert gateway.status()["connections"] == 2
+    polite.disconnect()
+    abrupt.vanish()
+    eventually(lambda: gateway.status()["connections"] == 0, "both connections ending")
