@@ -37,7 +37,7 @@ class Replica:
         self._resync = Resync(self._api, self._mirror, settings.watch_namespace, settings.resync_seconds)
         self._keeper = CertificateKeeper(self._api, settings.namespace, settings.webhook)
         self._webhooks = WebhookServer(settings.bind, settings.webhook.port, self._keeper.context)
-        self._election = Election(self._api, settings.namespace, settings.lease_name, identity, self._resync.soon)
+        self._election = Election(self._api, settings, identity, self._resync.soon)
 
     async def run(self) -> None:
         """Run until SIGTERM. A part that fails ends the process, for Kubernetes to restart."""

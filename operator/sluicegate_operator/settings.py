@@ -26,12 +26,14 @@ class WebhookSettings(_Section):
     configuration_name: str
     secret_name: str
     certificate_source: Literal["Generated", "CertManager", "Secret"] = "Generated"
+    check_seconds: float = 5
 
 
 class Settings(_Section):
     namespace: str  # the operator's own, which holds its Lease and its certificate
     watch_namespace: str | None = None
     lease_name: str
+    lease_seconds: int = 15
     bind: str | None = None  # every address
     health_port: int = 8080
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"

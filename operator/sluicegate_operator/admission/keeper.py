@@ -19,7 +19,7 @@ from sluicegate_operator.settings import WebhookSettings
 
 logger = logging.getLogger(__name__)
 
-_CHECK_EVERY, _RETRY_EVERY = 5.0, 0.5
+_RETRY_EVERY = 0.5
 
 
 class CertificateKeeper:
@@ -44,7 +44,7 @@ class CertificateKeeper:
                 if complaint != str(error) and not (isinstance(error, ApiError) and error.is_outdated):
                     logger.warning("Cannot set up the webhooks' certificate: %s", error)
                 complaint = str(error)
-            await asyncio.sleep(_CHECK_EVERY if settled else _RETRY_EVERY)
+            await asyncio.sleep(self._settings.check_seconds if settled else _RETRY_EVERY)
 
     async def _check(self) -> bool:
         # Read before the Secret, so that an outdated Secret can never be published over a newer one.

@@ -9,22 +9,23 @@ from sluicegate_operator import kinds, metrics
 from sluicegate_operator.clock import timestamp
 from sluicegate_operator.cluster.api import Api, ApiError
 from sluicegate_operator.kinds import Object
+from sluicegate_operator.settings import Settings
 
 logger = logging.getLogger(__name__)
 
-_DURATION = 15
-_RENEW_WITHIN = 10  # a leader that cannot renew stops well before another may start
 _RENEW_EVERY = 2
 _RETRY_EVERY = 1
 
 
 class Election:
-    def __init__(self, api: Api, namespace: str, name: str, identity: str, on_recovery: Callable[[], None]) -> None:
+    def __init__(self, api: Api, settings: Settings, identity: str, on_recovery: Callable[[], None]) -> None:
         """`on_recovery` is called when the API server answers again after a failure."""
         self._api = api
-        self._namespace = namespace
-        self._name = name
-        self._path = kinds.LEASE.path(namespace, name)
+        self._namespace = settings.namespace
+        self._name = settings.lease_name
+        self._path = kinds.LEASE.path(self._namespace, self._name)
+        self._duration = settings.lease_seconds
+        self._renew_within = self._duration * 2 / 3  # a leader that cannot renew stops well before another may start
         self._identity = identity
         self._on_recovery = on_recovery
         self._failing = False
@@ -55,12 +56,12 @@ class Election:
 
     async def _renew_until_lost(self, won_at: float) -> None:
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout_at(won_at + _RENEW_WITHIN) as term:
+            async with asyncio.timeout_at(won_at + self._renew_within) as term:
                 while self._seen.get("holderIdentity") == self._identity:
                     await asyncio.sleep(_RETRY_EVERY if self._failing else _RENEW_EVERY)
                     asked_at = _now()
                     if await self._try_to_hold():
-                        term.reschedule(asked_at + _RENEW_WITHIN)
+                        term.reschedule(asked_at + self._renew_within)
 
     async def _try_to_hold(self) -> bool:
         try:
@@ -81,10 +82,10 @@ class Election:
         if spec != self._seen:
             self._seen, self._seen_at = spec, _now()
         holder = spec.get("holderIdentity")
-        if holder and holder != self._identity and _now() < self._seen_at + _DURATION:
+        if holder and holder != self._identity and _now() < self._seen_at + self._duration:
             return False
         now = timestamp("microseconds")
-        claim: Object = {"holderIdentity": self._identity, "leaseDurationSeconds": _DURATION, "renewTime": now}
+        claim: Object = {"holderIdentity": self._identity, "leaseDurationSeconds": self._duration, "renewTime": now}
         if holder != self._identity:
             claim |= {"acquireTime": now, "leaseTransitions": spec.get("leaseTransitions", -1) + 1}
         if lease is None:

@@ -18,8 +18,9 @@ class Mirror:
         self._on_change = on_change
         self._objects: dict[Kind, dict[str, dict[str, Object]]] = {kind: {} for kind in kinds.WATCHED}
         self._listed_at: dict[Kind, int] = defaultdict(int)
-        # The version of each object that was seen, or seen deleted, since the latest list began.
+        # The version of each object that was seen, or seen deleted, since the latest list began, and just before.
         self._seen: dict[Kind, dict[_Place, int]] = defaultdict(dict)
+        self._seen_before: dict[Kind, dict[_Place, int]] = defaultdict(dict)
 
     def namespaces(self) -> set[str]:
         return {namespace for by_namespace in self._objects.values() for namespace in by_namespace}
@@ -31,13 +32,14 @@ class Mirror:
         """Take in a watch event, or the answer to a write. What is older than the mirror's knowledge is ignored."""
         place, version = _place(obj), _version(obj)
         known = self.objects(kind, place[0]).get(place[1])
-        latest = max(self._listed_at[kind], self._seen[kind].get(place, 0), _version(known) if known else 0)
+        seen = self._seen[kind].get(place) or self._seen_before[kind].get(place, 0)
+        latest = max(self._listed_at[kind], seen, _version(known) if known else 0)
         if version > latest or (deleted and version == latest):
             self._seen[kind][place] = version
             self._store(kind, place, None if deleted else slim(kind, obj))
 
     def begin_list(self, kind: Kind) -> None:
-        self._seen[kind].clear()
+        self._seen_before[kind] |= self._seen.pop(kind, {})
 
     def finish_list(self, kind: Kind, items: Iterable[Object], version: str) -> None:
         """Make the mirror equal to a full list, except for the events that overtook it.
@@ -45,6 +47,7 @@ class Mirror:
         The list wins even over higher versions from before it began, so that a restored etcd is followed too.
         """
         self._listed_at[kind] = int(version)
+        self._seen_before[kind].clear()
         listed = {_place(item): item for item in items}
         known = {(namespace, name) for namespace, named in self._objects[kind].items() for name in named}
         for place in known | listed.keys():

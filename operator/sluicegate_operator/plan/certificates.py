@@ -30,7 +30,7 @@ def renewed(stored: Files, hosts: Sequence[str], now: datetime, shown: Files) ->
     lists = [each.value for each in current.extensions if isinstance(each.value, x509.SubjectAlternativeName)]
     if now < end - (end - start) / 3 and lists and all(_general_name(host) in lists[0] for host in hosts):
         return None
-    return _issue(hosts, now, current.public_bytes(_PEM))
+    return _issue(hosts, now, b"".join(dict.fromkeys([stored["tls.crt"], shown.get("tls.crt", b"")])))
 
 
 def expiry(files: Files) -> datetime:

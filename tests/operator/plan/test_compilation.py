@@ -1,0 +1,100 @@
+import base64
+import random
+
+import orjson
+
+from sluicegate_operator.plan import configmaps
+from sluicegate_operator.plan.compilation import compile_closed, compile_endpoint
+from sluicegate_operator.plan.conditions import Reason
+from sluicegate_operator.plan.judging import judge, key_of
+from support.manifests import access_filter, configuration, endpoint, messaging_policy
+
+
+def compile_all(objects, after=None):
+    last_good = after.configuration.texts if after else {}
+    return compile_endpoint("test", {key_of(obj): judge(obj) for obj in objects}, last_good)
+
+
+def specs(compilation):
+    return {key.partition("/")[2]: orjson.loads(text)["spec"] for key, text in compilation.configuration.texts.items()}
+
+
+def reasons(compilation):
+    return {key: problem.reason for key, problem in compilation.setbacks.items()}
+
+
+def test_only_what_the_endpoint_reaches_is_compiled():
+    used = configuration(messaging_policy("p", "*", filters=["f"]), access_filter("f", "Contains", "x"))
+    others = [messaging_policy("unlisted", "*"), access_filter("invalid", "Regex", "(")]
+    compilation = compile_all(used + others)
+    assert specs(compilation).keys() == {"test", "anyone", "p", "f"}
+    assert compilation.configuration == compile_all(reversed(used)).configuration
+
+
+def test_an_invalid_resource_without_a_good_form_counts_as_missing():
+    compilation = compile_all(configuration(messaging_policy("bad", "${nope}"), messaging_policy("good", "*")))
+    assert specs(compilation).keys() == {"test", "anyone", "good"}
+    assert reasons(compilation) == {"MessagingPolicy/bad": Reason.INVALID}
+
+
+def test_a_last_good_form_brings_its_own_filters_in_their_present_form():
+    first = compile_all(configuration(messaging_policy("p", "a", filters=["f"]), access_filter("f", "Contains", "x")))
+    second = compile_all(configuration(messaging_policy("p", "${nope}"), access_filter("f", "Contains", "y")), first)
+    assert (specs(second)["p"]["topic"], specs(second)["f"]["query"]) == ("a", "y")
+
+
+def test_an_invalid_endpoint_still_takes_revocations():
+    _, *rest = objects = configuration(messaging_policy("revoked", "*"), messaging_policy("kept", "*"))
+    second = compile_all([endpoint(mode="Nonsense"), *rest[1:]], compile_all(objects))
+    assert specs(second).keys() == {"test", "anyone", "kept"}
+    assert compile_all([endpoint(mode="Nonsense")]).configuration is None
+
+
+def test_a_resource_at_odds_with_the_endpoint_is_set_back_alone():
+    policy = messaging_policy("p", "*", filters=["f"])
+    first = compile_all(configuration(policy, access_filter("f", "Contains", "x")))
+    nowhere_to_send = access_filter("f", "Contains", "y", onReject="DeadLetter")
+    second = compile_all(configuration(policy, nowhere_to_send, messaging_policy("new", "*")), first)
+    assert reasons(second) == {"AccessFilter/f": Reason.CONFLICTED}
+    assert specs(second)["f"]["query"] == "x"
+    assert "new" in specs(second)
+
+
+def test_two_thousand_policies_fit():
+    clients = {"groupIDs": ["operators", "engineers"], "addresses": ["10.0.0.0/8"]}
+    policies = [messaging_policy(f"line-{n}", f"plant/{n}/${{ClientID}}/*", clients=clients) for n in range(2000)]
+    compilation = compile_all(configuration(*policies))
+    assert not compilation.setbacks
+    assert len(specs(compilation)) == 2002
+
+
+def test_what_does_not_fit_holds_up_no_revocation():
+    noise = random.Random(1)
+    large = [access_filter(f"f{n}", "Contains", base64.b64encode(noise.randbytes(190_000)).decode()) for n in range(6)]
+    first = compile_all(configuration(messaging_policy("revoked", "*"), messaging_policy("p", "*")))
+    grown = messaging_policy("p", "*", filters=[f"f{n}" for n in range(6)])
+    second = compile_all(configuration(grown, *large), first)
+    assert reasons(second) == {"AccessFilter/f0": Reason.TOO_LARGE}
+    assert "revoked" not in specs(second)
+    assert "f0" in specs(second)["p"]["filters"]  # listed and missing, so its traffic fails
+
+
+def test_a_closed_configuration_grants_nothing_even_in_audit_mode():
+    before = compile_all(configuration(messaging_policy("p", "*"), mode="Audit", port=2883))
+    closed = compile_closed("test", before.configuration.texts, 1)
+    assert specs(closed) == {"test": {field: specs(before)["test"][field] for field in ("listeners", "broker")}}
+    (listener,) = compile_closed("test", {}, 2883).configuration.spec.listeners
+    assert (listener.address, listener.port) == ("127.0.0.1", 2883)
+
+
+def test_last_good_forms_come_only_from_an_intact_config_map_of_this_format():
+    for count in (1, 30):
+        policies = (messaging_policy(f"p{n}", "*", except_=["x" * 1000] * 10) for n in range(count))
+        compiled = compile_all(configuration(*policies)).configuration
+        stored = configmaps.config_map("test", compiled.revision, compiled.payload, [])
+        assert bool(stored["binaryData"]) == (count > 1)
+        assert configmaps.unpack(stored) == compiled.texts
+        assert not configmaps.unpack(stored | {"data": {"manifests.json": '{"items": []}'}, "binaryData": {}})
+        assert not configmaps.unpack(stored | {"binaryData": {"manifests.json.gz": "AAAA"}})
+        stored["metadata"]["annotations"]["sluicegate.io/format-version"] = "2"
+        assert not configmaps.unpack(stored)
