@@ -1,7 +1,5 @@
 """Fixtures for every test. The rig behind them is in `support`."""
 
-import os
-
 import hypothesis
 import pytest
 
@@ -10,9 +8,6 @@ pytest.register_assert_rewrite("support")
 from support.gateway import supervised  # noqa: E402
 from support.mosquitto import Mosquitto  # noqa: E402
 from support.mqtt import V5, V31, V311, ScriptedBroker  # noqa: E402
-
-# Hundreds of gateways start in one run, and none should have to compile the source again.
-os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 # The same examples on every run, and no verdict that depends on how busy the machine is.
 hypothesis.settings.register_profile(
