@@ -11,6 +11,7 @@ from sluicegate.protocols.dead_letters import Letter
 from sluicegate.protocols.ports import Credentials, Session, Timer
 from sluicegate.protocols.state import SessionStore
 from sluicegate.server.brokers import BrokerError, Brokers
+from sluicegate.server.dead_letters import DeadLetters
 from sluicegate.server.mqtt_publisher import MqttPublisher
 from sluicegate.server.secrets import Secrets
 from sluicegate.server.tasks import Tasks
@@ -25,6 +26,7 @@ class ServerHost:
         self.gate, self.secrets, self.sessions, self.tasks = gate, secrets, sessions, tasks
         self.brokers = Brokers(gate, secrets)
         self.publisher = MqttPublisher(self.brokers)
+        self.dead_letters = DeadLetters(self.brokers, self.publisher)
         # Each with the listening socket that it came by.
         self._strangers: dict[Session, object] = {}
         self._seated: dict[Session, object] = {}
@@ -94,7 +96,7 @@ class ServerHost:
 
     async def _send_dead_letter(self, letter: Letter, done: Callable[[str], None]) -> None:
         try:
-            await self.publisher.publish(letter.target.name, letter.content, letter.content_type, letter.properties)
+            await self.dead_letters.send(letter)
         except BrokerError as error:
             done(str(error))
         else:

@@ -4,25 +4,11 @@ from collections.abc import Iterator
 
 from sluicegate.resources.faults import Fault, FieldPath
 from sluicegate.resources.manifests import Resource
+from sluicegate.resources.unbuilt import http, identity, state, stomp
 from sluicegate.resources.values import Model
 
 # A path without list positions, and `=value` where only that value is affected.
-_UNBUILT = {
-    "disconnectedClientNotification",
-    "notifications",
-    "state",
-    "authentication.jwt",
-    "broker.mqtt.tls",
-    "broker.stomp.tls",
-    "listeners.protocol=HTTP",
-    "listeners.proxyProtocol",
-    "listeners.tls",
-    "listeners.transport=WebSocket",
-    "broker.stomp",
-    "deadLetter.queue",
-    "listeners.protocol=STOMP",
-    "queue",
-}
+_UNBUILT = {*http.FIELDS, *identity.FIELDS, *state.FIELDS, *stomp.FIELDS}
 
 
 def unbuilt_fields(resource: Resource[Model]) -> Iterator[Fault]:

@@ -1,0 +1,1 @@
+FIELDS: tuple[str, ...] = ("broker.stomp", "deadLetter.queue", "listeners.protocol=STOMP", "queue")
