@@ -2,42 +2,52 @@
 
 import asyncio
 import os
+from collections.abc import Callable
+from typing import cast
 
 from sluicegate.guard.login import Peer
 from sluicegate.identity import parse_address
-from sluicegate.protocols.mqtt.session import MqttSession
-from sluicegate.protocols.ports import Session, Wire
 from sluicegate.resources.faults import Fault
 from sluicegate.resources.listeners import Listener
 from sluicegate.server.addresses import BACKLOG, listening_socket
+from sluicegate.server.fronts import Fronts
 from sluicegate.server.host import ServerHost
-from sluicegate.server.wires import ClientWire
 
 
 class _Socket:
     server: asyncio.Server
 
-    def __init__(self, host: ServerHost, spec: Listener) -> None:
-        self._host, self.spec = host, spec
+    def __init__(self, host: ServerHost, fronts: Fronts, spec: Listener) -> None:
+        self._host, self._fronts, self.spec = host, fronts, spec
 
     async def open(self, address: str, port: int) -> None:
         self.server = await asyncio.get_running_loop().create_server(
-            lambda: ClientWire(self._accept), sock=listening_socket(address, port), backlog=BACKLOG
+            lambda: _Arrival(self._accept), sock=listening_socket(address, port), backlog=BACKLOG
         )
 
-    def _accept(self, wire: Wire, transport: asyncio.BaseTransport) -> Session | None:
+    def _accept(self, transport: asyncio.Transport) -> None:
         remote = transport.get_extra_info("peername")
         if not remote:  # gone already
-            return None
-        session = MqttSession(self._host, wire, Peer(self.spec.protocol, self.spec.name, parse_address(remote[0])))
-        self._host.register(session, self)
-        return session
+            transport.abort()
+            return
+        protocol = self._fronts.protocol(Peer(self.spec.protocol, self.spec.name, parse_address(remote[0])), self)
+        transport.set_protocol(protocol)
+        protocol.connection_made(transport)
+
+
+class _Arrival(asyncio.Protocol):
+    def __init__(self, accept: Callable[[asyncio.Transport], None]) -> None:
+        self._accept = accept
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._accept(cast(asyncio.Transport, transport))
 
 
 class Listeners:
     def __init__(self, host: ServerHost, default_address: str) -> None:
         self._host, self._default_address = host, default_address
         self._sockets: dict[tuple[str, int], _Socket] = {}
+        self._fronts = Fronts(host)
 
     async def follow(self) -> list[Fault]:
         """Open and close sockets to match the revision in force, and return what could not be opened."""
@@ -50,7 +60,8 @@ class Listeners:
                 session.shut_down()
         faults = []
         for position, (place, spec) in enumerate(wanted.items()):
-            socket = self._sockets.get(place) or _Socket(self._host, spec)
+            socket = self._sockets.get(place) or _Socket(self._host, self._fronts, spec)
+            await self._fronts.prepare(spec.protocol)
             socket.spec = spec
             try:
                 if place not in self._sockets:
@@ -67,3 +78,7 @@ class Listeners:
         """Take no new clients. Those that are connected stay."""
         for socket in self._sockets.values():
             socket.server.close()
+
+    async def stop(self) -> None:
+        self.close()
+        await self._fronts.close()

@@ -1,0 +1,53 @@
+"""What speaks each protocol to clients. Its code is loaded when the first listener needs it."""
+
+import asyncio
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from sluicegate.guard.login import Peer
+from sluicegate.protocols.ports import Host, Session, Wire
+from sluicegate.resources.vocabulary import Protocol
+from sluicegate.server.host import ServerHost
+from sluicegate.server.wires import ClientWire
+
+if TYPE_CHECKING:
+    from sluicegate.server.http.front import HttpFront
+
+
+class Fronts:
+    def __init__(self, host: ServerHost) -> None:
+        self._host = host
+        self._sessions: dict[str, Callable[[Host, Wire, Peer], Session]] = {}
+        self._http: HttpFront | None = None
+
+    async def prepare(self, protocol: Protocol) -> None:
+        if protocol is Protocol.MQTT:
+            from sluicegate.protocols.mqtt.session import MqttSession
+
+            self._sessions[protocol] = MqttSession
+        elif protocol is Protocol.STOMP:
+            from sluicegate.protocols.stomp.session import StompSession
+
+            self._sessions[protocol] = StompSession
+        elif self._http is None:
+            from sluicegate.server.http.front import HttpFront
+
+            front = HttpFront(self._host)
+            await front.start()
+            self._http = front
+
+    def protocol(self, peer: Peer, door: object) -> asyncio.Protocol:
+        """What takes over one connection, once its listener has done with PROXY headers and handshakes."""
+        if self._http and peer.protocol == Protocol.HTTP:
+            return self._http.protocol(peer)
+
+        def accept(wire: Wire, _: asyncio.BaseTransport) -> Session:
+            session = self._sessions[peer.protocol](self._host, wire, peer)
+            self._host.register(session, door)
+            return session
+
+        return ClientWire(accept)
+
+    async def close(self) -> None:
+        if self._http:
+            await self._http.close()
