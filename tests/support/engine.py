@@ -1,0 +1,159 @@
+"""The engine in this process, and an MQTT session on it with the test in place of sockets and clocks."""
+
+import heapq
+import itertools
+
+from sluicegate.guard.compiler import compile_revision
+from sluicegate.guard.guard import Gate, Guard
+from sluicegate.guard.login import Peer
+from sluicegate.identity import Client
+from sluicegate.protocols.mqtt.session import MqttSession
+from sluicegate.protocols.ports import Credentials
+from sluicegate.resources.manifests import Manifests
+from sluicegate.resources.parsing import parse_resource
+from support.manifests import configuration
+from support.mqtt_packets import V5, Kind, Packet, decode, encode
+
+
+def revision(*resources, **endpoint):
+    return compile_revision(Manifests(map(parse_resource, configuration(*resources, **endpoint))))
+
+
+def guard(*resources, client=None, **endpoint):
+    return Guard(Gate(revision(*resources, **endpoint)), client or Client("c"))
+
+
+class FakeWire:
+    def __init__(self, version):
+        self.version, self.written, self.closed, self.paused = version, b"", False, False
+
+    def write(self, data):
+        assert not self.closed
+        self.written += data
+
+    def close(self):
+        self.closed = True
+
+    def pause_reading(self):
+        self.paused = True
+
+    def resume_reading(self):
+        self.paused = False
+
+    def take(self):
+        """The packets written since the last call."""
+        data, self.written, packets, at = self.written, b"", [], 0
+        while at < len(data):
+            first, length, shift = data[at], 0, 0
+            while True:
+                at += 1
+                length, shift = length | (data[at] & 0x7F) << shift, shift + 7
+                if data[at] < 0x80:
+                    break
+            body, at = data[at + 1 : at + 1 + length], at + 1 + length
+            assert len(body) == length
+            packets.append(decode(first, body, self.version))
+        return packets
+
+
+class _Timer:
+    def __init__(self, callback):
+        self.callback = callback
+
+    def cancel(self):
+        self.callback = None
+
+
+class FakeHost:
+    """A host, and its store, whose time passes only when the test says so."""
+
+    def __init__(self, revision):
+        self.gate, self.sessions = Gate(revision), self
+        self.records, self.letters, self.dialled = {}, [], []
+        self._now, self._timers, self._order = 1000.0, [], itertools.count()
+
+    def advance(self, seconds=0.01):
+        end = self._now + seconds
+        while self._timers and self._timers[0][0] <= end:
+            self._now, _, timer = heapq.heappop(self._timers)
+            if timer.callback:
+                timer.callback()
+        self._now = end
+
+    def now(self):
+        return self._now
+
+    def later(self, seconds, callback):
+        timer = _Timer(callback)
+        heapq.heappush(self._timers, (self._now + seconds, next(self._order), timer))
+        return timer
+
+    def seat(self, _session):
+        return True
+
+    def release(self, _session):
+        pass
+
+    def dial(self, _protocol, session):
+        self.dialled.append(session)
+
+    def own_login(self):
+        return Credentials()
+
+    def send_dead_letter(self, letter, done):
+        self.letters.append((letter, done))
+
+    def load(self, key, done):
+        self.later(0, lambda: done(self.records.get(key)))
+
+    def save(self, record, done):
+        self.records[record.key] = record
+        self.later(0, lambda: done(None))
+
+    def leave(self, _key, _owner, _expiry):
+        pass
+
+    def forget(self, key):
+        self.records.pop(key, None)
+
+    def is_held(self, _shared_filter, done):
+        self.later(0, lambda: done(False))
+
+    def note_published(self, _topic):
+        pass
+
+
+class Played:
+    """A session whose client and broker the test plays."""
+
+    def __init__(self, host, version=V5):
+        self.host, self.client, self.broker = host, FakeWire(version), FakeWire(V5)
+        self.session = MqttSession(host, self.client, Peer("MQTT", "mqtt"))
+
+    def connect(self, offering=None, **fields):
+        self.client_sends(Packet(Kind.CONNECT, **{"client_id": "c"} | fields))
+        self.session.broker_opened(self.broker)
+        (self.asked,) = self.broker.take()
+        self.broker_sends(Packet(Kind.CONNACK, properties=offering or {}))
+        (self.connack,) = self.client.take()
+        return self
+
+    def client_sends(self, *packets):
+        self.session.from_client(_joined(packets, self.client.version))
+        self.host.advance()
+
+    def broker_sends(self, *packets):
+        self.session.from_broker(_joined(packets, V5))
+        self.host.advance()
+
+    def reload(self, *resources, **endpoint):
+        self.host.gate.revision = revision(*resources, **endpoint)
+        self.session.revise()
+
+
+def _joined(packets, version):
+    return b"".join(packet if isinstance(packet, bytes) else encode(packet, version) for packet in packets)
+
+
+def played(*resources, version=V5, **endpoint):
+    return Played(FakeHost(revision(*resources, **endpoint)), version)
