@@ -7,7 +7,7 @@ from sluicegate.filters.message import Message
 from sluicegate.guard.ledger import Ledger
 from sluicegate.guard.login import Login
 from sluicegate.guard.rates import Rates
-from sluicegate.guard.revision import Revision, stage_of
+from sluicegate.guard.revision import Revision
 from sluicegate.guard.routes import Outcome, Refusal, Route
 from sluicegate.identity import Client
 from sluicegate.policy.policies import ConnectionPolicy, MessagingPolicy
@@ -120,9 +120,10 @@ class Guard:
         if route.denial:
             return self._enforce(route.action, message.destination, route.denial) or message
         route.hits.count += 1
-        is_deletion = message.retain and not message.content and route.action is Action.PUBLISH
-        if not route.steps or is_deletion:
+        if not route.steps:
             return message
+        if message.retain and not message.content and route.action is Action.PUBLISH:
+            return message  # it deletes a retained message, which no filter should be able to prevent
         result = run_chain(route.steps, message, self.client, partial(self._audit_stop, route, message))
         if isinstance(result, Stop):
             return self._enforce(route.action, message.destination, self._refusal(route, message, result)) or message
@@ -142,7 +143,8 @@ class Guard:
 
     def refuse_message(self, action: Action, destination: str, refusal: Refusal) -> None:
         """Count a message that does not pass, and log why."""
-        self.gate.ledger.tally(stage_of(action)).add(refusal.outcome)
+        ledger = self.gate.ledger
+        (ledger.published if action in WRITING_ACTIONS else ledger.delivered).add(refusal.outcome)
         if not refusal.routine:
             self.report(action, destination, refusal)
 

@@ -108,9 +108,10 @@ class Reader:
 
     @classmethod
     def body_of(cls, packet: bytes) -> "Reader":
-        reader = cls(packet, 1)
-        reader.varint()
-        return reader
+        at = 2
+        while packet[at - 1] > 0x7F:  # the relay has checked the length
+            at += 1
+        return cls(packet, at)
 
     @property
     def at_end(self) -> bool:
@@ -135,7 +136,7 @@ class Reader:
         raise ProtocolError("a length has more than four bytes")
 
     def binary(self) -> bytes:
-        return self.take(self.integer(2))
+        return self.take(int.from_bytes(self.take(2)))
 
     def string(self) -> str:
         return decode_text(self.binary())

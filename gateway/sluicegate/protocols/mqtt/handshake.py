@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from sluicegate.guard.guard import CONNECT
 from sluicegate.guard.login import Login
 from sluicegate.guard.routes import Outcome, Refusal
 from sluicegate.protocols.login import Entry, log_in
@@ -12,7 +11,7 @@ from sluicegate.protocols.mqtt.codec import Code, Hangup, ProtocolError
 from sluicegate.protocols.mqtt.grants import restore
 from sluicegate.protocols.mqtt.link import Link, message_of, outgoing_properties
 from sluicegate.protocols.mqtt.packets import Connack, Connect, Will
-from sluicegate.protocols.mqtt.properties import Property
+from sluicegate.protocols.mqtt.properties import Property, with_numbers
 from sluicegate.protocols.mqtt.subscriptions import Subscription
 from sluicegate.protocols.ports import Credentials, Session
 from sluicegate.protocols.state import NEVER, SessionRecord, StoreFailure
@@ -32,7 +31,7 @@ _OLD_CODES: dict[int, int] = {
 _OLD_UNAVAILABLE = 3
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Agreement:
     """What the handshake settled, beyond what it wrote into the link."""
 
@@ -110,12 +109,16 @@ class Handshake:
     def _connect(self, packet: bytes) -> None:
         link, host = self._link, self._link.host
         link.up.held = True
-        link.level = Connect.level_of(packet)
-        link.client_v5 = link.level == 5
-        asked = self._asked = Connect.parse(packet)
+        try:
+            asked = self._asked = Connect.parse(packet)
+        except ProtocolError:
+            link.level = Connect.level_of(packet)
+            link.client_v5 = link.level == 5
+            raise
+        link.level, link.client_v5 = asked.level, asked.level == 5
         link.client_largest = asked.properties.number(Property.MAXIMUM_PACKET_SIZE, codec.LARGEST_PACKET)
         link.explains = bool(asked.properties.number(Property.REQUEST_PROBLEM_INFORMATION, 1))
-        self._identify(Login(link.login.peer, asked.client_id))
+        link.login = Login(link.login.peer, asked.client_id)
 
         broker = host.gate.revision.spec.broker.mqtt
         link.broker_v5 = broker is not None and broker.version == "5"
@@ -144,22 +147,17 @@ class Handshake:
 
         link.delivering.window = window = asked.properties.number(Property.RECEIVE_MAXIMUM, DEFAULT_WINDOW)
         buffered = link.guard.revision.buffering.first(link.guard.client) is not None
-        properties = asked.properties.replace(
-            {
-                Property.SESSION_EXPIRY: link.session_expiry or None,
-                Property.RECEIVE_MAXIMUM: min(window + _WINDOW_SLACK + buffered * 0xFFFF, codec.WIDEST_WINDOW),
-                Property.TOPIC_ALIAS_MAXIMUM: None,  # every delivery is judged by its topic, so each must carry it
-                Property.MAXIMUM_PACKET_SIZE: None,  # the size that counts is the one after filters
-            }
+        offered = codec.WIDEST_WINDOW if buffered else min(window + _WINDOW_SLACK, codec.WIDEST_WINDOW)
+        properties = with_numbers(
+            asked.properties,
+            (Property.SESSION_EXPIRY, link.session_expiry),
+            (Property.RECEIVE_MAXIMUM, offered),
+            (Property.TOPIC_ALIAS_MAXIMUM, 0),  # every delivery is judged by its topic, so each must carry it
+            (Property.MAXIMUM_PACKET_SIZE, 0),  # the size that counts is the one after filters
         )
-        self._sent = replace(
-            asked,
-            level=5 if link.broker_v5 else 4,
-            client_id=link.login.broker_id,
-            properties=properties,
-            will=will,
-            user=entry.for_broker.name,
-            password=entry.for_broker.password,
+        level, shown = 5 if link.broker_v5 else 4, entry.for_broker
+        self._sent = Connect(
+            level, link.login.broker_id, asked.clean, asked.keep_alive, properties, will, shown.name, shown.password
         )
         link.host.dial(Protocol.MQTT, self._session)
 
@@ -246,18 +244,20 @@ class Handshake:
         )
         if link.client_v5:
             largest = min(agreement.broker_largest, link.guard.revision.spec.limits.max_message_size)
-            changes = {Property.MAXIMUM_PACKET_SIZE: largest, Property.TOPIC_ALIAS_MAXIMUM: agreement.aliases or None}
+            connack.properties = with_numbers(
+                terms, (Property.MAXIMUM_PACKET_SIZE, largest), (Property.TOPIC_ALIAS_MAXIMUM, agreement.aliases)
+            )
             if link.session_expiry != self._wanted_expiry():
-                changes[Property.SESSION_EXPIRY] = link.session_expiry
-            connack = replace(connack, properties=terms.replace(changes))
+                connack.properties = connack.properties.replace({Property.SESSION_EXPIRY: link.session_expiry})
         else:
             link.publishing.window = terms.number(Property.RECEIVE_MAXIMUM, link.publishing.window)
-        link.to_client.append(link.for_client(replace(connack, session_present=False) if link.level == 3 else connack))
+        connack.session_present &= link.level != 3  # MQTT 3.1 has no such flag
+        link.to_client.append(link.for_client(connack))
         self.answered = True
         self._agreed(agreement)
 
     def _refusal(self, code: int, refusal: Refusal, destination: str = "") -> Hangup:
-        self._link.guard.report(CONNECT, destination, refusal)
+        self._link.report(refusal, destination)
         return Hangup(code, refusal.reason)
 
     def _failure(self, code: int, reason: str) -> Hangup:

@@ -87,6 +87,7 @@ class Inbound:
             self._waiting = self._waiting or deque()
             self._waiting.append(packet)
             self._waiting_bytes += len(packet) + WAITING_OVERHEAD
+            self._link.unsettled = True
         self._set_room()
 
     def pump(self) -> None:
@@ -171,7 +172,7 @@ class Inbound:
             if passed.dead_letter:
                 label = publish.properties.content_type
                 copy = dead_letters.letter(passed.dead_letter, message, label, passed, Stage.PUBLISH, guard.client)
-                self._burying = True
+                self._burying = link.unsettled = True
                 link.host.send_dead_letter(copy, link.then(self._buried, publish, topic, passed))
             else:
                 self._refuse(publish, topic, passed)

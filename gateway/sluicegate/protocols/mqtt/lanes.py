@@ -7,10 +7,13 @@ from sluicegate.filters.message import Message
 from sluicegate.guard.guard import Guard
 from sluicegate.guard.interests import UNWANTED, apply_rules
 from sluicegate.guard.routes import Buffer, Outcome, Refusal, Route
+from sluicegate.protocols.mqtt.link import message_of
+from sluicegate.protocols.mqtt.packets import Publish
 from sluicegate.protocols.mqtt.subscriptions import TAGS, Subscription, Subscriptions, tag_of
 from sluicegate.resources.vocabulary import Action, Space
 
 _BUDGET_SECONDS = 0.2  # for the rules of all the subscriptions that one delivery may belong to
+_RECENT_BYTES, _RECENT_OVERHEAD = 256 * 2**10, 512
 _OVER_BUDGET = Refusal(Outcome.FAILED, "the rules of the overlapping subscriptions take too long")
 
 
@@ -67,6 +70,30 @@ class Lane:
                 queries.add(subscription)
             claims.append(Claim(route, subscription, tag_of(target), wanted))
         return tuple(claims)
+
+
+class RecentMessages:
+    """The broker sends one message once for each subscriber. They share a Message, and so one parse of its content."""
+
+    def __init__(self) -> None:
+        self._by_content: dict[bytes, tuple[tuple[object, ...], Message]] = {}
+        self._bytes = 0
+
+    def message(self, lane: Lane, publish: Publish) -> Message:
+        route, properties, content = lane.route, publish.properties, publish.payload
+        # Not the properties as a whole: subscription identifiers differ from one subscriber to the next.
+        rest = (lane.topic, publish.first & 7, properties.content_type, properties.user, route.content_type, route.meta)
+        known = self._by_content.get(content)
+        if known and known[0] == rest:
+            return known[1]
+        size = len(content) + len(publish.topic) + len(properties.encoded) + _RECENT_OVERHEAD
+        self._bytes += size
+        if self._bytes > _RECENT_BYTES:
+            self._by_content.clear()
+            self._bytes = size
+        message = message_of(route, lane.topic, publish)
+        self._by_content[content] = rest, message
+        return message
 
 
 def _is_named(claim: Claim, identifiers: tuple[int, ...]) -> bool:

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import TypeVar
 
 from sluicegate.filters.message import Message
-from sluicegate.guard.guard import Guard
+from sluicegate.guard.guard import CONNECT, Guard
 from sluicegate.guard.login import Login, Peer
-from sluicegate.guard.routes import Route
+from sluicegate.guard.routes import Refusal, Route
 from sluicegate.protocols.mqtt import codec
 from sluicegate.protocols.mqtt.flow import Flow
 from sluicegate.protocols.mqtt.packets import Ack, Connack, Publish, Suback, Will
@@ -57,7 +57,7 @@ class Link:
         "will",
         "will_withdrawn",
     )
-    guard: Guard  # from CONNECT on
+    guard: Guard  # from the login on
 
     def __init__(
         self,
@@ -95,6 +95,10 @@ class Link:
 
     def later(self, seconds: float, step: Callable[..., None], *fixed: object) -> Timer:
         return self.host.later(seconds, self.then(step, *fixed))
+
+    def report(self, refusal: Refusal, destination: str = "") -> None:
+        """Log why the connection is refused or ended, however little is known of the client yet."""
+        self.host.gate.guard(self.login).report(CONNECT, destination, refusal)
 
     def ping(self, answered: Callable[[], None] | None) -> None:
         self.pings.append(answered)

@@ -5,14 +5,13 @@ from sluicegate.guard.routes import Buffer, Outcome, Refusal
 from sluicegate.protocols import dead_letters
 from sluicegate.protocols.mqtt import lanes
 from sluicegate.protocols.mqtt.codec import Code, Hangup
-from sluicegate.protocols.mqtt.lanes import Claim, Lane
+from sluicegate.protocols.mqtt.lanes import Claim, Lane, RecentMessages
 from sluicegate.protocols.mqtt.link import (
     LONGEST_CACHED_TOPIC,
     MOST_CACHED_TOPICS,
     MOST_WAITING_BYTES,
     PAUSE_BYTES,
     Link,
-    message_of,
     outgoing_properties,
 )
 from sluicegate.protocols.mqtt.outbox import Outbox, Waiting
@@ -27,6 +26,8 @@ _MOST_BACKLOG_ROUNDS = 100
 _COPY = Refusal(Outcome.DISCARDED, "a second copy, for an overlapping subscription", routine=True)
 _TOO_LARGE = Refusal(Outcome.DISCARDED, "the message is larger than the client's Maximum Packet Size")
 _EXPIRED = Refusal(Outcome.DISCARDED, "the message expired while it waited for the client")
+
+_recent = RecentMessages()
 
 
 class Outbound:
@@ -61,33 +62,30 @@ class Outbound:
     def gather_backlog(self) -> None:
         """Hold deliveries until the broker has sent all that it kept, so that `maxMessages` can choose among them."""
         self._backlog_rounds = _MOST_BACKLOG_ROUNDS
+        self._set_room()
         self._link.ping(self._backlog_round_ended)
 
     def forget_lanes(self) -> None:
         self._lanes.clear()
         self._buffers.clear()
+        self._copies = None
         self._link.down.plain.clear()
 
     def revise(self) -> None:
         """Judge what waits again, by the revision now in force."""
         self.forget_lanes()
-        self._copies = None
         for entry in self._outbox.drain():
             followers, entry.followers = entry.followers, None
             if entry.outgoing is None:
                 self._outbox.add(entry)
             else:
-                self._deliver(entry.received, entry.arrived)
+                self.deliver(entry.received, entry.arrived)
             if followers:
                 self._outbox.answer(bytes(followers))
 
     def abandon(self) -> None:
         """The connection has ended. What waited is unacknowledged, so the broker keeps it for a durable session."""
         self._link.down.tally.discarded += sum(1 for _ in self._outbox.drain())
-
-    def deliver(self, packet: bytes) -> None:
-        self._deliver(packet, 0.0)
-        self._set_room()
 
     def acknowledged(self, packet: bytes) -> None:
         """Take the client's PUBACK, PUBREC or PUBCOMP."""
@@ -128,11 +126,12 @@ class Outbound:
         blocked = self._outbox.first or link.client_congested or self._backlog_rounds
         link.down.room = 0 if blocked else link.delivering.room
 
-    def _deliver(self, packet: bytes, arrived: float) -> None:
+    def deliver(self, packet: bytes, arrived: float = 0.0) -> None:
+        """Take the broker's PUBLISH; or judge again one that has waited since `arrived`."""
         link, outbox = self._link, self._outbox
         publish = Publish.parse(packet, link.broker_v5)
         lane = self._lanes.get(publish.topic) or self._find_lane(publish.topic)
-        message = message_of(lane.route, lane.topic, publish)
+        message = _recent.message(lane, publish)
         judged = lanes.judge(link.guard, lane.claims_for(publish.properties.identifiers), message)
         if isinstance(judged, Refusal):
             if judged.dead_letter:
@@ -215,7 +214,11 @@ class Outbound:
                     return
                 oldest = outbox.oldest(name)
                 outbox.remove(oldest, self._stop(Publish.parse(oldest.received, link.broker_v5), full))
-        outbox.add(entry)
+        self._wait(entry)
+
+    def _wait(self, entry: Waiting) -> None:
+        self._outbox.add(entry)
+        self._link.down.room, self._link.unsettled = 0, True
 
     def _aged(self, outgoing: bytes, publish: Publish, waited: float) -> bytes | None:
         """The packet with the time that it waited taken off its expiry, or None if that is over."""
@@ -246,7 +249,7 @@ class Outbound:
         link, label = self._link, publish.properties.content_type
         assert refusal.dead_letter is not None
         copy = dead_letters.letter(refusal.dead_letter, message, label, refusal, Stage.DELIVER, link.guard.client)
-        self._outbox.add(entry)
+        self._wait(entry)
         link.host.send_dead_letter(copy, link.then(self._buried, entry, publish, refusal))
 
     def _buried(self, entry: Waiting, publish: Publish, refusal: Refusal, trouble: str) -> None:

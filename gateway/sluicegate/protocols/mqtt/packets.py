@@ -86,7 +86,7 @@ class Will:
     properties: Properties
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Connect:
     level: int  # 3 for MQTT 3.1, 4 for 3.1.1, or 5
     client_id: str
@@ -99,7 +99,11 @@ class Connect:
 
     @staticmethod
     def level_of(packet: bytes) -> int:
-        reader = Reader.body_of(packet)
+        """The protocol level, which even a malformed CONNECT may tell, and its refusal needs."""
+        return Connect._read_level(Reader.body_of(packet))
+
+    @staticmethod
+    def _read_level(reader: Reader) -> int:
         name, level = reader.binary(), reader.integer(1)
         if name not in _PROTOCOL_NAMES.values():
             raise ProtocolError("the client does not speak MQTT")
@@ -109,10 +113,9 @@ class Connect:
 
     @classmethod
     def parse(cls, packet: bytes) -> "Connect":
-        level = cls.level_of(packet)
-        reader, v5 = Reader.body_of(packet), level == 5
-        reader.take(len(_PROTOCOL_NAMES[level]) + 3)
-        flags, keep_alive = reader.integer(1), reader.integer(2)
+        reader = Reader.body_of(packet)
+        level = cls._read_level(reader)
+        v5, flags, keep_alive = level == 5, reader.integer(1), reader.integer(2)
         has_user, has_password, has_will, will_qos = flags & 0x80, flags & 0x40, flags & 0x04, flags >> 3 & 3
         if flags & 1 or will_qos == 3 or (flags & 0x38 and not has_will) or (has_password and not (has_user or v5)):
             raise ProtocolError("the flags of CONNECT contradict each other")
@@ -141,7 +144,7 @@ class Connect:
         return frame(codec.CONNECT, head + b"".join(parts))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Connack:
     code: int
     session_present: bool = False

@@ -115,6 +115,17 @@ def parse_properties(block: bytes) -> Properties:
     return _parse_cached(block) if len(block) <= LONGEST_CACHED_BLOCK else Properties(block)
 
 
+def with_numbers(properties: Properties, *changes: tuple[Property, int]) -> Properties:
+    """`replace` for numbers, where 0 removes the key. Most clients of a fleet ask for the same, so it is remembered."""
+    edit = _with_numbers if len(properties.encoded) <= LONGEST_CACHED_BLOCK else _with_numbers.__wrapped__
+    return edit(properties, changes)
+
+
+@lru_cache(maxsize=256)
+def _with_numbers(properties: Properties, changes: tuple[tuple[Property, int], ...]) -> Properties:
+    return properties.replace({key: number or None for key, number in changes})
+
+
 def read_properties(reader: Reader, v5: bool = True) -> Properties:
     return parse_properties(reader.take(reader.varint())) if v5 else NO_PROPERTIES
 

@@ -25,6 +25,7 @@ class Relay:
         "ack_size",
         "answered",
         "careful",
+        "careful_publish",
         "held",
         "largest",
         "limit",
@@ -54,6 +55,7 @@ class Relay:
         self.answered = answered  # of those that go the other way, whose acknowledgements pass here
         self.tally = tally
         self.careful = careful
+        self.careful_publish = careful  # the same for a PUBLISH, which can then skip the dispatch
         self.reads_v5 = False
         self.writes_v5 = False
         self.limit: int = LARGEST_PACKET  # a larger packet ends the connection
@@ -78,6 +80,10 @@ class Relay:
         scanned = 0 if self.held or self.tired else self._scan(data)
         if scanned < len(data):
             self.rest = bytearray(data[scanned:])
+
+    def release(self) -> None:
+        """Stop holding. What came meanwhile is scanned on the next turn."""
+        self.held, self.tired = False, self.rest is not None
 
     def _scan(self, data: bytes) -> int:
         out, plain, unacknowledged, answered = self.out, self.plain, self.unacknowledged, self.answered
@@ -156,7 +162,10 @@ class Relay:
                 packet = data[at:stop]
                 run = at = stop
                 turn_ends = turn_ends or perf_counter() + TURN_SECONDS
-                self.careful(packet)
+                if first & 0xF0 == 0x30:
+                    self.careful_publish(packet)
+                else:
+                    self.careful(packet)
                 if self.held:
                     break
                 if at < end and perf_counter() > turn_ends:

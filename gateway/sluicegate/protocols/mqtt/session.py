@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Callable
 
-from sluicegate.guard.guard import CONNECT
 from sluicegate.guard.login import Peer
 from sluicegate.guard.routes import Outcome, Refusal
 from sluicegate.protocols.mqtt import codec
@@ -22,6 +21,7 @@ from sluicegate.protocols.ports import HANDSHAKE_SECONDS, Description, Host, Tim
 from sluicegate.resources.vocabulary import Action, Protocol
 
 _PARTING_SECONDS = 2.0  # for the broker to close after the client's DISCONNECT
+_LAST_WORDS_SECONDS = 30.0  # for what a departed client left waiting to go on to the broker
 _BURST_BYTES = 64 * 2**10  # sent from the outbox between two looks at the client's congestion
 _REST_SECONDS = 0.001
 _MOST_CLIENT_PINGS = 64
@@ -84,6 +84,8 @@ class MqttSession:
         self._receive(self._link.down, data)
 
     def client_closed(self) -> None:
+        if not (self._client_gone or self._closed or self._handshake or self._left):
+            self._set_deadline(_LAST_WORDS_SECONDS, self._give_up)
         self._client_gone = True
         self._run()
 
@@ -143,7 +145,7 @@ class MqttSession:
             return
         if not link.unsettled:
             self._flush()
-        if link.unsettled:  # which a write can bring about too
+        if link.unsettled or relay.tired:  # a write can unsettle it too
             self._run()
 
     def _run(self, step: Callable[..., None] | None = None, *arguments: object) -> None:
@@ -178,8 +180,6 @@ class MqttSession:
             packet = bytes((first,)) + packet[1:]
         if self._handshake:
             self._handshake.from_client(packet)
-        elif first & 0xF0 == codec.PUBLISH:
-            self._inbound.submit(packet)
         elif first in _ACKS:
             self._outbound.acknowledged(packet)
         elif first == codec.PUBREL:
@@ -197,8 +197,6 @@ class MqttSession:
         link.unsettled = True
         if self._handshake:
             self._handshake.from_broker(packet)
-        elif first & 0xF0 == codec.PUBLISH:
-            self._outbound.deliver(packet)
         elif first in _ACKS:
             self._inbound.acknowledged(packet)
         elif first == codec.PUBREL:
@@ -224,7 +222,7 @@ class MqttSession:
         link = self._link
         if packet[0] == codec.DISCONNECT:
             self._part(Ack.parse(packet, link.client_v5))
-            self._set_deadline(_PARTING_SECONDS, self._lose_broker, "")
+            self._set_deadline(_PARTING_SECONDS, self._give_up)
         elif packet[0] == codec.AUTH and link.client_v5:
             link.to_broker.append(packet)
         elif packet != codec.frame(codec.PINGREQ):
@@ -250,25 +248,22 @@ class MqttSession:
         self._keep_alive.start(terms)
         token = link.login.token
         self._set_deadline(token.expires - time.time() if token else None, self._token_expired)
+        if self._client_gone:
+            self._set_deadline(_LAST_WORDS_SECONDS, self._give_up)
         if terms.subscriptions is not None:
             self._subscriber.resume(terms.subscriptions)
         if terms.session_present and link.guard.revision.buffering.first(link.guard.client) is not None:
             self._outbound.gather_backlog()
-        self._subscriber.pump()
-        # What was held back is read on a later turn, as the broker's relay may be in the middle of a scan.
-        self._resting = True
-        link.later(0, self._release)
-
-    def _release(self) -> None:
-        self._link.up.held = self._link.down.held = False
-        self._wake()
+        link.up.careful_publish, link.down.careful_publish = self._inbound.submit, self._outbound.deliver
+        link.up.release()
+        link.down.release()
 
     def _follow_revision(self) -> None:
         link = self._link
         guard = link.guard = self._gate.guard(link.login)
         if refusal := guard.admit(durable=link.session_expiry > 0):
             link.will_withdrawn = True
-            guard.report(CONNECT, "", refusal)
+            link.report(refusal)
             raise Hangup(Code.NOT_AUTHORIZED, refusal.reason)
         if link.will:
             (given, held), was_withdrawn = link.will, link.will_withdrawn
@@ -291,7 +286,6 @@ class MqttSession:
         if established:
             self._subscriber.pump()
             self._inbound.pump()
-            self._subscriber.pump()
             while self._outbound.pump(_BURST_BYTES):
                 self._flush()
             idle = self._inbound.is_idle and self._outbound.is_idle
@@ -354,8 +348,11 @@ class MqttSession:
             raise ProtocolError(f"no CONNECT came within {HANDSHAKE_SECONDS:.0f} s")
         self._lose_broker(f"the login took more than {HANDSHAKE_SECONDS:.0f} s")
 
+    def _give_up(self) -> None:
+        raise _Over
+
     def _token_expired(self) -> None:
-        self._link.guard.report(CONNECT, "", Refusal(Outcome.DENIED, "the token has expired"))
+        self._link.report(Refusal(Outcome.DENIED, "the token has expired"))
         raise Hangup(Code.MAXIMUM_CONNECT_TIME, "the token has expired")
 
     def _lose_broker(self, reason: str) -> None:
@@ -363,8 +360,8 @@ class MqttSession:
         if self._handshake:
             self._report(f"the broker is unavailable: {reason}")
             raise Hangup(Code.UNAVAILABLE, "the broker is unavailable")
-        while link.down.rest and (link.down.tired or link.down.held):  # its last words
-            link.down.tired = link.down.held = False
+        while link.down.tired:  # its last words
+            link.down.tired = False
             self._feed(link.down, b"")
         self._outbound.pump(codec.LARGEST_PACKET)
         raise _Over
@@ -388,9 +385,7 @@ class MqttSession:
         self._left = True
 
     def _report(self, reason: str) -> None:
-        link = self._link
-        guard = link.guard if hasattr(link, "guard") else self._gate.guard(link.login)
-        guard.report(CONNECT, "", Refusal(Outcome.FAILED, reason))
+        self._link.report(Refusal(Outcome.FAILED, reason))
 
     def _fail(self, error: Exception) -> None:
         if isinstance(error, ProtocolError):
@@ -419,7 +414,9 @@ class MqttSession:
         self._flush()
         self._keep_alive.stop()
         self._set_deadline(None, self._wake)
-        link.up.rest = link.down.rest = None
+        for relay in (link.up, link.down):  # let go of the bulk now, rather than at the next garbage collection
+            relay.rest = None
+            relay.plain.clear()
         link.client.close()
         if link.broker:
             link.broker.close()
