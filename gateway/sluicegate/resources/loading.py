@@ -7,7 +7,7 @@ from typing import Any
 
 from sluicegate.resources.documents import FileOrigin, TextFile
 from sluicegate.resources.faults import Fault, FieldPath, InvalidInput
-from sluicegate.resources.manifests import KINDS, Manifests, Resource
+from sluicegate.resources.manifests import KINDS, TEST_KIND, Document, Manifests, Resource
 from sluicegate.resources.parsing import parse_resource
 from sluicegate.resources.sources import Source, fingerprint, read_sources
 from sluicegate.resources.values import Model
@@ -15,8 +15,6 @@ from sluicegate.resources.vocabulary import API_VERSION, GROUP
 from sluicegate.resources.yaml_reader import Unreadable
 
 __all__ = ["Source", "fingerprint", "load", "load_sources", "read_sources"]
-
-_TEST_KIND = "PolicyTest"
 
 
 def load(paths: Sequence[str | Path]) -> Manifests:
@@ -28,11 +26,15 @@ def load_sources(sources: Iterable[Source]) -> Manifests:
     """Parse a snapshot from `read_sources`. Of two resources with one name, the second is a fault."""
     resources: list[Resource[Model]] = []
     faults: list[Fault] = []
+    tests: list[Document] = []
     namesakes: dict[tuple[str, str], list[Resource[Model]]] = {}
     for source in sources:
         for found in _read(source):
             if isinstance(found, Fault):
                 faults.append(found)
+                continue
+            if isinstance(found, tuple):
+                tests.append(found)
                 continue
             earlier = namesakes.setdefault((found.kind, found.name), [])
             if first := next((other for other in earlier if _share_a_namespace(found, other)), None):
@@ -40,10 +42,10 @@ def load_sources(sources: Iterable[Source]) -> Manifests:
             else:
                 earlier.append(found)
                 resources.append(found)
-    return Manifests(resources, faults)
+    return Manifests(resources, faults, tests)
 
 
-def _read(source: Source) -> Iterator[Resource[Model] | Fault]:
+def _read(source: Source) -> Iterator[Resource[Model] | Document | Fault]:
     if source.fault:
         yield source.fault
         return
@@ -93,7 +95,7 @@ def _is_meant_for_us(obj: Mapping[str, Any]) -> bool:
     api_version, kind = obj.get("apiVersion"), obj.get("kind")
     if api_version == API_VERSION:
         return True
-    has_our_kind = isinstance(kind, str) and kind in KINDS
+    has_our_kind = isinstance(kind, str) and (kind in KINDS or kind == TEST_KIND)
     if not isinstance(api_version, str):
         return has_our_kind or ("spec" in obj and "metadata" in obj)
     group = api_version.partition("/")[0].lower()[:253]
@@ -102,8 +104,9 @@ def _is_meant_for_us(obj: Mapping[str, Any]) -> bool:
     return SequenceMatcher(None, group, GROUP).ratio() >= 0.85
 
 
-def _parse(obj: Mapping[str, Any], origin: FileOrigin) -> Iterator[Resource[Model] | Fault]:
-    if obj.get("kind") == _TEST_KIND:
+def _parse(obj: Mapping[str, Any], origin: FileOrigin) -> Iterator[Resource[Model] | Document | Fault]:
+    if obj.get("kind") == TEST_KIND:
+        yield obj, origin
         return
     try:
         yield parse_resource(obj, origin)

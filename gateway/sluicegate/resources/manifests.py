@@ -1,6 +1,6 @@
 """Parsed resources, and finding one among many."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -9,7 +9,7 @@ from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import Fault, FieldPath, InvalidInput
 from sluicegate.resources.policies import ConnectionPolicySpec, MessagingPolicySpec
 from sluicegate.resources.values import Model
-from sluicegate.resources.vocabulary import API_VERSION
+from sluicegate.resources.vocabulary import API_VERSION, GROUP
 
 KINDS: dict[str, type[Model]] = {
     "MessagingEndpoint": EndpointSpec,
@@ -17,6 +17,9 @@ KINDS: dict[str, type[Model]] = {
     "MessagingPolicy": MessagingPolicySpec,
     "AccessFilter": AccessFilterSpec,
 }
+
+TEST_KIND = "PolicyTest"  # in files only
+ACCEPTED_WARNINGS = f"{GROUP}/accepted-warnings"  # an annotation: codes, separated by commas
 
 Spec = TypeVar("Spec", bound=Model)
 Spec_co = TypeVar("Spec_co", bound=Model, covariant=True)
@@ -39,6 +42,7 @@ class Resource(Generic[Spec_co]):
     spec: Spec_co
     namespace: str = ""
     origin: Origin | None = field(default=None, compare=False)
+    accepted_warnings: frozenset[str] = field(default=frozenset(), compare=False)
 
     def __str__(self) -> str:
         return f"{self.kind}/{self.name}"
@@ -56,12 +60,18 @@ class Resource(Generic[Spec_co]):
         return {"apiVersion": API_VERSION, "kind": self.kind, "metadata": {"name": self.name}, "spec": spec}
 
 
+Document = tuple[Mapping[str, Any], Origin]
+
+
 class Manifests:
     """The resources that could be read from some input, and the faults of those that could not."""
 
-    def __init__(self, resources: Iterable[Resource[Model]], faults: Iterable[Fault] = ()) -> None:
+    def __init__(
+        self, resources: Iterable[Resource[Model]], faults: Iterable[Fault] = (), tests: Iterable[Document] = ()
+    ) -> None:
         self.resources = tuple(resources)
         self.faults = tuple(faults)
+        self.tests = tuple(tests)  # PolicyTests, unparsed, so that a bad one cannot stop a gateway
         self._by_name: dict[tuple[type[Model], str], list[Resource[Any]]] = {}
         for resource in self.resources:
             self._by_name.setdefault((type(resource.spec), resource.name), []).append(resource)

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from sluicegate.resources.explaining import Problem, explain, not_one_of, unknown_field, wrong_type
 from sluicegate.resources.faults import Fault, InvalidInput, nearest
-from sluicegate.resources.manifests import KINDS, Origin, Resource
+from sluicegate.resources.manifests import ACCEPTED_WARNINGS, KINDS, Origin, Resource
 from sluicegate.resources.unbuilt import unbuilt_fields
 from sluicegate.resources.values import Model, Name
 from sluicegate.resources.vocabulary import API_VERSION
@@ -22,10 +22,12 @@ class _Metadata(Model):
     namespace: Name | None = None
 
 
-def parse_resource(obj: Mapping[str, Any], origin: Origin | None = None) -> Resource[Model]:
-    """Raises InvalidInput with every fault. `status`, and metadata other than name and namespace, are ignored."""
+def parse_resource(
+    obj: Mapping[str, Any], origin: Origin | None = None, kinds: Mapping[str, type[Model]] = KINDS
+) -> Resource[Model]:
+    """Raises InvalidInput with every fault. `status` is ignored, and so is most of `metadata`."""
     kind, metadata = obj.get("kind"), obj.get("metadata")
-    model = KINDS.get(kind) if isinstance(kind, str) else None
+    model = kinds.get(kind) if isinstance(kind, str) else None
     problems = list(_check_envelope(obj, model))
     identity = {}
     if isinstance(metadata, Mapping):
@@ -40,11 +42,19 @@ def parse_resource(obj: Mapping[str, Any], origin: Origin | None = None) -> Reso
         for field, message, hint in problems
     ]
     if spec is not None:
-        resource = Resource(str(kind), str(name), spec, identity.get("namespace", ""), origin)
-        faults += unbuilt_fields(resource)
+        resource = Resource(
+            str(kind), str(name), spec, identity.get("namespace", ""), origin, _accepted_warnings(metadata)
+        )
+        faults += unbuilt_fields(resource) if kind in KINDS else ()
         if not faults:
             return resource
     raise InvalidInput(sorted(faults, key=lambda fault: fault.line))
+
+
+def _accepted_warnings(metadata: object) -> frozenset[str]:
+    annotations = metadata.get("annotations") if isinstance(metadata, Mapping) else None
+    codes = annotations.get(ACCEPTED_WARNINGS) if isinstance(annotations, Mapping) else None
+    return frozenset(codes.replace(",", " ").split() if isinstance(codes, str) else ())
 
 
 def _validate(model: type[Model], field: str, value: object, problems: list[Problem]) -> Model | None:

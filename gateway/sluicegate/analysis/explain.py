@@ -1,0 +1,223 @@
+"""Why a request is allowed or refused, step by step. It is safe to call inside a running gateway."""
+
+from collections.abc import Iterator
+from typing import Literal, TypedDict
+
+from sluicegate.analysis.decisions import Decision, decide
+from sluicegate.analysis.requests import knows_users, parse_request, takes_certificates
+from sluicegate.filters.chain import Step as FilterStep
+from sluicegate.guard.guard import Guard
+from sluicegate.guard.revision import Revision
+from sluicegate.guard.routes import Refusal, Route
+from sluicegate.identity import Client
+from sluicegate.policy.policies import MessagingPolicy, Miss
+from sluicegate.resources.policy_test import Request, Verdict
+from sluicegate.resources.values import format_duration
+from sluicegate.resources.vocabulary import WRITING_ACTIONS, Action, Space
+
+__all__ = ["Explanation", "Request", "Step", "explain", "parse_request"]
+
+Phase = Literal["identity", "connection", "policy", "filter", "limit"]
+Result = Literal["matched", "missed", "refused", "passed", "rejected", "failed", "skipped", "applies", "note"]
+
+
+class Step(TypedDict):
+    phase: Phase
+    name: str
+    result: Result
+    reason: str
+
+
+class Explanation(TypedDict):
+    allowed: bool
+    outcome: Verdict
+    reason: str
+    policy: str | None  # the one that grants; for Connect, the connection policy
+    filter: str | None  # the one that stops the message
+    audited: list[str]  # what would have refused it, but for Audit mode
+    content: str | None  # the message as it goes on, if a filter changes it
+    endpoint: str
+    revision: str
+    steps: list[Step]
+
+
+def explain(revision: Revision, request: Request, content: bytes | None = None) -> Explanation:
+    """`content` stands in for the request's own, which can only be text."""
+    decision = decide(revision, request, content)
+    refusal, passed, message = decision.refusal, decision.passed, decision.message
+    policy = granting_policy(decision, request)
+    return Explanation(
+        allowed=refusal is None,
+        outcome=decision.verdict,
+        reason=refusal.reason if refusal else _why_allowed(decision, policy),
+        policy=policy,
+        filter=(refusal.filter or None) if refusal else None,
+        audited=list(dict.fromkeys(audited.reason for audited in decision.audited)),
+        content=passed.content.decode(errors="replace")
+        if passed and message and passed.content != message.content
+        else None,
+        endpoint=revision.name,
+        revision=revision.id,
+        steps=list(_steps(decision, request)),
+    )
+
+
+def granting_policy(decision: Decision, request: Request) -> str | None:
+    if request.space is None:
+        admitting = decision.guard.connection_policy() if decision.admitted else None
+        return admitting.name if admitting else None
+    return decision.route.policy.name if decision.route and decision.route.policy else None
+
+
+def _why_allowed(decision: Decision, policy: str | None) -> str:
+    if decision.audited:
+        return f"only because of Audit mode: {decision.audited[0].reason}"
+    if policy:
+        return f"granted by policy {policy}"
+    return "accepted, and each delivery is then judged by its own topic"
+
+
+def _step(phase: Phase, name: str, result: Result, reason: str) -> Step:
+    return Step(phase=phase, name=name, result=result, reason=reason)
+
+
+def _steps(decision: Decision, request: Request) -> Iterator[Step]:
+    guard, route = decision.guard, decision.route
+    yield from _identity(guard, request)
+    yield from _connecting(decision)
+    if route and request.space:
+        yield from _walk(guard, route.action, request.space, decision.name)
+        if decision.share is not None:
+            yield from _sharing(guard, decision.share)
+        if decision.narrowed:
+            reason = "Narrow accepts the subscription all the same, and delivers only topics that a policy grants"
+            yield _step("policy", "broadSubscriptions", "note", reason)
+        yield from (_filter(step, decision) for step in route.steps)
+    if decision.admitted and decision.verdict != "Denied":
+        yield from _limits(guard, route)
+
+
+def _identity(guard: Guard, request: Request) -> Iterator[Step]:
+    client, spec = guard.client, guard.revision.spec
+    yield _step("identity", "client", "note", describe_client(client))
+    if request.user and not knows_users(spec):
+        reason = "the endpoint checks neither passwords nor tokens, so the name does not count"
+        yield _step("identity", "user", "note", reason)
+    certificates, tokens = takes_certificates(spec), bool(spec.authentication.jwt)
+    for field, unfounded, source in (
+        ("groups", request.groups and not (certificates or tokens), "certificates or tokens"),
+        ("commonName", request.common_name and not certificates, "client certificates"),
+        ("claims", request.claims and not tokens, "tokens"),
+    ):
+        if unfounded:
+            yield _step("identity", field, "note", f"taken as given, though the endpoint takes no {source}")
+    if not any((each.name, each.protocol) == (client.listener, client.protocol) for each in spec.listeners):
+        yield _step("identity", "listener", "note", "taken as given, though the endpoint has no such listener")
+
+
+def describe_client(client: Client) -> str:
+    facts = [
+        f"ID {client.id!r}" if client.id else "no ID",
+        f"user {client.user!r}" if client.user else "anonymous",
+        f"groups {', '.join(map(repr, dict.fromkeys(client.groups)))}" if client.groups else "",
+        f"common name {client.common_name!r}" if client.common_name else "",
+        f"from {client.address}" if client.address else "",
+        f"over {client.protocol}" + (f" at listener {client.listener}" if client.listener else ""),
+    ]
+    return ", ".join(filter(None, facts))
+
+
+def _connecting(decision: Decision) -> Iterator[Step]:
+    guard = decision.guard
+    for policy in guard.revision.connection_policies:
+        if criterion := policy.clients.unmet(guard.client):
+            yield _step("connection", policy.name, "missed", f"the client does not match its {criterion}")
+        else:
+            yield _step("connection", policy.name, "matched", "the client matches its criteria")
+            break
+    if decision.refusal and not decision.admitted:
+        yield _step("connection", "", "refused", decision.refusal.reason)
+
+
+def _walk(guard: Guard, action: Action, space: Space, name: str) -> Iterator[Step]:
+    """The guard names the policy that grants; those before it say why they do not."""
+    revision, found = guard.revision, guard.grant(action, space, name)
+    policies = {policy.name: policy for policy in revision.policies}
+    for listed in dict.fromkeys(revision.spec.messaging_policies):
+        policy = policies.get(listed)
+        if policy is found and policy:
+            yield _step("policy", listed, "matched", f"grants {action} on {space} {policy.destination.text}")
+            return
+        reason = _why_not(guard, policy, action, space, name) if policy else "it does not exist, so it grants nothing"
+        yield _step("policy", listed, "missed", reason)
+    if isinstance(found, Refusal):
+        yield _step("policy", "", "refused", found.reason)
+
+
+def _why_not(guard: Guard, policy: MessagingPolicy, action: Action, space: Space, name: str) -> str:
+    if policy.space is not space:
+        return f"it is for {policy.space}s"
+    if action not in policy.spec.actions:
+        return f"it grants only {', '.join(policy.spec.actions)}"
+    bound = policy.bind(guard.client)
+    if isinstance(bound, Miss):
+        return bound.reason
+    name = guard.revision.canonical(space, name)
+    reason = bound.miss(name, (space, name) in guard.revision.own_destinations)
+    return f"{reason} ({policy.destination.text})" if reason else "it matches, but no policy can grant this name"
+
+
+def _sharing(guard: Guard, share: str) -> Iterator[Step]:
+    yield from _walk(guard, Action.RECEIVE, Space.SUBSCRIPTION, share)
+    if isinstance(guard.grant(Action.CONTROL, Space.SUBSCRIPTION, share), Refusal):
+        yield _step("policy", "", "note", "without Control, the client can only join a subscription that another holds")
+
+
+def _filter(step: FilterStep, decision: Decision) -> Step:
+    stats, message = step.stats, decision.message
+    refusals = [*decision.audited, *filter(None, [decision.refusal])]
+    what = f"{step.spec.type}{', negated,' if step.negate else ''}" if step.spec else "it"
+    if stats.rejected or stats.failed:
+        reason = next((refusal.reason for refusal in refusals if refusal.filter == step.name), step.rejection)
+        disposal = "Audit" if step.audit else step.on_error if stats.failed else step.on_reject
+        return _step("filter", step.name, "failed" if stats.failed else "rejected", f"{reason}; then: {disposal}")
+    if stats.passed:
+        return _step("filter", step.name, "passed", f"{what} passes the message")
+    if message is None:
+        reason = "not run, as the request has no content"
+    elif step.mime_types is not None and message.content_type not in step.mime_types:
+        reason = f"it does not see messages of type {message.content_type}"
+    elif refusals:
+        reason = "the message does not get this far"
+    else:
+        reason = "an empty retained message is a deletion, which meets no filter"
+    return _step("filter", step.name, "skipped", reason)
+
+
+def _limits(guard: Guard, route: Route | None) -> Iterator[Step]:
+    limits: dict[str, str] = {}
+    if route is None:
+        if (admitting := guard.connection_policy()) and not guard.revision.audit:
+            if not admitting.spec.allow_durable:
+                limits["allowDurable"] = "no session may outlive its connection"
+            elif admitting.spec.max_session_expiry is not None:
+                limits["maxSessionExpiry"] = format_duration(admitting.spec.max_session_expiry)
+    else:
+        limits = route_limits(route)
+        if route.action in WRITING_ACTIONS:
+            limits["maxMessageSize"] = f"{guard.revision.spec.limits.max_message_size} bytes"
+    yield from (_step("limit", name, "applies", text) for name, text in limits.items())
+
+
+def route_limits(route: Route) -> dict[str, str]:
+    """The limits that a policy puts on a route, by field."""
+    limits = {}
+    if rate := route.rate_limit:
+        limits["rateLimit"] = f"{rate.messages} per {format_duration(rate.per)}, burst {rate.burst or rate.messages}"
+    if route.time_to_live:
+        limits["maxMessagesTimeToLive"] = format_duration(route.time_to_live)
+    if buffer := route.buffer:
+        limits["maxMessages"] = f"{buffer.size}, keeping the {'newest' if buffer.keeps_newest else 'oldest'}"
+    if route.action is Action.SUBSCRIBE and route.policy and route.policy.spec.disconnected_client_notification:
+        limits["disconnectedClientNotification"] = "on"
+    return limits
