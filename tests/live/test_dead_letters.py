@@ -4,7 +4,7 @@ import pytest
 
 from support import codes
 from support.manifests import access_filter, messaging_policy
-from support.mqtt import MARKER, V5, V311, Kind, Packet
+from support.mqtt import MARKER, V5, V311, Kind, Packet, durable
 from support.rules import as_prefix
 
 JSON = "application/json"
@@ -109,8 +109,7 @@ def test_when_the_broker_refuses_the_copy_nothing_is_acknowledged(gateway, broke
     client.send(client.publication("orders", "{}"))
     assert {packet.kind for packet in client.until_closed()} <= {Kind.DISCONNECT}
 
-    expiry = {"session_expiry": 600} if version == V5 else {}
-    reader = gateway.subscriber("reader", "orders", version=version, clean=False, **expiry)
+    reader = gateway.subscriber("reader", "orders", version=version, **durable(version))
     broker.client("source").publish("orders", "{}")
     assert {packet.kind for packet in reader.until_closed()} <= {Kind.DISCONNECT}
     assert broker.client("reader", clean=False).receive().payload == b"{}"
@@ -132,3 +131,11 @@ def test_the_acknowledgement_waits_for_the_copy_and_later_ones_wait_behind_it(sc
     link.send(Packet(Kind.PUBACK, link.expect(Kind.PUBLISH).id))
     answers = [client.expect(Kind.PUBACK) for _ in range(2)]
     assert [(answer.id, answer.code) for answer in answers] == [(rejected.id, codes.PAYLOAD_INVALID), (accepted.id, 0)]
+
+
+def test_copies_flow_again_after_the_broker_restarts(gateway, broker):
+    gateway.start(ORDERS, has_id(), **SETTINGS)
+    for _ in range(2):
+        undertaker = broker.start().subscriber("undertaker", "dead")
+        assert gateway.client("till").publish("orders", "{}") == codes.PAYLOAD_INVALID
+        assert undertaker.receive().payload == b"{}"

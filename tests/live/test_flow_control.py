@@ -105,3 +105,15 @@ def test_a_stalled_reader_holds_the_sender_back_and_loses_nothing(scripted_gatew
     assert select.select([], [sender.socket], [], PATIENCE)[1]
     sender.send(rest)
     assert int(receiver.expect(Kind.PUBLISH).payload) == count - 1
+
+
+def test_a_client_that_never_reads_its_refusals_is_held_back(gateway):
+    client = gateway.start(messaging_policy("some", "allowed")).client("deaf")
+    many_denials = encode(Packet(Kind.SUBSCRIBE, 1, filters=[("denied", 0)]), V5) * 1000
+    for buffer in (socket.SO_RCVBUF, socket.SO_SNDBUF):
+        client.socket.setsockopt(socket.SOL_SOCKET, buffer, 65_536)
+    client.socket.settimeout(2)
+    with pytest.raises(TimeoutError):
+        for _ in range(FAR_MORE_THAN_ANY_BUFFER // len(many_denials)):
+            client.send(many_denials)
+    gateway.client("bystander").ping()

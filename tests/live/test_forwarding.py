@@ -4,7 +4,7 @@ import pytest
 
 from support import codes
 from support.manifests import messaging_policy
-from support.mqtt import MARKER, V5, V31, V311, Kind, Packet
+from support.mqtt import MARKER, V5, V31, V311, Kind, Packet, durable
 from support.mqtt_packets import encode
 from support.processes import eventually
 
@@ -132,44 +132,41 @@ def test_an_old_client_keeps_its_messages_when_one_of_two_overlapping_subscripti
 
 def test_a_durable_session_keeps_its_backlog_and_a_clean_one_does_not(gateway, source, version):
     gateway.start(OPEN)
-    durable = {"clean": False} | ({"session_expiry": 600} if version == V5 else {})
-    gateway.subscriber("van", "jobs", version=version, **durable).disconnect()
+    gateway.subscriber("van", "jobs", version=version, **durable(version)).disconnect()
     source.publish("jobs", "while away")
 
-    van = gateway.client("van", version, **durable)
+    van = gateway.client("van", version, **durable(version))
     assert van.connack.session_present == (version != V31)  # In MQTT 3.1 that byte is reserved.
     assert van.receive().payload == b"while away"
     van.disconnect()
 
     gateway.subscriber("van", "jobs", version=version).disconnect()
-    assert not gateway.client("van", version, **durable).connack.session_present
+    assert not gateway.client("van", version, **durable(version)).connack.session_present
 
 
 @pytest.mark.parametrize("version", [V5, V311])
 def test_a_killed_gateway_loses_nothing(gateway, source, version):
     gateway.start(OPEN)
-    durable = {"clean": False} | ({"session_expiry": 600} if version == V5 else {})
-    van = gateway.subscriber("van", "jobs", version=version, **durable)
+    van = gateway.subscriber("van", "jobs", version=version, **durable(version))
     for job in ("first", "second"):
         source.publish("jobs", job)
         van.expect(Kind.PUBLISH)
 
     gateway.restart()
     source.publish("jobs", MARKER)
-    assert gateway.client("van", version, **durable).payloads_before() == [b"first", b"second"]
+    assert gateway.client("van", version, **durable(version)).payloads_before() == [b"first", b"second"]
 
 
 @pytest.mark.parametrize("version", [V5, V311])
 def test_qos_2_stays_exactly_once_across_a_gateway_crash(gateway, observer, version):
     gateway.start(OPEN)
-    durable = {"clean": False} | ({"session_expiry": 600} if version == V5 else {})
-    till = gateway.client("till", version, **durable)
+    till = gateway.client("till", version, **durable(version))
     payment = till.publication("payments", "100", qos=2)
     till.send(payment)
     till.expect(Kind.PUBREC)
 
     gateway.restart()
-    till = gateway.client("till", version, **durable)
+    till = gateway.client("till", version, **durable(version))
     till.send(Packet(Kind.PUBREL, payment.id))
     assert till.expect(Kind.PUBCOMP).id == payment.id
     till.publish("payments", MARKER, qos=2)
@@ -183,3 +180,32 @@ def test_a_second_connection_takes_the_session_over(gateway, version):
     assert first.disconnect_code() in {None, codes.in_disconnect(codes.SESSION_TAKEN_OVER, version)}
     second.ping()
     eventually(lambda: gateway.status()["connections"] == 1, "the first connection being forgotten")
+
+
+@pytest.mark.parametrize("version", [V5, V311])
+def test_a_repeated_qos_2_publish_arrives_once(gateway, observer, version):
+    client = gateway.start(OPEN).client("till", version)
+    payment = client.publication("payments", "100", qos=2)
+    for payment.dup in (False, True):
+        client.send(payment)
+        assert client.expect(Kind.PUBREC).id == payment.id
+    client.send(Packet(Kind.PUBREL, payment.id))
+    assert client.expect(Kind.PUBCOMP).id == payment.id
+    client.publish("payments", MARKER, qos=2)
+    assert observer.payloads_before() == [b"100"]
+
+
+@pytest.mark.parametrize("version", [V5, V311])
+def test_a_half_finished_qos_2_delivery_is_finished_after_a_crash(gateway, source, version):
+    gateway.start(OPEN)
+    van = gateway.subscriber("van", "jobs", version=version, qos=2, **durable(version))
+    source.publish("jobs", "once", qos=2)
+    job = van.expect(Kind.PUBLISH)
+    van.send(Packet(Kind.PUBREC, job.id))
+    van.expect(Kind.PUBREL)
+
+    van = gateway.restart().client("van", version, **durable(version))
+    assert van.expect(Kind.PUBREL).id == job.id
+    van.send(Packet(Kind.PUBCOMP, job.id))
+    source.publish("jobs", MARKER, qos=2)
+    assert van.payloads_before() == []

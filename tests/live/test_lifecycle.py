@@ -87,3 +87,8 @@ def test_a_broker_that_never_answers_cannot_hold_up_the_exit(scripted_gateway, s
     link.expect(Kind.PUBLISH)
     assert scripted_gateway.process.terminate(seconds=30) == 0  # A pod's usual grace period.
     assert Kind.PUBACK not in [packet.kind for packet in client.until_closed()]
+
+
+def test_a_pattern_in_mosquittos_spelling_is_pointed_out(gateway):
+    gateway.write(gateway.text(messaging_policy("own", "dev/%c/up")))
+    assert "${ClientID}" in refused_start(gateway)

@@ -95,3 +95,16 @@ def test_a_flood_of_refusals_is_counted_in_full_and_logged_in_part(gateway):
     gateway.record(client="quiet")
     assert gateway.outcomes("publish") == {"denied": 5002}
     assert 0 < len(gateway.records(client="noisy")) < 1000
+
+
+def test_each_filter_has_its_counts_and_its_time(gateway):
+    client = gateway.start(OPEN, SHORT).client("c")
+    for content in ("fits", "fits", "too long"):
+        client.publish("open/a", content)
+    decisions = {
+        sample.labels["decision"]: sample.value
+        for sample in gateway.samples()
+        if sample.name == "sluicegate_filter_decisions_total" and sample.labels["filter"] == "short" and sample.value
+    }
+    assert decisions == {"passed": 2, "rejected": 1}
+    assert gateway.metric("sluicegate_filter_duration_seconds_total", filter="short") > 0

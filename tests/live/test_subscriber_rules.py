@@ -6,7 +6,7 @@ import pytest
 
 from support import codes
 from support.manifests import messaging_policy
-from support.mqtt import MARKER, V5, V311, Kind, answer_subscriptions
+from support.mqtt import MARKER, V5, V311, Kind, answer_subscriptions, durable
 from support.rules import as_prefix, as_properties
 
 OPEN = messaging_policy("open", "*", except_=["secret/*"])
@@ -150,3 +150,32 @@ def test_rules_in_properties_apply_to_each_filter_of_their_packet(gateway, heard
     reader = gateway.start(OPEN).client("reader")
     reader.subscribe("t", "u", **as_properties("Contains:a"))
     assert heard(reader, "a", "b", topic="t") == heard(reader, "a", "b", topic="u") == ["a"]
+
+
+def test_the_rules_of_a_durable_session_survive_a_reconnect(gateway, source, heard, version):
+    gateway.start(OPEN)
+    gateway.subscriber("van", as_prefix("t", "Contains:a"), version=version, **durable(version)).disconnect()
+    for content in ("a, while away", "b"):
+        source.publish("t", content)
+    van = gateway.client("van", version, **durable(version))
+    assert heard(van, "a", "b") == ["a, while away", "a"]
+    van.disconnect()
+    assert heard(gateway.subscriber("van", "t/#", version=version), "a", "b") == ["a", "b"]
+
+
+def test_a_subscriber_sees_its_own_subscription_identifiers_and_no_others(gateway, source):
+    reader = gateway.start(OPEN).subscriber("reader", "marker")
+    reader.subscribe(as_prefix("a/#", "Contains:wide"), subscription_ids=[1])
+    reader.subscribe(as_prefix("a/+", "Contains:narrow"), subscription_ids=[2])
+    reader.subscribe("b")
+    for topic, content in (("a/b", "wide"), ("a/b", "narrow"), ("b", "plain"), ("marker", MARKER)):
+        source.publish(topic, content)
+    seen = [(message.payload, message.properties.get("subscription_ids")) for message in reader.messages_before()]
+    assert seen == [(b"wide", [1]), (b"narrow", [2]), (b"plain", None)]
+
+
+def test_a_new_rule_brings_no_second_round_of_other_retained_messages(gateway, source, heard):
+    source.publish("state", "stored", retain=True)
+    reader = gateway.start(OPEN).subscriber("reader", "state")
+    reader.subscribe(as_prefix("t", "Contains:a"))
+    assert heard(reader, "a") == ["stored", "a"]

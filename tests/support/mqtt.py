@@ -13,6 +13,11 @@ MARKER = b"end"
 """Content to send last. Once it arrives, whatever has not arrived before it was withheld."""
 
 
+def durable(version):
+    """The options of `connect` for a session that outlives its connection."""
+    return {"clean": False} | ({"session_expiry": 600} if version == V5 else {})
+
+
 class Peer:
     """One end of an MQTT connection."""
 
@@ -184,18 +189,18 @@ class Server:
 
     def __init__(self):
         self.port = free_port()
-        self._peers = contextlib.ExitStack()
+        self._cleanup = contextlib.ExitStack()
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        self._peers.close()
+        self._cleanup.close()
 
     def dial(self, version=V5, *, port=None):
         """A client that has not sent CONNECT yet."""
         connection = socket.create_connection((LOOPBACK, port or self.port), PATIENCE)
-        return self._peers.enter_context(Client(connection, version))
+        return self._cleanup.enter_context(Client(connection, version))
 
     def client(self, client_id, version=V5, *, port=None, **options):
         """A connected client."""
@@ -215,12 +220,12 @@ class ScriptedBroker(Server):
 
     def __init__(self):
         super().__init__()
-        self._listener = self._peers.enter_context(socket.create_server((LOOPBACK, self.port)))
+        self._listener = self._cleanup.enter_context(socket.create_server((LOOPBACK, self.port)))
         self._listener.settimeout(PATIENCE)
 
     def accept(self):
         """The next link, with its CONNECT unread."""
-        return self._peers.enter_context(Peer(self._listener.accept()[0]))
+        return self._cleanup.enter_context(Peer(self._listener.accept()[0]))
 
     def admit(self, client, client_id="device", *, offering=None, **options):
         """Connects `client` through to here, answers with the CONNACK properties `offering`, and returns the link."""
