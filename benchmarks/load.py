@@ -1,0 +1,157 @@
+"""An MQTT load generator that is cheap enough in Python: it treats each read as a batch of packets of one size.
+
+Publisher N sends to subscriber N. Each message carries its number; a run fails unless all arrive, once and in order.
+"""
+
+import select
+import socket
+import statistics
+import time
+from array import array
+from dataclasses import dataclass, field
+
+from support.mqtt import V5, Client, Kind, Packet
+from support.mqtt_packets import encode
+from support.processes import LOOPBACK
+
+POSITION = '{"n":"%08d","lat":48.1,"lon":11.5,"speed":42.5,"status":"ok","pad":"%s"}'
+_PAYLOAD_BYTES = 128
+_STALL_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Workload:
+    messages: int  # from each publisher, at most 65,535
+    qos: int = 1
+    pairs: int = 1
+    window: int = 64  # messages that a publisher may have undelivered
+    version: int = V5
+    rule: str | None = None
+    fresh_topics: bool = False  # a new topic for every message
+
+
+def connect(port: int, client_id: str, version: int = V5) -> Client:
+    client = Client(socket.create_connection((LOOPBACK, port)), version)
+    window = {"receive_maximum": 65_535} if version == V5 else {}
+    if client.connect(client_id, **window).code:
+        raise RuntimeError(f"{client_id} was refused: {client.connack}")
+    return client
+
+
+def _payload(number: int) -> bytes:
+    return (POSITION % (number, "x" * (_PAYLOAD_BYTES - len(POSITION % (0, ""))))).encode()
+
+
+@dataclass
+class _Pair:
+    publisher: Client
+    subscriber: Client
+    stream: bytes  # every PUBLISH, all of one size
+    size: int
+    sent: int = 0
+    received: int = 0
+    unread: bytearray = field(default_factory=bytearray)
+
+
+_streams: dict[tuple[Workload, int], bytes] = {}
+
+
+def _stream(work: Workload, index: int) -> bytes:
+    if (work, index) not in _streams:
+        label = {"content_type": "application/json"} if work.rule else {}
+        packets = (
+            Packet(Kind.PUBLISH, n + 1, 0, label, f"load/{index}/{n * work.fresh_topics:05}", _payload(n), work.qos)
+            for n in range(work.messages)
+        )
+        _streams[work, index] = b"".join(encode(packet, work.version) for packet in packets)
+    return _streams[work, index]
+
+
+def _open(port: int, work: Workload, index: int) -> _Pair:
+    publisher, subscriber = (connect(port, f"{role}-{index}", work.version) for role in ("pub", "sub"))
+    rules = {"user_properties": [("filter", work.rule)]} if work.rule else {}
+    if subscriber.subscribe(f"load/{index}/+", qos=work.qos, **rules) != [work.qos]:
+        raise RuntimeError("the subscription was refused")
+    stream = _stream(work, index)
+    for client in (publisher, subscriber):
+        client.socket.settimeout(None)
+    return _Pair(publisher, subscriber, stream, len(stream) // work.messages)
+
+
+def _publish(pair: _Pair, work: Workload) -> None:
+    upto = min(pair.received + work.window, work.messages)
+    if upto > pair.sent:
+        pair.publisher.socket.sendall(pair.stream[pair.sent * pair.size : upto * pair.size])
+        pair.sent = upto
+
+
+def _receive(pair: _Pair, work: Workload) -> int:
+    data, size = pair.unread, pair.size
+    data += pair.subscriber.socket.recv(1 << 18) or _fail("the server closed a subscriber's connection")
+    count = len(data) // size
+    if not count:
+        return 0
+    whole, number_end = count * size, size - _PAYLOAD_BYTES + len('{"n":"00000000')
+    expected = pair.stream[pair.received * size : pair.received * size + whole]
+    for column in range(number_end - 5, number_end):
+        if data[column:whole:size] != expected[column::size]:
+            _fail("a message was lost, repeated or out of order")
+    if work.qos:
+        packet_id = 5 + data[4]  # after a two-byte length and the topic
+        acks = bytearray(b"\x40\x02\0\0" * count)
+        acks[2::4], acks[3::4] = data[packet_id:whole:size], data[packet_id + 1 : whole : size]
+        pair.subscriber.socket.sendall(acks)
+    del data[:whole]
+    pair.received += count
+    return count
+
+
+def _fail(reason: str) -> bytes:
+    raise RuntimeError(reason)
+
+
+def throughput(port: int, work: Workload) -> float:
+    """Messages delivered each second."""
+    pairs = [_open(port, work, index) for index in range(work.pairs)]
+    by_descriptor = {
+        client.socket.fileno(): (pair, client) for pair in pairs for client in (pair.publisher, pair.subscriber)
+    }
+    with select.epoll() as poller:
+        for descriptor in by_descriptor:
+            poller.register(descriptor, select.EPOLLIN)
+        started, left = time.perf_counter(), work.messages * work.pairs
+        for pair in pairs:
+            _publish(pair, work)
+        while left:
+            for descriptor, _ in poller.poll(_STALL_SECONDS) or _fail("the traffic stalled"):
+                pair, client = by_descriptor[descriptor]
+                if client is pair.subscriber:
+                    left -= _receive(pair, work)
+                    _publish(pair, work)
+                elif not client.socket.recv(1 << 18):
+                    _fail("the server closed a publisher's connection")
+        seconds = time.perf_counter() - started
+    for _, client in by_descriptor.values():
+        client.vanish()
+    return work.messages * work.pairs / seconds
+
+
+def delays(port: int, seconds: float, interval: float = 0.001) -> array:
+    """Seconds from publishing to delivery at QoS 1, for messages sent one at a time, `interval` apart."""
+    work = Workload(messages=min(round(seconds / interval), 65_535), window=1)
+    pair, found = _open(port, work, 0), array("d")
+    while pair.received < work.messages:
+        started = time.perf_counter()
+        _publish(pair, work)
+        while not _receive(pair, work):
+            pass
+        found.append(time.perf_counter() - started)
+        pair.publisher.socket.recv(1 << 10)
+        time.sleep(max(interval - found[-1], 0))
+    pair.publisher.vanish()
+    pair.subscriber.vanish()
+    return found
+
+
+def median_delay(port: int) -> float:
+    return statistics.median(delays(port, 1.0))
