@@ -1,11 +1,35 @@
 """How an endpoint establishes who a client is."""
 
 from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
+from sluicegate.identity import parse_address
 from sluicegate.resources.faults import FieldError
 from sluicegate.resources.values import Model, Name, Text
+
+
+def _check_key_url(text: str) -> str:
+    try:
+        url = urlsplit(text)
+        is_url = bool(url.hostname) and url.port != 0 and text.isprintable() and " " not in text
+    except ValueError:
+        is_url = False
+    if not is_url or url.scheme not in ("https", "http"):
+        raise ValueError("is not an https URL; write one such as https://id.example.com/keys")
+    if url.username is not None:
+        raise ValueError("holds a login, which has no place in a manifest; put the keys in a Secret instead")
+    if url.scheme == "http" and not _is_loopback(url.hostname or ""):
+        raise ValueError("would let anyone on the way swap the keys; use https, as http is for loopback only")
+    return text
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or parse_address(host).is_loopback
+    except ValueError:
+        return False
 
 
 class TokenIssuer(Model):
@@ -15,23 +39,23 @@ class TokenIssuer(Model):
     """The `iss` claim of its tokens."""
     audience: Text
     """A value that the `aud` claim must hold."""
-    jwks_url: Text | None = Field(None, alias="jwksURL")
-    """Where the issuer publishes its keys."""
+    jwks_url: Annotated[Text, AfterValidator(_check_key_url)] | None = Field(None, alias="jwksURL")
+    """Where the issuer publishes its keys: an https URL, or http on loopback. Redirects are not followed."""
     secret_name: Name | None = None
     """The Secret whose `jwks.json` holds the issuer's keys."""
     ca_secret_name: Name | None = None
     """The Secret whose `ca.crt` signs the certificate of `jwksURL`. Defaults to the system's authorities."""
     user_claim: Text = "sub"
-    """The claim that gives the user."""
+    """The claim that gives the user. Dots step into nested claims. A token without it is refused."""
     groups_claim: Text = "groups"
-    """The claim that gives the groups."""
+    """The claim that gives the groups, as a list or as one string. Dots step into nested claims."""
 
     @model_validator(mode="after")
     def _has_one_source_of_keys(self) -> Self:
         if (self.jwks_url is None) == (self.secret_name is None):
             raise ValueError("needs one source of keys; give either jwksURL or secretName")
-        if self.ca_secret_name and not self.jwks_url:
-            raise FieldError("caSecretName", "would not be used; it belongs with jwksURL")
+        if self.ca_secret_name and urlsplit(self.jwks_url or "").scheme != "https":
+            raise FieldError("caSecretName", "would not be used; it belongs with an https jwksURL")
         return self
 
 

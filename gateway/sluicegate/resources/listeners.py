@@ -1,11 +1,13 @@
 """The ports on which an endpoint accepts clients."""
 
+from functools import cached_property
 from ipaddress import ip_address
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, StrictStr, model_validator
 
-from sluicegate.resources.clients import Addresses
+from sluicegate.identity import Address
+from sluicegate.resources.clients import Addresses, address_range
 from sluicegate.resources.faults import FieldError
 from sluicegate.resources.values import Model, Name, Port
 from sluicegate.resources.vocabulary import Protocol
@@ -41,7 +43,15 @@ class ProxyProtocol(Model):
     """PROXY protocol 1 or 2, by which a load balancer passes on the client's address."""
 
     trusted_addresses: Addresses
-    """The load balancers: addresses, CIDR blocks or ranges. Nobody else's header is believed."""
+    """The load balancers: addresses, CIDR blocks or ranges. They must send a header, and nobody else may."""
+
+    def trusts(self, address: Address) -> bool:
+        version, number = address.version, int(address)
+        return any(version == kind and low <= number <= high for kind, low, high in self._ranges)
+
+    @cached_property
+    def _ranges(self) -> tuple[tuple[int, int, int], ...]:
+        return tuple((low.version, int(low), int(high)) for low, high in map(address_range, self.trusted_addresses))
 
 
 class Listener(Model):

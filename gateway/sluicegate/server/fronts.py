@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import Callable
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from sluicegate.guard.login import Peer
 from sluicegate.protocols.ports import Host, Session, Wire
+from sluicegate.resources.listeners import Listener
 from sluicegate.resources.vocabulary import Protocol
 from sluicegate.server.host import ServerHost
 from sluicegate.server.wires import ClientWire
@@ -20,7 +22,10 @@ class Fronts:
         self._sessions: dict[str, Callable[[Host, Wire, Peer], Session]] = {}
         self._http: HttpFront | None = None
 
-    async def prepare(self, protocol: Protocol) -> None:
+    async def prepare(self, listener: Listener) -> None:
+        protocol = listener.protocol
+        if listener.transport == "WebSocket":
+            import_module("sluicegate.server.websocket")  # now, rather than while its first client waits
         if protocol is Protocol.MQTT:
             from sluicegate.protocols.mqtt.session import MqttSession
 
@@ -36,14 +41,14 @@ class Fronts:
             await front.start()
             self._http = front
 
-    def protocol(self, peer: Peer, door: object) -> asyncio.Protocol:
+    def protocol(self, peer: Peer) -> asyncio.Protocol:
         """What takes over one connection, once its listener has done with PROXY headers and handshakes."""
         if self._http and peer.protocol == Protocol.HTTP:
             return self._http.protocol(peer)
 
         def accept(wire: Wire, _: asyncio.BaseTransport) -> Session:
             session = self._sessions[peer.protocol](self._host, wire, peer)
-            self._host.register(session, door)
+            self._host.register(session, peer.entrance)
             return session
 
         return ClientWire(accept)

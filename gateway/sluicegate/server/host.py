@@ -3,19 +3,26 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from sluicegate.guard.guard import Gate
-from sluicegate.guard.login import Token
-from sluicegate.guard.routes import Outcome, Refusal
+from sluicegate.guard.login import Entrance, Token
+from sluicegate.guard.routes import Refusal
 from sluicegate.protocols.dead_letters import Letter
 from sluicegate.protocols.ports import Credentials, Session, Timer
 from sluicegate.protocols.state import SessionStore
+from sluicegate.resources.faults import Fault
 from sluicegate.server.brokers import BrokerError, Brokers
 from sluicegate.server.dead_letters import DeadLetters
+from sluicegate.server.keyring import Keyring
 from sluicegate.server.mqtt_publisher import MqttPublisher
 from sluicegate.server.secrets import Secrets
 from sluicegate.server.tasks import Tasks
 from sluicegate.server.wires import BrokerWire
+
+if TYPE_CHECKING:
+    from sluicegate.server.tokens.verifier import Verifier
 
 MOST_STRANGERS = 10_000  # connections that have not yet said who they are; past it the oldest is closed
 _SLICE_SECONDS = 0.005  # of a pass over all sessions, before traffic gets its turn
@@ -24,10 +31,11 @@ _SLICE_SECONDS = 0.005  # of a pass over all sessions, before traffic gets its t
 class ServerHost:
     def __init__(self, gate: Gate, secrets: Secrets, sessions: SessionStore, tasks: Tasks) -> None:
         self.gate, self.secrets, self.sessions, self.tasks = gate, secrets, sessions, tasks
-        self.brokers = Brokers(gate, secrets)
+        self.keyring = Keyring(secrets)
+        self.brokers = Brokers(gate, secrets, self.keyring)
         self.publisher = MqttPublisher(self.brokers)
         self.dead_letters = DeadLetters(self.brokers, self.publisher)
-        # Each with the listening socket that it came by.
+        # Each with the way that it came in.
         self._strangers: dict[Session, object] = {}
         self._seated: dict[Session, object] = {}
         self._loop = asyncio.get_running_loop()
@@ -41,13 +49,14 @@ class ServerHost:
     def __iter__(self) -> Iterator[Session]:
         return iter([*self._strangers, *self._seated])
 
-    def came_by(self, socket: object) -> list[Session]:
-        return [session for session, door in (self._strangers | self._seated).items() if door is socket]
+    def entrance_of(self, session: Session) -> Entrance | None:
+        door = self._seated.get(session) or self._strangers.get(session)
+        return door if isinstance(door, Entrance) else None
 
-    def register(self, session: Session, socket: object) -> None:
+    def register(self, session: Session, door: object) -> None:
         if len(self._strangers) >= MOST_STRANGERS:
             next(iter(self._strangers)).shut_down()
-        self._strangers[session] = socket
+        self._strangers[session] = door
 
     def seat(self, session: Session) -> bool:
         if len(self._seated) >= self.gate.revision.spec.limits.max_connections:
@@ -68,6 +77,21 @@ class ServerHost:
                 await asyncio.sleep(0)
                 slice_ends = time.monotonic() + _SLICE_SECONDS
 
+    # Secrets
+
+    def follow_secrets(self) -> list[Fault]:
+        """Take up rotated Secrets and published keys, and return what is wrong with the Secrets."""
+        faults = self.keyring.follow(self.gate.revision)
+        if self.gate.revision.spec.authentication.jwt:
+            self._verifier.follow()
+        return faults
+
+    @cached_property
+    def _verifier(self) -> "Verifier":
+        from sluicegate.server.tokens.verifier import Verifier
+
+        return Verifier(self.gate, self.keyring, self.tasks)
+
     # Services
 
     def now(self) -> float:
@@ -83,7 +107,7 @@ class ServerHost:
         return self.brokers.own_login()
 
     def verify_token(self, text: bytes, done: Callable[[Token | Refusal | None], None]) -> None:
-        self._loop.call_soon(done, Refusal(Outcome.FAILED, "this version cannot verify tokens"))
+        self._verifier.verify(text, done)
 
     def send_dead_letter(self, letter: Letter, done: Callable[[str], None]) -> None:
         self.tasks.start("dead letter", self._send_dead_letter(letter, done))

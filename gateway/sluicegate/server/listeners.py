@@ -2,14 +2,12 @@
 
 import asyncio
 import os
-from collections.abc import Callable
-from typing import cast
 
-from sluicegate.guard.login import Peer
-from sluicegate.identity import parse_address
+from sluicegate.protocols.ports import Session
 from sluicegate.resources.faults import Fault
 from sluicegate.resources.listeners import Listener
 from sluicegate.server.addresses import BACKLOG, listening_socket
+from sluicegate.server.arrivals import Arrival, Lobby
 from sluicegate.server.fronts import Fronts
 from sluicegate.server.host import ServerHost
 
@@ -17,30 +15,13 @@ from sluicegate.server.host import ServerHost
 class _Socket:
     server: asyncio.Server
 
-    def __init__(self, host: ServerHost, fronts: Fronts, spec: Listener) -> None:
-        self._host, self._fronts, self.spec = host, fronts, spec
+    def __init__(self, spec: Listener) -> None:
+        self.spec = spec
 
-    async def open(self, address: str, port: int) -> None:
+    async def open(self, lobby: Lobby, address: str, port: int) -> None:
         self.server = await asyncio.get_running_loop().create_server(
-            lambda: _Arrival(self._accept), sock=listening_socket(address, port), backlog=BACKLOG
+            lambda: Arrival(lobby, self.spec), sock=listening_socket(address, port), backlog=BACKLOG
         )
-
-    def _accept(self, transport: asyncio.Transport) -> None:
-        remote = transport.get_extra_info("peername")
-        if not remote:  # gone already
-            transport.abort()
-            return
-        protocol = self._fronts.protocol(Peer(self.spec.protocol, self.spec.name, parse_address(remote[0])), self)
-        transport.set_protocol(protocol)
-        protocol.connection_made(transport)
-
-
-class _Arrival(asyncio.Protocol):
-    def __init__(self, accept: Callable[[asyncio.Transport], None]) -> None:
-        self._accept = accept
-
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._accept(cast(asyncio.Transport, transport))
 
 
 class Listeners:
@@ -48,37 +29,57 @@ class Listeners:
         self._host, self._default_address = host, default_address
         self._sockets: dict[tuple[str, int], _Socket] = {}
         self._fronts = Fronts(host)
+        self._lobby = Lobby(host, self._fronts)
+        self._followed = host.gate.revision.spec.listeners
 
     async def follow(self) -> list[Fault]:
-        """Open and close sockets to match the revision in force, and return what could not be opened."""
+        """Match sockets, certificates and keys to the revision in force and its Secrets, and return what cannot be had.
+
+        A listener whose Secret is missing keeps its port and turns newcomers away.
+        """
         revision = self._host.gate.revision
-        wanted = {(spec.address or self._default_address, spec.port): spec for spec in revision.spec.listeners}
-        for place in self._sockets.keys() - wanted.keys():
-            removed = self._sockets.pop(place)
-            removed.server.close()
-            for session in self._host.came_by(removed):
-                session.shut_down()
-        faults = []
-        for position, (place, spec) in enumerate(wanted.items()):
-            socket = self._sockets.get(place) or _Socket(self._host, self._fronts, spec)
-            await self._fronts.prepare(spec.protocol)
-            socket.spec = spec
-            try:
-                if place not in self._sockets:
-                    await socket.open(*place)
-                    self._sockets[place] = socket
-            except OSError as error:
-                cause = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
+        specs = revision.spec.listeners
+        faults = self._host.follow_secrets()
+        for spec in specs:
+            await self._fronts.prepare(spec)
+        wanted = {(spec.address or self._default_address, spec.port): spec for spec in specs}
+        for place, socket in list(self._sockets.items()):
+            if place in wanted:
+                socket.spec = wanted[place]
+            else:
+                self._sockets.pop(place).server.close()
+        for place, spec in wanted.items():
+            if place not in self._sockets and (cause := await self._open(place, spec)):
                 problem = f"cannot listen on {place[0]}:{place[1]}: {cause}"
                 hint = "free the port, or choose another port or address"
-                faults.append(revision.closure.endpoint.fault(("listeners", position, "port"), problem, hint))
+                faults.append(revision.closure.endpoint.fault(("listeners", specs.index(spec), "port"), problem, hint))
+        earlier, self._followed = self._followed, specs
+        if earlier != specs:
+            await self._host.for_each(self._end_if_shut_out)
         return faults
 
     def close(self) -> None:
         """Take no new clients. Those that are connected stay."""
         for socket in self._sockets.values():
             socket.server.close()
+        self._lobby.clear()
 
     async def stop(self) -> None:
         self.close()
         await self._fronts.close()
+
+    async def _open(self, place: tuple[str, int], spec: Listener) -> str:
+        """What went wrong, or ""."""
+        socket = _Socket(spec)
+        try:
+            await socket.open(self._lobby, *place)
+        except OSError as error:
+            return os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
+        self._sockets[place] = socket
+        return ""
+
+    def _end_if_shut_out(self, session: Session) -> None:
+        entrance = self._host.entrance_of(session)
+        if entrance and entrance.objection(self._host.gate.revision):
+            session.revise()  # which ends one that is logged in, and tells it why
+            session.shut_down()

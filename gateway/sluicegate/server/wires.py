@@ -52,8 +52,8 @@ class SocketWire(asyncio.Protocol):
         self._peer_done = True
         if self.session:
             self._ended(self.session, "it closed the connection")
-        # A peer that has only finished sending may still be owed answers. TLS has no such half-open state.
-        return self.session is not None and self._transport.can_write_eof()
+        # A peer that has only finished sending may still be owed answers.
+        return self.session is not None
 
     def connection_lost(self, error: Exception | None) -> None:
         if self._linger:

@@ -168,7 +168,8 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                       properties:
                         trustedAddresses:
-                          description: 'The load balancers: addresses, CIDR blocks or ranges. Nobody else''s header is believed.'
+                          description: 'The load balancers: addresses, CIDR blocks or ranges. They must send a header, and
+                            nobody else may.'
                           type: array
                           minItems: 1
                           maxItems: 10000
@@ -341,7 +342,8 @@ spec:
                           minLength: 1
                           maxLength: 1024
                         jwksURL:
-                          description: Where the issuer publishes its keys.
+                          description: 'Where the issuer publishes its keys: an https URL, or http on loopback. Redirects
+                            are not followed.'
                           type: string
                           minLength: 1
                           maxLength: 1024
@@ -358,13 +360,15 @@ spec:
                           maxLength: 253
                           nullable: true
                         userClaim:
-                          description: The claim that gives the user. Defaults to `sub`.
+                          description: The claim that gives the user. Dots step into nested claims. A token without it is
+                            refused. Defaults to `sub`.
                           type: string
                           minLength: 1
                           maxLength: 1024
                           nullable: true
                         groupsClaim:
-                          description: The claim that gives the groups. Defaults to `groups`.
+                          description: The claim that gives the groups, as a list or as one string. Dots step into nested
+                            claims. Defaults to `groups`.
                           type: string
                           minLength: 1
                           maxLength: 1024

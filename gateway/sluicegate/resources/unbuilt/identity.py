@@ -1,8 +1,1 @@
-FIELDS: tuple[str, ...] = (
-    "authentication.jwt",
-    "broker.mqtt.tls",
-    "broker.stomp.tls",
-    "listeners.proxyProtocol",
-    "listeners.tls",
-    "listeners.transport=WebSocket",
-)
+FIELDS: tuple[str, ...] = ()
