@@ -6,6 +6,8 @@ VENV := .venv
 BIN := $(VENV)/bin
 # More options for pytest, such as `make test PYTEST_ARGS="-k reload"`.
 PYTEST_ARGS ?=
+# One more than there are cores, as many tests wait for a timer or a server.
+WORKERS ?= $(shell expr $$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN) + 1)
 
 export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.tools/bin
 
@@ -24,7 +26,7 @@ demo: $(VENV)/.installed-demo ## Watch the gateway guard a simulated sky; needs 
 	@$(BIN)/sluicegate demo
 
 test: install tools ## Run every test that needs no cluster
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=8 --dist=loadfile --ignore=tests/e2e -ra $(PYTEST_ARGS)
+	$(BIN)/pytest --numprocesses=$(WORKERS) --maxprocesses=8 --dist=loadfile --ignore=tests/e2e -ra $(PYTEST_ARGS)
 
 lint: install ## Check style, types and the direction of imports
 	$(BIN)/ruff check .

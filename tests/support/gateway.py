@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -31,7 +32,8 @@ class Gateway(Server):
         self.manifests.mkdir(parents=True)
         self.log = folder / "gateway.log"
         self.process = None
-        self.arguments, self.environment = [], {"XDG_STATE_HOME": folder / "state"}
+        # No test should depend on this machine's certificate authorities, and reading them slows every start.
+        self.arguments, self.environment = [], {"XDG_STATE_HOME": folder / "state", "SSL_CERT_FILE": os.devnull}
         """What `run` adds to the command line and to the environment."""
         self.settings = {}
         """The endpoint's fields as given to `start`. A reload repeats them unless it gives others."""
