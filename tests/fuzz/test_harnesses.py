@@ -1,0 +1,26 @@
+"""The harnesses without a fuzzer: their seeds, all that they ever found, and proof that they can fail."""
+
+import pytest
+
+from fuzz import NAMES, harness
+from sluicegate.guard.guard import Guard
+from sluicegate.protocols.mqtt.inbound import Inbound
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_seeds_and_findings(name):
+    module = harness(name)
+    assert module.SEEDS
+    for data in (b"", *module.SEEDS, *module.FINDINGS):
+        module.check(data)
+
+
+@pytest.mark.parametrize(
+    ("owner", "method", "fault"),
+    [(Guard, "screen", lambda _guard, _route, message: message), (Inbound, "released", lambda *_: 1 / 0)],
+    ids=["a refused message passes", "an exception is swallowed"],
+)
+def test_a_planted_fault_is_found(monkeypatch, owner, method, fault):
+    monkeypatch.setattr(owner, method, fault)
+    with pytest.raises(AssertionError, match="a session failed|topic='no'"):
+        test_seeds_and_findings("mqtt")
