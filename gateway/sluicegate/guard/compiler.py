@@ -1,26 +1,35 @@
 """From manifests to a revision, or to every fault that stands in the way."""
 
+from functools import partial
+
 from sluicegate.guard.closure import Closure, gather
-from sluicegate.guard.revision import Revision
+from sluicegate.guard.revision import FilterCaller, Revision, call_here
 from sluicegate.guard.validation import validate
+from sluicegate.resources.access_filter import AccessFilterSpec
+from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import InvalidInput
 from sluicegate.resources.manifests import Manifests
 
 __all__ = ["checked_closure", "compile_revision", "validate"]
 
 
-def compile_revision(manifests: Manifests, endpoint: str | None = None, previous: Revision | None = None) -> Revision:
+def compile_revision(
+    manifests: Manifests, endpoint: str | None = None, previous: Revision | None = None, call: FilterCaller = call_here
+) -> Revision:
     """Raises InvalidInput. What is unchanged since `previous` is taken over, with its counts."""
-    return Revision(checked_closure(manifests, endpoint, previous), previous)
+    return Revision(checked_closure(manifests, endpoint, previous, call), previous, call)
 
 
-def checked_closure(manifests: Manifests, endpoint: str | None = None, previous: Revision | None = None) -> Closure:
+def checked_closure(
+    manifests: Manifests, endpoint: str | None = None, previous: Revision | None = None, call: FilterCaller = call_here
+) -> Closure:
     """The endpoint's closure, if all of the input is valid. Raises InvalidInput."""
     known = {str(resource): resource.spec for resource in previous.closure.resources} if previous else {}
     faults = list(manifests.faults)
     for resource in manifests.resources:
         if known.get(str(resource)) != resource.spec:
-            faults += validate(resource)
+            meets_filter_types = isinstance(resource.spec, AccessFilterSpec | EndpointSpec)
+            faults += call(partial(validate, resource)) if meets_filter_types else validate(resource)
     if faults:
         raise InvalidInput(faults)
     closure = gather(manifests, manifests.endpoint(endpoint))

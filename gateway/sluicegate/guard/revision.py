@@ -1,7 +1,8 @@
 """One endpoint's configuration, compiled. It never changes: a reload makes a new one."""
 
-from functools import cached_property
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from sluicegate.filters.chain import Step, compile_filter, content_types_step, missing_step
 from sluicegate.guard.closure import Closure
@@ -20,12 +21,25 @@ if TYPE_CHECKING:
 _MOST_ROUTES = 65_536
 
 
+_Result = TypeVar("_Result")
+
+
+class FilterCaller(Protocol):
+    """Runs work that enters a filter type. Types are promised one thread, so compiling on another must hand it over."""
+
+    def __call__(self, work: Callable[[], _Result], /) -> _Result: ...
+
+
+def call_here(work: Callable[[], _Result]) -> _Result:
+    return work()
+
+
 def stage_of(action: Action) -> Stage:
     return Stage.PUBLISH if action in WRITING_ACTIONS else Stage.DELIVER
 
 
 class Revision:
-    def __init__(self, closure: Closure, previous: "Revision | None" = None) -> None:
+    def __init__(self, closure: Closure, previous: "Revision | None" = None, call: FilterCaller = call_here) -> None:
         self.closure, self.id = closure, closure.revision
         self.name, self.spec = closure.endpoint.name, closure.endpoint.spec
         self.audit = self.spec.mode is Mode.AUDIT
@@ -48,7 +62,7 @@ class Revision:
         for found in closure.filters:
             step = previous.filters.get(found.name) if previous else None
             self.filters[found.name] = compiled = (
-                step if step and step.spec == found.spec else compile_filter(found.name, found.spec)
+                step if step and step.spec == found.spec else call(partial(compile_filter, found.name, found.spec))
             )
             compiled.stats = step.stats if step else compiled.stats
         earlier_hits = previous.hits if previous else {}

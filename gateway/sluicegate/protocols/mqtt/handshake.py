@@ -103,6 +103,9 @@ class Handshake:
         elif hangup.code in _OLD_CODES or not isinstance(hangup, ProtocolError):
             link.to_client.append(Connack(_OLD_CODES.get(hangup.code, _OLD_UNAVAILABLE)).encode(False))
 
+    def abandon(self) -> None:
+        del self._session, self._agreed
+
     def _is_enhanced(self) -> bool:
         return Property.AUTHENTICATION_METHOD in self._asked.properties
 

@@ -30,6 +30,10 @@ _LONGEST_REASON = 512
 Answer = TypeVar("Answer", Ack, Connack, Suback)
 
 
+def ignore(*_: object) -> None:
+    pass
+
+
 class Link:
     __slots__ = (
         "broker",

@@ -11,7 +11,7 @@ from sluicegate.protocols.mqtt.codec import Code, Hangup, ProtocolError
 from sluicegate.protocols.mqtt.handshake import Agreement, Handshake, judge_will
 from sluicegate.protocols.mqtt.inbound import Inbound
 from sluicegate.protocols.mqtt.keep_alive import KeepAlive
-from sluicegate.protocols.mqtt.link import PAUSE_BYTES, Link
+from sluicegate.protocols.mqtt.link import PAUSE_BYTES, Link, ignore
 from sluicegate.protocols.mqtt.outbound import Outbound
 from sluicegate.protocols.mqtt.packets import Ack
 from sluicegate.protocols.mqtt.properties import NO_PROPERTIES, Property
@@ -119,6 +119,8 @@ class MqttSession:
 
     def is_settled(self) -> bool:
         link = self._link
+        if self._closed:
+            return True
         if self._handshake:
             return not link.level
         return self._inbound.is_idle and not (link.up.rest or link.publishing.is_open or link.delivering.is_open)
@@ -414,13 +416,18 @@ class MqttSession:
         self._flush()
         self._keep_alive.stop()
         self._set_deadline(None, self._wake)
-        for relay in (link.up, link.down):  # let go of the bulk now, rather than at the next garbage collection
-            relay.rest = None
-            relay.plain.clear()
         link.client.close()
         if link.broker:
             link.broker.close()
         link.host.release(self)
+        # Break the cycles, so that the memory comes back now and the garbage collector has little to do.
+        link.run = link.up.careful = link.up.careful_publish = link.down.careful = link.down.careful_publish = ignore
+        link.pings.clear()
+        if handshake:
+            handshake.abandon()
+        else:
+            del self._outbound.subscriber
+            del self._inbound
 
 
 def _is_backed_up(relay: Relay) -> bool:
