@@ -4,7 +4,9 @@ import argparse
 import asyncio
 import logging
 import os
+import signal
 import socket
+import sys
 from pathlib import Path
 
 import aiohttp
@@ -27,6 +29,7 @@ def main() -> None:
     logging.getLogger().setLevel(settings.log_level)
     if settings.log_level != "DEBUG":
         logging.getLogger("kopf").setLevel(max(logging.WARNING, logging.getLogger().level))  # or two lines an event
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # until kopf takes over; process 1 has no default
     asyncio.run(_run(settings))
 
 

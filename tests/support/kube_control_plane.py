@@ -1,5 +1,6 @@
 """A real etcd and kube-apiserver on loopback. There are no controllers and no kubelet."""
 
+import functools
 import http.client
 import json
 import secrets
@@ -73,10 +74,14 @@ class ControlPlane(Cluster):
     def kill_server(self):
         self._server.kill()
 
-    def connection(self, timeout=PATIENCE):
+    @functools.cached_property
+    def _trust(self):
         context = ssl.create_default_context(cafile=self.certificate)
         context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # the certificate that kube-apiserver makes itself is lax
-        return http.client.HTTPSConnection(LOOPBACK, self.port, context=context, timeout=timeout)
+        return context
+
+    def connection(self, timeout=PATIENCE):
+        return http.client.HTTPSConnection(LOOPBACK, self.port, context=self._trust, timeout=timeout)
 
     def request(self, method, path, body=None, *, user=None):
         """The status and content of a request as the administrator, or as `user`. Much quicker than kubectl."""

@@ -31,19 +31,30 @@ _LONGEST_ANSWER = 2**20
 class Fleet:
     """The gateways of one namespace."""
 
-    def __init__(self, api: Api, session: aiohttp.ClientSession, namespace: str, on_change: Callable[[], None]) -> None:
-        self._start = partial(_Follower, api, session, namespace, on_change)
+    def __init__(
+        self,
+        api: Api,
+        session: aiohttp.ClientSession,
+        namespace: str,
+        on_change: Callable[[], None],
+        group: asyncio.TaskGroup,
+    ) -> None:
+        self._new_follower = partial(_Follower, api, session, namespace, on_change)
+        self._group = group
         self._followers: dict[str, _Follower] = {}
+        self._tasks: dict[str, asyncio.Task[None]] = {}
 
     def track(self, pods: Iterable[GatewayPod]) -> None:
         present = {pod.uid: pod for pod in pods if pod.injected and pod.address}
         for uid in self._followers.keys() - present.keys():
-            self._followers.pop(uid).task.cancel()
+            del self._followers[uid]
+            self._tasks.pop(uid).cancel()
         for uid, pod in present.items():
             if uid in self._followers:
                 self._followers[uid].update(pod)
             else:
-                self._followers[uid] = self._start(pod)
+                self._followers[uid] = self._new_follower(pod)
+                self._tasks[uid] = self._group.create_task(self._followers[uid].run(), name=f"following {pod.name}")
 
     def expect(self, pods: Iterable[GatewayPod], revision: str, *, rewritten: bool) -> None:
         """The pods' ConfigMap holds `revision`, and with `rewritten` has only just been given it."""
@@ -73,7 +84,6 @@ class _Follower:
         self._nudges = 0
         self._nudge_at: float | None = None
         self.report: Report | None = None
-        self.task = asyncio.create_task(self._follow(), name=f"following {namespace}/{pod.name}")
 
     def update(self, pod: GatewayPod) -> None:
         if pod != self._pod:
@@ -91,7 +101,7 @@ class _Follower:
         self._woken_at = time.monotonic()
         self._wake.set()
 
-    async def _follow(self) -> None:
+    async def run(self) -> None:
         while True:
             self._wake.clear()
             if self._nudge_at is not None and self._nudge_at <= time.monotonic():
@@ -101,12 +111,11 @@ class _Follower:
             if self._wake.is_set():
                 continue  # the answer may be from before the latest change
             if answer and answer.revision == self._wanted:
-                self._nudges, self._nudge_at, pause = 0, None, _SLOWEST_POLL
-            else:
-                if answer and self._wanted and not self._nudges:
-                    self._nudge_at = 0.0
-                pause = min(_QUICKEST_POLL + (time.monotonic() - self._woken_at) / 20, _SLOWEST_POLL / 2)
-            await wait_for_event(self._wake, pause)
+                self._nudges, self._nudge_at = 0, None
+            elif answer and self._wanted and not self._nudges:
+                self._nudge_at = 0.0
+            eager = min(_QUICKEST_POLL + (time.monotonic() - self._woken_at) / 20, _SLOWEST_POLL / 2)
+            await wait_for_event(self._wake, _SLOWEST_POLL if answer == Report(self._wanted) else eager)
 
     async def _nudge(self) -> None:
         self._nudges += 1

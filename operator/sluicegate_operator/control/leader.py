@@ -17,7 +17,7 @@ from sluicegate_operator.control.reporter import Reporter
 logger = logging.getLogger(__name__)
 
 _GATHERING = 0.03  # lets the objects of one `kubectl apply` share a pass
-_LONGEST_REST = 0.5
+_LONGEST_REST = 0.1
 _FIRST_RETRY, _LAST_RETRY = 0.25, 10.0
 
 
@@ -41,7 +41,7 @@ class Leader:
             return
         if namespace not in self._changed:
             self._changed[namespace] = asyncio.Event()
-            self._group.create_task(self._tend(namespace), name=f"reconciling {namespace}")
+            self._group.create_task(self._tend(namespace, self._group), name=f"reconciling {namespace}")
         self._changed[namespace].set()
 
     async def run(self) -> None:
@@ -53,9 +53,9 @@ class Leader:
             finally:
                 self._group = None
 
-    async def _tend(self, namespace: str) -> None:
+    async def _tend(self, namespace: str, group: asyncio.TaskGroup) -> None:
         changed = self._changed[namespace]
-        fleet = Fleet(self._api, self._session, namespace, changed.set)
+        fleet = Fleet(self._api, self._session, namespace, changed.set, group)
         reconciler = Reconciler(namespace, self._api, self._mirror, fleet, self._reporter)
         retry = _FIRST_RETRY
         try:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
@@ -14,6 +15,7 @@ from sluicegate_operator.control.reporter import Reporter
 from sluicegate_operator.kinds import Object
 from sluicegate_operator.plan import configmaps
 from sluicegate_operator.plan.compilation import Compilation, Configuration, endpoint_key
+from sluicegate_operator.plan.conditions import Status
 from sluicegate_operator.plan.judging import Key, key_of
 from sluicegate_operator.plan.namespace import NamespacePlan
 from sluicegate_operator.plan.pods import GatewayPod, read_pod
@@ -24,6 +26,7 @@ logger = logging.getLogger(__name__)
 
 _KINDS = {kind.name: kind for kind in kinds.CUSTOM}
 _WRITES_AT_ONCE = 8
+_REPLACE_EVERY = 3  # or a missing webhook would have pods deleted as fast as they are made
 
 
 class Reconciler:
@@ -34,6 +37,8 @@ class Reconciler:
         self._fleet = fleet
         self._reporter = reporter
         self._plan = NamespacePlan()
+        self._reported: dict[Key, tuple[str, Status]] = {}
+        self._may_replace_at = 0.0
         self._turn = asyncio.Semaphore(_WRITES_AT_ONCE)
 
     async def reconcile(self) -> bool:
@@ -60,7 +65,7 @@ class Reconciler:
         errors = dict(zip(configurations, outcomes, strict=True))
         rollouts = [
             self._rollout(name, compilation, errors.get(name), pods_of[name])
-            for name, compilation in compilations.items()
+            for name, compilation in sorted(compilations.items())  # so that every leader words a message alike
         ]
         self._report(resources, rollouts)
         return await self._tend_chart_gateways(configurations, pods) and not any(outcomes)
@@ -128,12 +133,15 @@ class Reconciler:
 
     def _report(self, resources: Mapping[Key, Object], rollouts: Sequence[Rollout]) -> None:
         generations = {key: obj["metadata"]["generation"] for key, obj in resources.items()}
+        earlier, self._reported = self._reported, {}
         # Endpoints come first in `resources`, and what is reported last is written first.
         for key, status in reversed(statuses(generations, self._plan.judgements, rollouts).items()):
             kind, metadata = _KINDS[resources[key]["kind"]], resources[key]["metadata"]
             latest = self._objects(kind).get(metadata["name"])
             if latest and latest["metadata"]["uid"] == metadata["uid"]:
-                self._reporter.report(kind, latest, status)
+                self._reported[key] = latest["metadata"]["resourceVersion"], status
+                if kind is kinds.ENDPOINT or self._reported[key] != earlier.get(key):
+                    self._reporter.report(kind, latest, status)
 
     async def _tend_chart_gateways(self, configurations: Mapping[str, Configuration], pods: list[GatewayPod]) -> bool:
         """Do for the chart's `gateways:` what it cannot do without knowing their endpoints."""
@@ -144,8 +152,12 @@ class Reconciler:
                     path = kinds.SERVICE.path(self._namespace, name)
                     written = await self._api.patch(path, {"spec": {"ports": ports}}, of=service)
                     self._mirror.observe(kinds.SERVICE, written)
-            for pod in pods:
-                if pod.gated and endpoint_key(pod.endpoint) in self._plan.judgements and pod.endpoint in configurations:
+            declared = {name for name in configurations if endpoint_key(name) in self._plan.judgements}
+            if waiting := [pod for pod in pods if pod.gated and pod.endpoint in declared]:
+                if time.monotonic() < self._may_replace_at:
+                    return False
+                self._may_replace_at = time.monotonic() + _REPLACE_EVERY
+                for pod in waiting:
                     # It has never run. Its ReplicaSet makes another, which the webhook can now fill in.
                     await self._api.delete(kinds.POD.path(self._namespace, pod.name), pod.uid)
         except ApiError as error:

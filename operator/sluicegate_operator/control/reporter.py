@@ -109,4 +109,4 @@ class Reporter:
         try:
             await self._api.create(kinds.EVENT.path(namespace), event)
         except ApiError as error:
-            logger.info("Cannot post an event: %s", error)
+            logger.debug("Cannot post an event: %s", error)

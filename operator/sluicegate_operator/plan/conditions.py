@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cache
 from typing import Self
 
 from sluicegate.resources.faults import Fault
@@ -19,12 +20,13 @@ class ConditionType(StrEnum):
     READY = "Ready"
 
 
-def condition_types(kind: str) -> list[ConditionType]:
+@cache
+def condition_types(kind: str) -> tuple[ConditionType, ...]:
     lacking = {
         kinds.ENDPOINT.name: (),
         kinds.MESSAGING_POLICY.name: (ConditionType.PROGRAMMED,),
     }.get(kind, (ConditionType.PROGRAMMED, ConditionType.RESOLVED_REFS))
-    return [each for each in ConditionType if each not in lacking]
+    return tuple(each for each in ConditionType if each not in lacking)
 
 
 class Reason(StrEnum):

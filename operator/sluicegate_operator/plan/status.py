@@ -66,11 +66,12 @@ def _of_endpoint(generation: int, rollout: Rollout) -> Status:
     unusable = {key: found for key, found in compilation.setbacks.items() if key != rollout.key}
     missing = [key for key, judgement in compilation.inputs.items() if judgement is None]
     current = {pod for pod, report in rollout.reports.items() if report and report.revision == rollout.revision}
+    ready = programmed or _restart_required(rollout) or _not_in_force(rollout, current)
     problems = {
         ConditionType.ACCEPTED: own if own and own.reason is not Reason.TOO_LARGE else None,
         ConditionType.RESOLVED_REFS: _unresolved(missing, unusable) if compilation.configuration else own,
         ConditionType.PROGRAMMED: programmed,
-        ConditionType.READY: programmed or _restart_required(rollout) or _not_in_force(rollout, current),
+        ConditionType.READY: ready or _incomplete(rollout),
     }
     updated = len(current) if rollout.revision else 0
     details = {"revision": rollout.revision, "gateways": len(rollout.reports), "updatedGateways": updated}
@@ -115,22 +116,29 @@ def _restart_required(rollout: Rollout) -> Problem | None:
     return Problem(Reason.RESTART_REQUIRED, f"Pod {needs}; recreate the pods, as with kubectl rollout restart.")
 
 
+def _incomplete(rollout: Rollout) -> Problem | None:
+    """A gateway takes a revision's policies even if it cannot open one of its listeners."""
+    for pod, report in sorted(rollout.reports.items()):
+        if report and report.error:
+            return Problem(Reason.RELOAD_FAILED, f"Pod {pod} enforces this revision, but reports: {report.error}")
+    return None
+
+
 def _not_everywhere(key: Key, text: bytes, users: Sequence[Rollout]) -> Problem | None:
     """Judged by what each gateway's revision holds, so that an edit to one policy leaves the others Ready."""
     if not users:
         return Problem(Reason.UNUSED, "No endpoint uses it.")
     found = []
     for user in users:
-        holding = {revision for revision, texts in user.revisions.items() if texts.get(key) == text}
-        current = {pod for pod, report in user.reports.items() if report and report.revision in holding}
-        found.append(_not_in_force(user, current))
+        running = ((pod, user.revisions.get(each.revision or "", {})) for pod, each in user.reports.items() if each)
+        found.append(_not_in_force(user, {pod for pod, texts in running if texts.get(key) == text}))
     return max(filter(None, found), key=lambda problem: problem.certain, default=None)
 
 
 def _not_in_force(rollout: Rollout, current: set[str]) -> Problem | None:
     if not rollout.reports:
         return Problem(Reason.NO_GATEWAYS, f"No gateway runs {rollout.key}; label a pod, or add one to the chart.")
-    behind = {pod: report for pod, report in sorted(rollout.reports.items()) if pod not in current}
+    behind = {pod: rollout.reports[pod] for pod in sorted(rollout.reports.keys() - current)}
     for pod, report in behind.items():
         if report and report.revision is None:
             return Problem(Reason.UNREACHABLE, f"The admin port of pod {pod} does not answer the operator.")

@@ -21,4 +21,7 @@ def operator(plane):
 
 @pytest.fixture
 def space(plane):
-    return plane.namespace()
+    space = plane.namespace()
+    yield space
+    # Or a later operator would go on asking their admin ports, which by then may be another test's.
+    plane.request("DELETE", f"/api/v1/namespaces/{space.name}/pods")

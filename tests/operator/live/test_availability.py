@@ -73,7 +73,7 @@ def test_it_converges_through_silent_watches_and_throttling_and_then_rests(plane
     with Operator(plane, server=relay.url, resyncSeconds=1) as operator:
         grant(space)
         relay.muted = True
-        relay.throttles = lambda method, path: method == "PUT" and len(relay.throttled) < 2
+        relay.throttles = lambda method, path: method == "PUT" and space.name in path and len(relay.throttled) < 2
         space.kubectl("delete", "msgpol/p")
         wait_for_revocation(space)
         assert len(relay.throttled) == 2
@@ -86,7 +86,7 @@ def test_it_converges_through_silent_watches_and_throttling_and_then_rests(plane
         wait_for_a_full_list()
         relay.writes.clear()
         wait_for_a_full_list()
-        assert not [path for path in relay.writes if "/leases/" not in path]
+        assert not [path for path in relay.writes if space.name in path or "/secrets" in path or "webhook" in path]
 
         relay.throttles = lambda method, path: True
         eventually(lambda: operator.get("/healthz")[0] == 503, "the liveness probe failing")

@@ -57,6 +57,10 @@ def test_a_revision_that_the_operator_never_made_is_not_believed(scene):
     assert scene.readiness(test=[Report("unknown")]).keys() == {"test", "anyone", "p", "q"}
 
 
+def test_a_listener_that_cannot_open_concerns_only_the_endpoint(scene):
+    assert scene.readiness(test=[Report(scene.first.revision, "port in use")]) == {"test": Reason.RELOAD_FAILED}
+
+
 def test_an_invalid_edit_is_not_ready_though_its_last_good_form_runs(scene):
     assert scene.apply(messaging_policy("p", "${nope}")) == scene.first
     assert scene.readiness(test=[scene.first]) == {"p": Reason.INVALID}
