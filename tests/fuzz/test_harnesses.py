@@ -22,5 +22,5 @@ def test_seeds_and_findings(name):
 )
 def test_a_planted_fault_is_found(monkeypatch, owner, method, fault):
     monkeypatch.setattr(owner, method, fault)
-    with pytest.raises(AssertionError, match="a session failed|topic='no'"):
+    with pytest.raises(AssertionError, match=r"a session failed|topic='no'"):
         test_seeds_and_findings("mqtt")

@@ -4,6 +4,7 @@ The gateway answers for the messages that it stops, and the receiver for the res
 order of the messages, so each of the gateway's follows the receiver's answer to the message forwarded just before.
 """
 
+from sluicegate.guard.routes import Outcome, Refusal
 from sluicegate.protocols.mqtt import codec
 from sluicegate.protocols.mqtt.codec import Code, ProtocolError
 from sluicegate.protocols.mqtt.packets import Ack, Publish, bare_ack
@@ -11,14 +12,18 @@ from sluicegate.protocols.mqtt.relay import Unacknowledged
 
 MOST_HELD_BYTES = 8 * 2**20  # of acknowledgements behind one message; a full window of refusals takes less
 
+RETRY = Refusal(Outcome.DISCARDED, "a second try of a message that is still under way", routine=True)
+
 
 class Flow:
-    __slots__ = ("_ours", "releasing", "to_sender", "unacknowledged", "window")
+    __slots__ = ("_ours", "backed_up", "releasing", "to_sender", "unacknowledged", "waiting", "window")
 
     def __init__(self, to_sender: list[bytes]) -> None:
         self.to_sender = to_sender
         self.window = codec.WIDEST_WINDOW + 1  # the receiver's, where the gateway has to keep to it
         self.unacknowledged: Unacknowledged = {}  # forwarded, in order, each with the acknowledgements that follow it
+        self.waiting: dict[int, None] = {}  # at QoS 2, still in the gateway
+        self.backed_up = False  # so much waits that the sender is no longer read
         self.releasing: dict[int, None] = {}  # at QoS 2, received but not complete
         self._ours: dict[int, None] = {}  # at QoS 2, whose PUBREL the gateway answers
 
@@ -32,6 +37,17 @@ class Flow:
 
     def has_room_for(self, qos: int) -> bool:
         return not qos or len(self.unacknowledged) + len(self.releasing) < self.window
+
+    def begin_wait(self, publish: Publish) -> bool:
+        """Note a QoS 2 message that has to wait. False for a retry of one that is under way, which must be dropped.
+
+        Older peers retry on a timer. The PUBREL would overtake a retry that waits, which would then count as new.
+        """
+        tables = (self.waiting, self.unacknowledged, self.releasing, self._ours)
+        if publish.duplicate and any(publish.id in table for table in tables):
+            return False
+        self.waiting[publish.id] = None
+        return True
 
     def forwarded(self, packet_id: int) -> None:
         self.unacknowledged.setdefault(packet_id, None)

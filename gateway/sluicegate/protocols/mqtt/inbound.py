@@ -8,6 +8,7 @@ from sluicegate.guard.routes import Outcome, Refusal, Route
 from sluicegate.protocols import dead_letters
 from sluicegate.protocols.mqtt import codec
 from sluicegate.protocols.mqtt.codec import Code, Hangup, ProtocolError
+from sluicegate.protocols.mqtt.flow import RETRY
 from sluicegate.protocols.mqtt.handshake import Agreement
 from sluicegate.protocols.mqtt.link import (
     LONGEST_CACHED_TOPIC,
@@ -28,6 +29,10 @@ from sluicegate.resources.vocabulary import Action, Space, Stage
 _LONGEST_WAIT = 1.0  # seconds before a slowed client's rate is looked at again
 
 
+def _is_qos_2(packet: bytes) -> bool:
+    return packet[0] & 0xF6 == codec.PUBLISH | 4
+
+
 class Inbound:
     __slots__ = (
         "_alias_count",
@@ -36,6 +41,7 @@ class Inbound:
         "_burying",
         "_control",
         "_downgraded",
+        "_freeing",
         "_highest_qos",
         "_link",
         "_routes",
@@ -53,6 +59,7 @@ class Inbound:
         self._aliases: dict[int, bytes] = {}
         self._routes: dict[bytes, tuple[str, Route]] = {}
         self._downgraded: dict[int, None] = {}  # sent on at QoS 1, for a client that sent QoS 2
+        self._freeing: dict[int, int] = {}  # for each identifier, how many of the gateway's own PUBRELs are unanswered
         self._waiting: deque[bytes] | None = None
         self._waiting_bytes = 0
         self._burying = False  # a dead letter is on its way to the broker
@@ -84,23 +91,27 @@ class Inbound:
     def submit(self, packet: bytes) -> None:
         """Handle a packet from the client now, or after those before it."""
         if self._waiting or self._is_blocked() or not self._handle(packet):
-            self._waiting = self._waiting or deque()
-            self._waiting.append(packet)
-            self._waiting_bytes += len(packet) + WAITING_OVERHEAD
-            self._link.unsettled = True
+            self._wait(packet)
         self._set_room()
 
     def pump(self) -> None:
-        waiting = self._waiting
+        waiting, flow = self._waiting, self._link.publishing
         while waiting and not self._is_blocked() and self._handle(waiting[0]):
-            self._waiting_bytes -= len(waiting.popleft()) + WAITING_OVERHEAD
-        self._waiting = waiting or None
+            packet = waiting.popleft()
+            self._waiting_bytes -= len(packet) + WAITING_OVERHEAD
+            if _is_qos_2(packet):
+                flow.waiting.pop(Publish.parse(packet, False).id, None)
+        self._waiting, flow.backed_up = waiting or None, self._waiting_bytes > PAUSE_BYTES
         self._set_room()
 
     def acknowledged(self, packet: bytes) -> None:
         """Take the broker's PUBACK, PUBREC or PUBCOMP."""
         link, flow = self._link, self._link.publishing
         ack = Ack.parse(packet, link.broker_v5)
+        if ack.first == codec.PUBCOMP and ack.id in self._freeing:
+            if others := self._freeing.pop(ack.id) - 1:
+                self._freeing[ack.id] = others
+            return
         if link.client_v5:
             flow.acknowledged(ack, packet if len(packet) <= link.client_largest else link.for_client(ack))
             return
@@ -120,14 +131,31 @@ class Inbound:
         self._set_room()
 
     def released(self, packet: bytes) -> None:
-        """Take the client's PUBREL."""
+        """Take the client's PUBREL. It frees the broker's window, so it waits for nothing but its own message."""
+        flow = self._link.publishing
+        packet_id = Ack.parse(packet, self._link.client_v5).id
+        if packet_id in flow.waiting and packet_id not in flow.releasing:
+            self.submit(packet)
+        else:
+            self._release(packet, packet_id)
+
+    def _release(self, packet: bytes, packet_id: int) -> None:
         link = self._link
-        packet_id = Ack.parse(packet, link.client_v5).id
         if self._highest_qos < 2:
             link.publishing.complete_here(packet_id)
         if link.publishing.released(packet_id):
             link.to_broker.append(packet)
         self._set_room()
+
+    def _wait(self, packet: bytes) -> None:
+        link = self._link
+        link.unsettled = True
+        if _is_qos_2(packet) and not link.publishing.begin_wait(Publish.parse(packet, False)):
+            link.guard.refuse_message(Action.PUBLISH, "", RETRY)
+            return
+        self._waiting = self._waiting or deque()
+        self._waiting.append(packet)
+        self._waiting_bytes += len(packet) + WAITING_OVERHEAD
 
     def _is_blocked(self) -> bool:
         return self._burying or self._slowed is not None or self._subscriber.is_busy
@@ -144,6 +172,8 @@ class Inbound:
             return self._publish(packet)
         if first in (codec.SUBSCRIBE, codec.UNSUBSCRIBE):
             self._subscriber.request(packet)
+        elif first == codec.PUBREL:
+            self._release(packet, Ack.parse(packet, self._link.client_v5).id)
         else:
             self._control(packet)
         return True
@@ -253,6 +283,17 @@ class Inbound:
             raise Hangup(code, refusal.reason)
         if publish.qos:
             flow.answer(link.for_client(Ack(flow.stopped(publish), publish.id, code, link.reason(refusal.reason))))
+        if publish.qos == 2 and publish.duplicate and link.client_v5:
+            self._free(publish.id)
+
+    def _free(self, packet_id: int) -> None:
+        """Release what the broker may hold from an earlier connection, as a client that is refused will not.
+
+        The broker would take the next message with that identifier for the old one, and acknowledge it unread.
+        """
+        self._link.to_broker.append(bare_ack(codec.PUBREL, packet_id))
+        self._freeing[packet_id] = self._freeing.get(packet_id, 0) + 1
+        self._link.publishing.complete_here(packet_id)
 
     def _buried(self, publish: Publish, topic: str, refusal: Refusal, trouble: str) -> None:
         self._burying = False

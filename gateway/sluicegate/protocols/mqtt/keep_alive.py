@@ -2,16 +2,12 @@
 
 from sluicegate.protocols.mqtt.codec import Code, Hangup
 from sluicegate.protocols.mqtt.handshake import Agreement
-from sluicegate.protocols.mqtt.link import Link
+from sluicegate.protocols.mqtt.link import Link, ignore
 from sluicegate.protocols.ports import Timer
 
 _TICKS_A_PERIOD = 4
 _PATIENCE = 1.5  # periods, as the standard says
-_MOST_UNANSWERED = 64
-
-
-def _ignore() -> None:
-    pass
+_MOST_UNANSWERED = 65_536  # the answers go unread for as long as a slow client holds the broker back
 
 
 class KeepAlive:
@@ -43,6 +39,6 @@ class KeepAlive:
             raise Hangup(Code.KEEP_ALIVE_TIMEOUT, "the client was silent for longer than its keep-alive allows")
         # With a will to withdraw, the gateway must be the first to give up on the client.
         if not self.wrote and (alive or self._always or link.will_withdrawn) and len(link.pings) < _MOST_UNANSWERED:
-            link.ping(_ignore)
+            link.ping(ignore)
         self.heard = self.wrote = False
         self._timer = link.later(self._tick, self._check)

@@ -4,7 +4,8 @@ from sluicegate.filters.message import Message
 from sluicegate.guard.routes import Buffer, Outcome, Refusal
 from sluicegate.protocols import dead_letters
 from sluicegate.protocols.mqtt import lanes
-from sluicegate.protocols.mqtt.codec import Code, Hangup
+from sluicegate.protocols.mqtt.codec import Code, Hangup, ProtocolError
+from sluicegate.protocols.mqtt.flow import RETRY
 from sluicegate.protocols.mqtt.lanes import Claim, Lane, RecentMessages
 from sluicegate.protocols.mqtt.link import (
     LONGEST_CACHED_TOPIC,
@@ -21,7 +22,9 @@ from sluicegate.protocols.mqtt.subscriber import Subscriber
 from sluicegate.protocols.mqtt.subscriptions import TAGS
 from sluicegate.resources.vocabulary import Action, Stage
 
+_NOT_SENT = -1  # in place of a QoS
 _MOST_BACKLOG_ROUNDS = 100
+_MOST_CACHED_CLAIMS = 8 * MOST_CACHED_TOPICS
 
 _COPY = Refusal(Outcome.DISCARDED, "a second copy, for an overlapping subscription", routine=True)
 _TOO_LARGE = Refusal(Outcome.DISCARDED, "the message is larger than the client's Maximum Packet Size")
@@ -31,13 +34,24 @@ _recent = RecentMessages()
 
 
 class Outbound:
-    __slots__ = ("_backlog_rounds", "_buffers", "_copies", "_discarded", "_lanes", "_link", "_outbox", "subscriber")
+    __slots__ = (
+        "_backlog_rounds",
+        "_buffers",
+        "_claims",
+        "_copies",
+        "_discarded",
+        "_lanes",
+        "_link",
+        "_outbox",
+        "subscriber",
+    )
     subscriber: Subscriber  # set by the session, as each needs the other
 
     def __init__(self, link: Link) -> None:
         self._link = link
         self._outbox = Outbox(link.delivering)
         self._lanes: dict[bytes, Lane] = {}
+        self._claims = 0  # in all those lanes
         self._buffers: dict[object, tuple[str, Buffer | None]] = {}
         self._copies: tuple[int, int, tuple[int, ...]] | None = None  # the last message's hash, QoS and tags
         self._backlog_rounds = 0  # while positive, a resumed session's backlog is being gathered
@@ -55,9 +69,9 @@ class Outbound:
         awaited = (
             link.delivering.releasing or link.publishing.is_open or self.subscriber.is_busy or self._backlog_rounds
         )
-        return self._outbox.unbounded_bytes > (
-            MOST_WAITING_BYTES if awaited and not link.client_congested else PAUSE_BYTES
-        )
+        # A client that does not read can wait for that answer, unless it is stuck in a write that waits for it too.
+        reads_on = awaited and (link.publishing.backed_up or not link.client_congested)
+        return self._outbox.unbounded_bytes > (MOST_WAITING_BYTES if reads_on else PAUSE_BYTES)
 
     def gather_backlog(self) -> None:
         """Hold deliveries until the broker has sent all that it kept, so that `maxMessages` can choose among them."""
@@ -68,7 +82,7 @@ class Outbound:
     def forget_lanes(self) -> None:
         self._lanes.clear()
         self._buffers.clear()
-        self._copies = None
+        self._claims, self._copies = 0, None
         self._link.down.plain.clear()
 
     def revise(self) -> None:
@@ -108,6 +122,7 @@ class Outbound:
         while (entry := outbox.first) and entry.outgoing and self._may_send(entry.outgoing[0] & 6) and budget > 0:
             publish = Publish.parse(entry.received, link.broker_v5)
             packet = self._aged(entry.outgoing, publish, link.host.now() - entry.arrived)
+            link.delivering.waiting.pop(publish.id, None)
             if packet is None:
                 outbox.remove(entry, self._stop(publish, _EXPIRED))
             else:
@@ -129,18 +144,28 @@ class Outbound:
     def deliver(self, packet: bytes, arrived: float = 0.0) -> None:
         """Take the broker's PUBLISH; or judge again one that has waited since `arrived`."""
         link, outbox = self._link, self._outbox
-        publish = Publish.parse(packet, link.broker_v5)
-        lane = self._lanes.get(publish.topic) or self._find_lane(publish.topic)
+        try:
+            publish = Publish.parse(packet, link.broker_v5)
+            lane = self._lanes.get(publish.topic) or self._find_lane(publish.topic)
+        except ProtocolError as error:
+            # These are a publisher's doing. Ending the connection over one would end each later connection too.
+            if error.code not in (Code.BAD_TOPIC_NAME, Code.QUOTA_EXCEEDED):
+                raise
+            self._drop(Publish.parse(packet, False), Refusal(Outcome.FAILED, error.reason))
+            return
         message = _recent.message(lane, publish)
         judged = lanes.judge(link.guard, lane.claims_for(publish.properties.identifiers), message)
+        overlapping = not link.client_v5 and len(lane.claims) != 1
         if isinstance(judged, Refusal):
+            if overlapping:
+                self._note_copy(publish, _NOT_SENT)
             if judged.dead_letter:
                 self._bury(Waiting(packet, arrived, None), publish, message, judged)
             else:
                 self._drop(publish, judged)
             return
         passed, takers = judged
-        if not link.client_v5 and len(lane.claims) != 1 and self._is_copy(publish, takers):
+        if overlapping and self._is_copy(publish, takers):
             self._drop(publish, _COPY)
             return
         unchanged = passed is message and link.client_v5 == link.broker_v5 and not self.subscriber.tagged
@@ -149,6 +174,8 @@ class Outbound:
             self._drop(publish, _TOO_LARGE)
         elif not arrived and outbox.first is None and self._may_send(publish.first & 6):
             self._send(publish, outgoing)
+        elif publish.qos == 2 and not arrived and not link.delivering.begin_wait(publish):
+            link.guard.refuse_message(Action.SUBSCRIBE, "", RETRY)
         else:
             self._hold(Waiting(packet, arrived or link.host.now(), outgoing), publish, takers[0])
 
@@ -156,8 +183,9 @@ class Outbound:
         link, subscriber = self._link, self.subscriber
         lane = Lane(link.guard, subscriber.table, topic_name(raw_topic))
         if len(raw_topic) <= LONGEST_CACHED_TOPIC:
-            if len(self._lanes) >= MOST_CACHED_TOPICS:
+            if len(self._lanes) >= MOST_CACHED_TOPICS or self._claims >= _MOST_CACHED_CLAIMS:
                 self.forget_lanes()
+            self._claims += len(lane.claims)
             self._lanes[raw_topic] = lane
             comes_once = len(lane.claims) == 1 or not link.broker_v5
             if lane.is_plain and (not subscriber.tagged if link.client_v5 else comes_once):
@@ -176,19 +204,27 @@ class Outbound:
         return Publish(publish.first, publish.topic, publish.id, properties, passed.content).encode(link.client_v5)
 
     def _is_copy(self, publish: Publish, takers: list[Claim]) -> bool:
-        """Whether this is the last message again, sent for another subscription and at no higher QoS.
-
-        A message that was really published twice comes twice for the same subscription, so it is never taken for one.
-        """
-        tags, subscription = publish.properties.identifiers, takers[0].subscription
-        if not tags or publish.retain or (subscription and subscription.subject.share is not None):
+        """Whether this is the last message again, sent for another subscription and at no higher QoS."""
+        subscription = takers[0].subscription
+        if subscription and subscription.subject.share is not None:
             return False
+        return publish.qos <= self._note_copy(publish, publish.qos)
+
+    def _note_copy(self, publish: Publish, sent_at: int) -> int:
+        """Returns the highest QoS at which the same message has been passed on already.
+
+        A message that was really published twice comes twice for the same subscription, so it is never taken for a
+        copy, provided that those which are withheld are noted too.
+        """
+        tags = publish.properties.identifiers
+        if not tags or publish.retain:
+            return _NOT_SENT
         mark, last = hash((publish.topic, publish.payload)), self._copies
         if last is None or last[0] != mark or any(tag in last[2] for tag in tags):
-            self._copies = (mark, publish.qos, tags)
-            return False
-        self._copies = (mark, max(last[1], publish.qos), last[2] + tags)
-        return publish.qos <= last[1]
+            self._copies = (mark, sent_at, tags)
+            return _NOT_SENT
+        self._copies = (mark, max(last[1], sent_at), last[2] + tags)
+        return last[1]
 
     def _send(self, publish: Publish, packet: bytes) -> None:
         link = self._link
@@ -201,6 +237,8 @@ class Outbound:
         link, outbox = self._link, self._outbox
         key = (claim.subscription, claim.route)
         if key not in self._buffers:
+            if len(self._buffers) >= MOST_CACHED_TOPICS:
+                self._buffers.clear()
             self._buffers[key] = lanes.buffer_of(link.guard, claim)
         name, buffer = self._buffers[key]
         if buffer is not None:
@@ -236,7 +274,9 @@ class Outbound:
     def _stop(self, publish: Publish, refusal: Refusal) -> bytes:
         """Account for a message that goes no further, and return its acknowledgement."""
         link = self._link
-        link.guard.refuse_message(Action.SUBSCRIBE, "" if refusal.routine else publish.topic.decode(), refusal)
+        topic = "" if refusal.routine else publish.topic.decode(errors="replace")
+        link.guard.refuse_message(Action.SUBSCRIBE, topic, refusal)
+        link.delivering.waiting.pop(publish.id, None)
         if refusal.disconnect:
             raise Hangup(Code.IMPLEMENTATION_SPECIFIC, refusal.reason)
         return bare_ack(link.delivering.stopped(publish), publish.id) if publish.id else b""

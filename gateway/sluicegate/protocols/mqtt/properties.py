@@ -51,7 +51,9 @@ _STRINGS = frozenset((3, 8, 18, 21, 26, 28, 31))
 _BINARIES = frozenset((9, 22))
 _NEVER_ZERO = frozenset((Property.SUBSCRIPTION_ID, Property.RECEIVE_MAXIMUM, Property.MAXIMUM_PACKET_SIZE))
 
-MOST_PROPERTIES = 4096  # in one packet
+# In one packet. They are bounded apart, as the broker adds identifiers to whatever the publisher was allowed.
+MOST_USER_PROPERTIES = 4096
+MOST_IDENTIFIERS = 32_768
 LONGEST_CACHED_BLOCK = 256
 
 
@@ -81,8 +83,9 @@ class Properties:
             else:
                 self._single[key] = value
             self._items.append((key, block[start : reader.at]))
-            if len(self._items) > MOST_PROPERTIES:
-                raise ProtocolError(f"a packet has more than {MOST_PROPERTIES} properties", Code.QUOTA_EXCEEDED)
+            if len(user) > MOST_USER_PROPERTIES or len(identifiers) > MOST_IDENTIFIERS:
+                most = f"{MOST_USER_PROPERTIES} user properties or {MOST_IDENTIFIERS} subscription identifiers"
+                raise ProtocolError(f"a packet has more than {most}", Code.QUOTA_EXCEEDED)
         self.user, self.identifiers = tuple(user), tuple(identifiers)
         self.user_values: Mapping[str, str] = MappingProxyType(dict(reversed(user)))  # the first of a name counts
         self.content_type = self.text(Property.CONTENT_TYPE)
