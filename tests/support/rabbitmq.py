@@ -1,43 +1,60 @@
-"""A real RabbitMQ that serves MQTT and STOMP on free loopback ports. It takes seconds to start, so share one."""
+"""A real RabbitMQ, serving STOMP and MQTT on free loopback ports."""
 
 from support.mqtt import Server
 from support.processes import LOOPBACK, Process, free_port, is_listening
 from support.programs import require, search_path
+from support.stomp import StompBroker
 
 
-class RabbitMQ(Server):
-    """Anyone may connect over MQTT. Over STOMP the login is guest, with the password guest."""
+class RabbitMQ(StompBroker):
+    """It admits guest with the password guest, and clients that give no login. It is slow to start: share one."""
+
+    flavor = "RabbitMQ"
 
     def __init__(self, folder):
         super().__init__()
-        self.folder, self.stomp_port = folder, free_port()
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folder, self.mqtt, self._port_mapper = folder, Server(), None
+
+    def __exit__(self, *details):
+        super().__exit__(*details)
+        if self._port_mapper:
+            self._port_mapper.kill()
+
+    @property
+    def settings(self):
+        return super().settings | {"mqtt": {"port": self.mqtt.port}}
+
+    def close_clients(self):
+        super().close_clients()
+        self.mqtt.__exit__()
 
     def start(self):
-        server, mapper = require("rabbitmq-server"), require("epmd")
+        folder, server, mapper_port = self.folder, require("rabbitmq-server"), free_port()
+        # Erlang would otherwise start its own port mapper, as a daemon that outlives the tests.
+        self._port_mapper = Process([require("epmd"), "-address", LOOPBACK, "-port", mapper_port], folder / "epmd.log")
+        self._port_mapper.wait_until(lambda: is_listening(mapper_port), "epmd listening")
+        (folder / "enabled_plugins").write_text("[rabbitmq_mqtt, rabbitmq_stomp].\n")
         settings = {
             "listeners.tcp": "none",
-            "mqtt.listeners.tcp.default": f"{LOOPBACK}:{self.port}",
-            "stomp.listeners.tcp.default": f"{LOOPBACK}:{self.stomp_port}",
             "distribution.listener.interface": LOOPBACK,
+            "stomp.listeners.tcp.default": f"{LOOPBACK}:{self.stomp_port}",
+            "mqtt.listeners.tcp.default": f"{LOOPBACK}:{self.mqtt.port}",
         }
-        (self.folder / "rabbitmq.conf").write_text("".join(f"{name} = {value}\n" for name, value in settings.items()))
-        (self.folder / "enabled_plugins").write_text("[rabbitmq_mqtt, rabbitmq_stomp].")
-        mapper_port = free_port()
-        env = {
+        (folder / "rabbitmq.conf").write_text("".join(f"{name} = {value}\n" for name, value in settings.items()))
+        environment = {
             "PATH": search_path(),
-            "HOME": self.folder,
-            "ERL_EPMD_ADDRESS": LOOPBACK,
+            "HOME": folder,
             "ERL_EPMD_PORT": mapper_port,
-            "RABBITMQ_NODENAME": "sluicegate@localhost",
+            "ERL_EPMD_ADDRESS": LOOPBACK,
+            "RABBITMQ_NODENAME": "rabbit@localhost",
             "RABBITMQ_DIST_PORT": free_port(),
-            "RABBITMQ_CONFIG_FILE": self.folder / "rabbitmq.conf",
-            "RABBITMQ_ENABLED_PLUGINS_FILE": self.folder / "enabled_plugins",
-            "RABBITMQ_MNESIA_BASE": self.folder / "data",
-            "RABBITMQ_LOG_BASE": self.folder / "logs",
+            "RABBITMQ_CONFIG_FILE": folder / "rabbitmq.conf",
+            "RABBITMQ_ENABLED_PLUGINS_FILE": folder / "enabled_plugins",
+            "RABBITMQ_MNESIA_BASE": folder / "data",
+            "RABBITMQ_LOG_BASE": folder / "logs",
+            "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS": "+sbwt none +sbwtdcpu none +sbwtdio none",  # no busy waiting
         }
-        # Left to itself, Erlang starts its port mapper as a daemon, which would outlive the tests.
-        epmd = self._cleanup.enter_context(Process([mapper], self.folder / "epmd.log", env=env))
-        epmd.wait_until(lambda: is_listening(mapper_port), "Erlang's port mapper")
-        node = self._cleanup.enter_context(Process([server], self.folder / "rabbitmq.log", env=env))
-        node.wait_until(lambda: is_listening(self.port) and is_listening(self.stomp_port), "RabbitMQ", seconds=120)
+        self.process = Process([server], folder / "rabbitmq.log", env=environment, cwd=folder)
+        self.process.wait_until(lambda: "completed with" in self.process.output(), "RabbitMQ starting", seconds=150)
         return self

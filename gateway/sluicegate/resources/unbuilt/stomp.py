@@ -1,1 +1,1 @@
-FIELDS: tuple[str, ...] = ("broker.stomp", "deadLetter.queue", "listeners.protocol=STOMP", "queue")
+FIELDS: tuple[str, ...] = ()

@@ -1,0 +1,138 @@
+"""ACK, NACK and transactions. The broker hears of each message alone, so that dropping one acknowledges no other."""
+
+from itertools import takewhile
+
+from sluicegate.protocols.stomp.codec import Frame, ProtocolError, Version, normal
+from sluicegate.protocols.stomp.link import Link
+from sluicegate.protocols.stomp.subscriptions import AckMode, Subscription
+
+MOST_TRANSACTIONS = 256  # open on one connection
+
+_Settled = tuple[Subscription, str, str]  # with the client's id for the message, and the broker's
+
+
+def ack_frame(broker_id: str) -> bytes:
+    return f"ACK\nid:{broker_id}\n\n\0".encode()
+
+
+def return_frame(broker_id: str) -> bytes:
+    return f"NACK\nid:{broker_id}\nrequeue:true\n\n\0".encode()
+
+
+class Acknowledgements:
+    __slots__ = ("_by_ack_header", "_link", "_owners", "_subscriptions", "count", "forgives", "transactions")
+
+    def __init__(self, link: Link, subscriptions: dict[str, Subscription]) -> None:
+        self._link, self._subscriptions = link, subscriptions
+        self._by_ack_header = link.version is Version.V1_2
+        self._owners: dict[str, Subscription] = {}  # only STOMP 1.2 has ids that are unique on the connection
+        self.transactions: dict[str, list[_Settled]] = {}
+        self.count = 0  # of messages that are unacknowledged, or acknowledged in an open transaction
+        # Set once the client has had messages that the broker expects no answer to, which it cannot know.
+        self.forgives = False
+
+    def expect(self, subscription: Subscription, frame: Frame) -> None:
+        """Note a message that goes to the client, for it to acknowledge."""
+        name = broker_id = frame.headers["ack"]
+        if self._by_ack_header:
+            self._owners[name] = subscription
+        else:
+            name = frame.headers["message-id"]
+        self.count += name not in subscription.unacknowledged
+        subscription.unacknowledged[name] = broker_id
+
+    def forget(self, subscription: Subscription) -> list[str]:
+        """Stop expecting answers for a subscription, and return the broker's ids of its messages."""
+        forgotten, subscription.unacknowledged = subscription.unacknowledged, {}
+        for name in forgotten:
+            self._owners.pop(name, None)
+        self.count -= len(forgotten)
+        self.forgives = self.forgives or bool(forgotten)
+        return list(forgotten.values())
+
+    def is_in_transaction(self, subscription: Subscription) -> bool:
+        return any(entry[0] is subscription for settled in self.transactions.values() for entry in settled)
+
+    def settle(self, frame: Frame) -> None:
+        """Take the client's ACK or NACK."""
+        headers = frame.headers
+        if len(headers) == 1 and frame.raw:  # as most are
+            name = headers.get("id", "")
+            subscription = self._owners.get(name)
+            if subscription and subscription.mode is AckMode.INDIVIDUAL:
+                del self._owners[name], subscription.unacknowledged[name]
+                self.count -= 1
+                self._link.forward(frame)
+                return
+        name = normal(frame.require("id" if self._by_ack_header else "message-id"))
+        if subscription := self._owner(frame, name):
+            self._settle(frame, subscription, name)
+        elif self.forgives:
+            self._link.receipts.answer(frame)
+        else:
+            raise ProtocolError(f"{frame.command} names no message that waits to be acknowledged")
+
+    def transact(self, frame: Frame) -> None:
+        """Take the client's BEGIN, COMMIT or ABORT."""
+        name = normal(frame.require("transaction"))
+        if frame.command != "BEGIN":
+            settled = self._transaction(name)
+            del self.transactions[name]
+            self.count -= len(settled)
+            if frame.command == "ABORT":
+                self._restore(settled)
+        elif name in self.transactions:
+            raise ProtocolError("the transaction has begun already")
+        elif len(self.transactions) >= MOST_TRANSACTIONS:
+            raise ProtocolError(f"a connection may have at most {MOST_TRANSACTIONS} open transactions")
+        else:
+            self.transactions[name] = []
+        self._link.forward(Frame(frame.command, _only(frame, "transaction", "receipt")))
+
+    def _owner(self, frame: Frame, name: str) -> Subscription | None:
+        if self._by_ack_header:
+            return self._owners.get(name)
+        named = self._subscriptions.get(normal(frame.headers.get("subscription", "")))
+        candidates = [named] if named else self._subscriptions.values()
+        return next((candidate for candidate in candidates if name in candidate.unacknowledged), None)
+
+    def _settle(self, frame: Frame, subscription: Subscription, last: str) -> None:
+        link, options = self._link, _only(frame, "transaction", "requeue")
+        transaction = self._transaction(normal(options["transaction"])) if "transaction" in options else None
+        earlier = takewhile(last.__ne__, subscription.unacknowledged) if subscription.mode is AckMode.CLIENT else ()
+        for name in [*earlier, last]:
+            broker_id = subscription.unacknowledged.pop(name)
+            self._owners.pop(name, None)
+            if transaction is None:
+                self.count -= 1
+            else:
+                transaction.append((subscription, name, broker_id))
+            if name is last:
+                link.forward(Frame(frame.command, {"id": broker_id} | options | _only(frame, "receipt")))
+            elif options or frame.command == "NACK":
+                link.to_broker.append(Frame(frame.command, {"id": broker_id} | options).for_broker())
+            else:
+                link.to_broker.append(ack_frame(broker_id))
+
+    def _transaction(self, name: str) -> list[_Settled]:
+        if name not in self.transactions:
+            raise ProtocolError("no such transaction has begun")
+        return self.transactions[name]
+
+    def _restore(self, settled: list[_Settled]) -> None:
+        """What an aborted transaction acknowledged waits to be acknowledged again, ahead of what came later."""
+        restored: dict[Subscription, dict[str, str]] = {}
+        for subscription, name, broker_id in settled:
+            restored.setdefault(subscription, {})[name] = broker_id
+        for subscription, names in restored.items():
+            if self._subscriptions.get(subscription.id or subscription.broker_id) is not subscription:
+                self.forgives = True
+                continue
+            subscription.unacknowledged = names | subscription.unacknowledged
+            self.count += len(names)
+            if self._by_ack_header:
+                self._owners.update(dict.fromkeys(names, subscription))
+
+
+def _only(frame: Frame, *names: str) -> dict[str, str]:
+    return {name: frame.headers[name] for name in names if name in frame.headers}

@@ -1,0 +1,270 @@
+"""Bytes to frames and back. Whatever the input, the only exception that it causes is ProtocolError.
+
+A frame's headers are kept as STOMP 1.2 writes them, escapes included, whichever version they came in: most are only
+passed on, and need never be decoded.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from enum import StrEnum
+
+LARGEST_HEAD = 128 * 2**10  # the command and all headers; eight rules at their longest fit
+MOST_HEADERS = 256
+# ActiveMQ gives up on a longer line part way through, and would read the rest of it as the next frame.
+LONGEST_LINE = 10_000
+LARGEST_FRAME = 256 * 2**20
+HEART_BEAT = b"\n"
+
+CLIENT_COMMANDS = frozenset(
+    ("CONNECT", "STOMP", "SEND", "SUBSCRIBE", "UNSUBSCRIBE", "ACK", "NACK", "BEGIN", "COMMIT", "ABORT", "DISCONNECT")
+)
+BROKER_COMMANDS = frozenset(("CONNECTED", "MESSAGE", "RECEIPT", "ERROR"))
+_LONGEST_COMMAND = len("UNSUBSCRIBE\r\n")
+
+_BLANK_LINE = re.compile(rb"\n\r?\n")
+_HEART_BEATS = re.compile(rb"[\r\n]*")
+_ESCAPE = re.compile(r"\\[\\cnr]")
+_UNESCAPED = {"\\\\": "\\", "\\c": ":", "\\n": "\n", "\\r": "\r"}
+
+
+class Version(StrEnum):
+    V1_0 = "1.0"
+    V1_1 = "1.1"
+    V1_2 = "1.2"
+
+
+_UNDEFINED_ESCAPE = {Version.V1_1: re.compile(r"\\(?![cn])"), Version.V1_2: re.compile(r"\\(?![cnr])")}
+
+
+class Hangup(Exception):
+    """Ends the connection. The client is told the reason in an ERROR frame."""
+
+    def __init__(self, reason: str, receipt: str | None = None) -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.receipt = receipt  # that the frame at fault asked for
+
+
+class ProtocolError(Hangup):
+    """The peer broke the protocol, or one of its stated bounds."""
+
+
+def escape(text: str) -> str:
+    return text.replace("\\", "\\\\").replace(":", "\\c").replace("\n", "\\n").replace("\r", "\\r")
+
+
+def unescape(text: str) -> str:
+    return _ESCAPE.sub(lambda found: _UNESCAPED[found[0]], text) if "\\" in text else text
+
+
+def normal(text: str) -> str:
+    """The one spelling of an escaped value, in which a colon may have been left as it is."""
+    return text.replace(":", "\\c")
+
+
+class Frame:
+    __slots__ = ("body", "command", "headers", "raw")
+
+    def __init__(self, command: str, headers: dict[str, str], body: bytes = b"", raw: bytes = b"") -> None:
+        self.command, self.body = command, body
+        self.headers = headers  # escaped; of a repeated one, the first
+        self.raw = raw  # the bytes as they came, if they may go on as they are
+
+    def get(self, name: str) -> str | None:
+        value = self.headers.get(name)
+        return value and unescape(value)
+
+    def require(self, name: str) -> str:
+        """A header, still escaped."""
+        if value := self.headers.get(name):
+            return value
+        raise ProtocolError(f"{self.command} needs the header {name}")
+
+    def properties(self) -> dict[str, str]:
+        headers = self.headers
+        if "\\" not in "".join(headers):
+            return {name: unescape(value) if "\\" in value else value for name, value in headers.items()}
+        return {unescape(name): unescape(value) for name, value in headers.items()}
+
+    def with_body(self, body: bytes) -> "Frame":
+        # To ActiveMQ a length marks a message as bytes rather than text, so one is added only where it has to be.
+        counted = "content-length" in self.headers or 0 in body
+        return Frame(self.command, self.headers | ({"content-length": str(len(body))} if counted else {}), body)
+
+    def for_broker(self) -> bytes:
+        if self.raw:
+            return self.raw
+        lines = [f"{name}:{value}\n".encode() for name, value in self.headers.items()]
+        if max(map(len, lines), default=0) > LONGEST_LINE:
+            raise ProtocolError(f"a header is longer than {LONGEST_LINE} bytes")
+        return b"".join((self.command.encode(), b"\n", *lines, b"\n", self.body, b"\0"))
+
+    def for_client(self, version: Version) -> bytes:
+        if self.raw and version is Version.V1_2:
+            return self.raw
+        headers: Mapping[str, str] = self.headers
+        if version is not Version.V1_2:
+            older = _as_1_0 if version is Version.V1_0 else _as_1_1
+            headers = {_as_1_1(name): older(value) for name, value in headers.items()}
+        head = "".join([f"{name}:{value}\n" for name, value in headers.items()])
+        return b"".join((f"{self.command}\n{head}\n".encode(), self.body, b"\0"))
+
+
+def _as_1_1(text: str) -> str:
+    return escape(unescape(text).replace("\r", "\0")).replace("\0", "\r") if "\\r" in text else text
+
+
+def _as_1_0(text: str) -> str:
+    """STOMP 1.0 has no escapes, but a line break that was written out would let a sender forge headers."""
+    return unescape(text).replace("\n", "\\n").replace("\r", "\\r")
+
+
+class Reader:
+    """Finds the frames in one stream. It is strict with a client, and takes from a broker whatever can be framed."""
+
+    __slots__ = ("_at", "_begun", "_data", "_in_head", "_needed", "_strict", "buffered", "limit", "version")
+
+    def __init__(self, *, from_client: bool, limit: int = LARGEST_FRAME) -> None:
+        self._strict, self.limit = from_client, limit
+        self.version = Version.V1_2
+        self._data, self._at = b"", 0
+        # A frame that has begun is not looked at again until something has come that could end its head or body.
+        self._begun: bytearray | None = None
+        self._in_head, self._needed = False, 0
+        self.buffered = 0  # bytes that were fed and are in no frame yet, as of the last time that frames ran out
+
+    def feed(self, data: bytes) -> None:
+        begun = self._begun
+        self.buffered += len(data)
+        if begun is None:
+            self._data, self._at = self._data[self._at :] + data, 0
+            return
+        if self._in_head:
+            seam = bytes(begun[-2:]) + data
+            ripe = (
+                0 in data or _BLANK_LINE.search(seam) or not _LONGEST_COMMAND < len(begun) <= LARGEST_HEAD - len(data)
+            )
+        else:
+            ripe = self.buffered >= self._needed if self._needed else 0 in data
+        begun += data
+        if ripe or self.buffered > self.limit:
+            self._data, self._begun = bytes(begun), None
+
+    def frames(self) -> Iterator[Frame]:
+        """The frames that are complete. The caller may stop at any one, and ask again later."""
+        if self._begun is not None:
+            return
+        data, at, size, strict = self._data, self._at, len(self._data), self._strict
+        find_blank_line, commands = _BLANK_LINE.search, CLIENT_COMMANDS if strict else BROKER_COMMANDS
+        self._in_head, self._needed = False, 0
+        while at < size:
+            if data[at] == 10:  # as brokers put after each frame
+                at += 1
+                if at == size:
+                    break
+            if data[at] < 14 and (at := _skip_heart_beats(data, at)) == size:
+                break
+            blank = find_blank_line(data, at, at + LARGEST_HEAD)
+            if blank is None:
+                self._check_beginning(data[at : at + LARGEST_HEAD + 1], commands)
+                self._in_head = True
+                break
+            head_end, start = blank.span()
+            try:
+                head = data[at:head_end].decode("utf-8", "strict" if strict else "replace")
+            except UnicodeDecodeError:
+                raise ProtocolError("a header is not UTF-8") from None
+            command, *lines = head.split("\n")
+            try:
+                headers = dict([line.split(":", 1) for line in lines])
+            except ValueError:
+                headers = {}
+            usual = command in commands and len(headers) == len(lines) and "\r" not in head
+            if usual and strict:
+                usual = (
+                    head_end - at < LONGEST_LINE // 4
+                    and len(lines) <= MOST_HEADERS
+                    and start - head_end == 2
+                    and "" not in headers
+                    and "\0" not in head
+                    and (self.version is Version.V1_2 and command != "CONNECT")
+                    and ("\\" not in head or _is_well_escaped(head, Version.V1_2))
+                )
+            if not usual:
+                command, headers = self._read_with_care(head, commands)
+
+            if (length := headers.get("content-length")) is None:
+                end = data.find(0, start)
+                if end < 0:
+                    self._check_size(size - at)
+                    break
+            else:
+                if not (length.isdigit() and length.isascii() and len(length) < 20):
+                    raise ProtocolError("content-length is not a number of bytes")
+                end = start + int(length)
+                if end >= size:
+                    self._needed = self._check_size(end + 1 - at)
+                    break
+                if data[end]:
+                    raise ProtocolError("the body does not end where content-length says")
+            if end - at >= self.limit:
+                self._check_size(end + 1 - at)
+            self._at = end + 1
+            yield Frame(command, headers, data[start:end], data[at : end + 1] if usual else b"")
+            at = end + 1
+        self._data, self._at, self.buffered = b"", 0, size - at
+        if at < size:
+            self._begun = bytearray(data[at:])
+
+    def _check_size(self, size: int) -> int:
+        if size > self.limit:
+            raise ProtocolError(f"the frame is larger than {self.limit} bytes")
+        return size
+
+    def _check_beginning(self, head: bytes, commands: frozenset[str]) -> None:
+        """Refuse early what could never become a frame."""
+        word, ended, _ = head[:_LONGEST_COMMAND].decode("latin-1").partition("\n")
+        word = word.removesuffix("\r")
+        if not (word in commands if ended else any(command.startswith(word) for command in commands)):
+            raise _unknown_command()
+        if self._strict and 0 in head:
+            raise ProtocolError("the frame ends before its headers do")
+        if len(head) > LARGEST_HEAD:
+            raise ProtocolError(f"the headers are larger than {LARGEST_HEAD} bytes")
+        self._check_size(len(head))
+
+    def _read_with_care(self, head: str, commands: frozenset[str]) -> tuple[str, dict[str, str]]:
+        command, *lines = [line.removesuffix("\r") for line in head.split("\n")]
+        if command not in commands:
+            raise _unknown_command()
+        pairs = [line.replace("\r", "\\r").partition(":") for line in lines]
+        if self._strict:
+            if len(lines) > MOST_HEADERS:
+                raise ProtocolError(f"the frame has more than {MOST_HEADERS} headers")
+            if "\0" in head or any("\r" in line for line in lines):
+                raise ProtocolError("a header holds a NUL or a carriage return")
+            if not all(name and colon for name, colon, _ in pairs):
+                raise ProtocolError("a header is not of the form name:value")
+            if self.version is Version.V1_0 or command == "CONNECT":  # neither has escapes
+                padding = " " if self.version is Version.V1_0 else ""
+                pairs = [(escape(name), colon, escape(value.strip(padding))) for name, colon, value in pairs]
+            elif not _is_well_escaped(head, self.version):
+                raise ProtocolError(f"a header has an escape that STOMP {self.version} does not define")
+        headers: dict[str, str] = {}
+        for name, colon, value in pairs:
+            if colon:
+                headers.setdefault(name, value)
+        return command, headers
+
+
+def _skip_heart_beats(data: bytes, at: int) -> int:
+    found = _HEART_BEATS.match(data, at)
+    return found.end() if found else at
+
+
+def _is_well_escaped(head: str, version: Version) -> bool:
+    return not _UNDEFINED_ESCAPE[version].search(head.replace("\\\\", "."))
+
+
+def _unknown_command() -> ProtocolError:
+    return ProtocolError("the frame does not begin with a STOMP command")

@@ -1,0 +1,133 @@
+"""Client to broker: judging each SEND."""
+
+import time
+from functools import partial
+
+from sluicegate.guard.routes import Outcome, Refusal, Route
+from sluicegate.protocols.stomp.codec import Frame, Hangup, unescape
+from sluicegate.protocols.stomp.flavors.base import Destination, Reach, Unsupported
+from sluicegate.protocols.stomp.link import LONGEST_CACHED_DESTINATION, MOST_CACHED_DESTINATIONS, Link, message_of
+from sluicegate.protocols.stomp.replies import NOT_ASKED, temporary_route
+from sluicegate.resources.vocabulary import Action, Space, Stage
+
+_LONGEST_WAIT = 1.0  # seconds before a slowed client's rate is looked at again
+_WRITING = {Space.TOPIC: Action.PUBLISH, Space.QUEUE: Action.SEND}
+_READING = {Space.TOPIC: Action.SUBSCRIBE, Space.QUEUE: Action.RECEIVE}
+
+
+class Sending:
+    __slots__ = ("_link", "_routes", "_tally", "_watched")
+
+    def __init__(self, link: Link) -> None:
+        self._link, self._tally = link, link.host.gate.ledger.published
+        self._routes: dict[str | None, tuple[Destination, Route]] = {}
+        self._watched = link.flavor.refused_headers | link.flavor.multiplying_headers | {"reply-to"}
+
+    def revise(self) -> None:
+        self._routes.clear()
+
+    def send(self, frame: Frame) -> None:
+        link, headers = self._link, frame.headers
+        destination, route = self._routes.get(headers.get("destination")) or self._find_route(frame)
+        if not self._watched.isdisjoint(headers):
+            self._check_headers(frame, destination, route)
+        if route.plain:
+            route.hits.count += 1
+        elif judged := self._judge(frame, destination, route):
+            frame = judged
+        else:
+            return
+        link.to_broker.append(frame.raw or frame.for_broker())
+        self._tally.forwarded += 1
+        receipt = headers.get("receipt")
+        link.receipts.forwarded(None if "transaction" in headers and link.flavor.confirms_at_commit else receipt)
+
+    def _judge(self, frame: Frame, destination: Destination, route: Route) -> Frame | None:
+        """The frame as it goes on, or None if it is stopped or has to wait."""
+        link, guard, name = self._link, self._link.guard, destination.name
+        if wait := guard.throttle(route, name):
+            link.holds += 1
+            link.later(min(wait, _LONGEST_WAIT), self._try_again, frame)
+            return None
+        message = message_of(route, name, frame)
+        passed = guard.screen(route, message)
+        if isinstance(passed, Refusal):
+            if passed.dead_letter:
+                link.holds += 1
+                link.bury(frame, name, passed, Stage.PUBLISH, partial(self._buried, frame, route.action, name))
+            else:
+                self._stop(frame, route.action, name, passed)
+            return None
+        if passed is not message:
+            frame = frame.with_body(passed.content)
+            if len(frame.body) > link.flavor.largest_frame:
+                raise self._denial(frame, route.action, name, "its filters make it larger than the broker takes")
+        if route.time_to_live:
+            frame = Frame(frame.command, dict(frame.headers), frame.body)
+            link.flavor.cap_expiry(frame.headers, route.time_to_live, time.time())
+        if guard.revision.reports_absentees and route.action is Action.PUBLISH and destination.reach is Reach.NAMED:
+            link.host.sessions.note_published(name)
+        return frame
+
+    def _find_route(self, frame: Frame) -> tuple[Destination, Route]:
+        link, written = self._link, frame.require("destination")
+        try:
+            destination = link.flavor.resolve(unescape(written))
+        except Unsupported as error:
+            raise self._denial(frame, Action.SEND, unescape(written), str(error)) from None
+        action, revision = _WRITING[destination.space], link.guard.revision
+        if destination.reach is Reach.REPLY and written not in link.replies:
+            return destination, revision.denied_route(action, NOT_ASKED, None)
+        if destination.reach is not Reach.NAMED:
+            return destination, temporary_route(revision, action)
+        found = destination, link.guard.route(action, destination.space, destination.name)
+        if len(written) <= LONGEST_CACHED_DESTINATION:
+            if len(self._routes) >= MOST_CACHED_DESTINATIONS:
+                self._routes.clear()
+            self._routes[written] = found
+        return found
+
+    def _check_headers(self, frame: Frame, destination: Destination, route: Route) -> None:
+        flavor, deny = self._link.flavor, partial(self._denial, frame, route.action, destination.name)
+        limited = (route.rate_limit or route.time_to_live) and not self._link.guard.revision.audit
+        for header in frame.headers:
+            if header in flavor.refused_headers:
+                raise deny(f"the header {header} could take the message, or its readers, elsewhere")
+            if limited and header in flavor.multiplying_headers:
+                raise deny(f"the header {header} would get round the limits of the policy")
+        if (address := frame.headers.get("reply-to")) and (objection := self._objection_to_reply(address)):
+            raise deny(f"reply-to is refused: {objection}")
+
+    def _objection_to_reply(self, address: str) -> str:
+        """Whoever replies writes there on the client's word, so it must be a place that the client may use itself."""
+        link, guard = self._link, self._link.guard
+        try:
+            destination = link.flavor.resolve(unescape(address))
+        except Unsupported as error:
+            return str(error)
+        if destination.reach is not Reach.NAMED:
+            allowed = destination.reach is Reach.OWN or address in link.replies or guard.revision.audit
+            return "" if allowed else NOT_ASKED.reason
+        space, name = destination.space, destination.name
+        if not isinstance(guard.grant(_WRITING[space], space, name), Refusal):
+            return ""
+        refusal = guard.permit(_READING[space], space, name, narrowable=False)
+        return refusal.reason if refusal else ""
+
+    def _denial(self, frame: Frame, action: Action, name: str, reason: str) -> Hangup:
+        self._link.guard.refuse_message(action, name, Refusal(Outcome.DENIED, reason))
+        return Hangup(reason, frame.headers.get("receipt"))
+
+    def _stop(self, frame: Frame, action: Action, name: str, refusal: Refusal) -> None:
+        self._link.guard.refuse_message(action, name, refusal)
+        if refusal.disconnect or refusal.outcome is Outcome.DENIED:
+            raise Hangup(refusal.reason, frame.headers.get("receipt"))
+        self._link.receipts.answer(frame)
+
+    def _buried(self, frame: Frame, action: Action, name: str, refusal: Refusal) -> None:
+        self._link.holds -= 1
+        self._stop(frame, action, name, refusal)
+
+    def _try_again(self, frame: Frame) -> None:
+        self._link.holds -= 1
+        self.send(frame)
