@@ -1,1 +1,1 @@
-FIELDS: tuple[str, ...] = ("listeners.protocol=HTTP",)
+FIELDS: tuple[str, ...] = ()

@@ -1,0 +1,75 @@
+"""`GET /queues/NAME`."""
+
+import asyncio
+import contextlib
+import time
+
+from aiohttp import web
+
+from sluicegate.filters.api import QueryError
+from sluicegate.filters.message import Message
+from sluicegate.filters.rules import Rules, compile_rules
+from sluicegate.guard.interests import apply_rules
+from sluicegate.guard.routes import Outcome, Refusal
+from sluicegate.protocols.mqtt.relay import TURN_SECONDS
+from sluicegate.protocols.stomp.flavors import Unsupported
+from sluicegate.resources.vocabulary import Action, Space
+from sluicegate.server.brokers import BrokerError
+from sluicegate.server.http import reading
+from sluicegate.server.http.caller import Caller
+from sluicegate.server.http.exchange import Exchange
+from sluicegate.server.http.listing import GATHERING_SECONDS, MOST_BYTES, MOST_MESSAGES, Listing
+from sluicegate.server.http.problems import Problem
+from sluicegate.server.stomp_client import Queued
+
+
+async def browse(exchange: Exchange) -> web.StreamResponse:
+    caller, name = exchange.caller, exchange.name
+    query = reading.Query(exchange.request, ("filter", "limit"))
+    most, flavor = query.number("limit", 1, MOST_MESSAGES, MOST_MESSAGES), exchange.stomp_flavor(Space.QUEUE)
+    with contextlib.closing(await exchange.stomp.fresh(caller)) as client:
+        caller.permit(Action.BROWSE, Space.QUEUE, name)
+        if not flavor.can_browse:
+            raise _declined(caller, name, 501, f"{flavor.name} cannot browse: it would consume the queue")
+        try:
+            rules = compile_rules(query.all("filter"), caller.guard().revision.spec.subscriber_filter_types)
+            browsed = await client.browse(name, MOST_MESSAGES, MOST_BYTES)
+        except (QueryError, Unsupported) as error:
+            raise _declined(caller, name, 400, str(error)) from None
+        except BrokerError as error:
+            raise caller.broker_failed(Action.BROWSE, name, error) from None
+
+    with Listing(Space.QUEUE, most, caller.host.gate.ledger.delivered) as listing:
+        started = turn_began = time.monotonic()
+        for queued in browsed.messages:
+            if passed := await _judge(caller, name, rules, queued):
+                listing.put(passed)
+            now = time.monotonic()
+            if listing.truncated or now - started > GATHERING_SECONDS:
+                listing.truncated = True
+                break
+            if now - turn_began > TURN_SECONDS:
+                await asyncio.sleep(0)
+                turn_began = time.monotonic()
+        listing.truncated |= not browsed.complete
+        return listing.response()
+
+
+async def _judge(caller: Caller, name: str, rules: Rules, queued: Queued) -> Message | None:
+    guard = caller.guard()
+    route = guard.route(Action.BROWSE, Space.QUEUE, name)
+    message = Message(name, queued.content, route.type_of(queued.content_type), 1, properties=queued.properties)
+    passed = guard.screen(route, message)
+    if not isinstance(passed, Refusal):
+        passed = apply_rules(guard, rules, passed)
+    if not isinstance(passed, Refusal):
+        return passed
+    problem = await caller.refuse(guard, Action.BROWSE, message, queued.content_type, passed)
+    if problem.closes:
+        raise problem
+    return None
+
+
+def _declined(caller: Caller, name: str, status: int, reason: str) -> Problem:
+    caller.report(Action.BROWSE, name, Refusal(Outcome.FAILED, reason))
+    return Problem(status, reason)
