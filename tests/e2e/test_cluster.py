@@ -1,0 +1,149 @@
+"""The chart, the image and the sidecar on a whole cluster. Run with `make e2e`."""
+
+import base64
+import ssl
+from datetime import UTC, datetime
+
+import pytest
+
+from sluicegate_operator.plan import certificates
+from support.kube import CHART, pod
+from support.kube_release import BROKER_IMAGE, RELEASE, STARTUP, example, forwarded, released
+from support.manifests import configuration, messaging_policy
+from support.processes import LOOPBACK, eventually
+
+pytestmark = pytest.mark.timeout(600)
+
+NOT_AUTHORIZED, FILTERED = 0x87, 0x99
+OPERATOR, EDGE = f"deployment/{RELEASE}-sluicegate", "deployment/edge"
+POLICIES, BROKER = example("1-policies.yaml"), example("2-broker.yaml")
+
+
+@pytest.fixture(scope="module")
+def space():
+    with released(gateways=[{"endpoint": "edge", "name": "edge", "replicas": 1}]) as space:
+        space.apply(*POLICIES, *BROKER)
+        wait_until_rolled_out(space, "deployment/broker")
+        yield space
+        print(space.kubectl("logs", "--selector", "app.kubernetes.io/component=operator", "--tail=50").stdout)
+
+
+@pytest.fixture
+def connect(space, tmp_path):
+    space.apply(*POLICIES)
+    wait_until_ready(space, "mep/plant", "msgpol/sensors", "msgpol/dashboards")
+    with forwarded(space, "service/broker", 1883, tmp_path) as connect:
+        eventually(lambda: connect("probe").connack.code == 0, "the broker")
+        yield connect
+
+
+def wait_until_rolled_out(space, deployment):
+    space.kubectl("rollout", "status", deployment, f"--timeout={STARTUP}s")
+
+
+def wait_until_ready(space, *resources):
+    """Far sooner than a kubelet would refresh the ConfigMap by itself."""
+    space.kubectl("wait", "--for=condition=Ready", *resources, "--timeout=20s")
+
+
+def operator_pods(space):
+    return space.kubectl(
+        "get", "pods", "--selector", "app.kubernetes.io/component=operator", "-o", "name"
+    ).stdout.split()
+
+
+def workload(kind, name, endpoint, command, **spec):
+    template = BROKER[1]["spec"]["template"]["spec"]
+    container = template["containers"][0] | {"image": BROKER_IMAGE, "command": command}
+    described = pod(name, endpoint, **template | {"containers": [container], "restartPolicy": "Never"} | spec)
+    if kind == "Pod":
+        return described
+    inner = {"metadata": {"labels": described["metadata"]["labels"]}, "spec": described["spec"]}
+    return {"apiVersion": "batch/v1", "kind": kind, "metadata": {"name": name}, "spec": {"template": inner}}
+
+
+def test_the_walk_through_ends_with_a_revoked_subscriber(space, connect):
+    sensor, control_room, contractor = map(connect, ["sensor-1", "control-room", "contractor"])
+    assert control_room.subscribe("readings/#") == contractor.subscribe("readings/#") == [1]
+    assert sensor.publish("readings/sensor-2", "forged") == NOT_AUTHORIZED
+    assert sensor.publish("readings/sensor-1", "x" * 65) == FILTERED
+    assert sensor.publish("readings/sensor-1", "21") == 0
+    assert control_room.receive().payload == contractor.receive().payload == b"21"
+
+    space.kubectl(
+        "patch", "msgpol/dashboards", "--type=merge", "-p", '{"spec":{"clients":{"clientIDs":["control-room"]}}}'
+    )
+    wait_until_ready(space, "msgpol/dashboards")
+    sensor.publish("readings/sensor-1", "22")
+    assert control_room.receive().payload == b"22"
+
+    space.apply(*POLICIES)
+    wait_until_ready(space, "msgpol/dashboards")
+    sensor.publish("readings/sensor-1", "23")
+    assert contractor.receive().payload == b"23"
+
+
+def test_a_job_with_a_sidecar_sends_through_it_and_completes(space, connect):
+    watcher = connect("control-room")
+    watcher.subscribe("readings/#")
+    policy = messaging_policy("job", "readings/*")
+    space.apply(*configuration(policy, name="job", broker={"mqtt": {"host": "broker", "port": 1883}}))
+    send = ["mosquitto_pub", "-h", "127.0.0.1", "-q", "1", "-i", "sensor-9", "-t", "readings/sensor-9", "-m", "done"]
+    space.apply(workload("Job", "report", "job", send))
+    space.kubectl("wait", "--for=condition=Complete", "job/report", f"--timeout={STARTUP}s")
+    assert watcher.receive().payload == b"done"
+
+
+def test_a_gateway_of_the_chart_takes_policies_at_once_and_a_secret_after_a_restart(space, tmp_path):
+    def edge(topic, *listeners):
+        listeners = [{"name": "plain", "protocol": "MQTT", "port": 2883}, *listeners]
+        broker = {"mqtt": {"host": "broker", "port": 1883}}
+        return configuration(messaging_policy("edge", topic), name="edge", listeners=listeners, broker=broker)
+
+    files = certificates.renewed({}, [LOOPBACK], datetime.now(UTC), {})
+    data = {name: base64.b64encode(content).decode() for name, content in files.items()}
+    space.apply({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "edge"}, "data": data}, *edge("nothing"))
+    wait_until_rolled_out(space, EDGE)
+    wait_until_ready(space, "mep/edge")
+    with forwarded(space, "service/edge", 2883, tmp_path) as connect:
+        sensor = connect("sensor-2")
+        assert sensor.publish("readings/sensor-2") == NOT_AUTHORIZED
+        space.apply(
+            *edge("readings/*", {"name": "tls", "protocol": "MQTT", "port": 8883, "tls": {"secretName": "edge"}})
+        )
+        assert "Secret edge" in space.wait_for("mep/edge", "Ready", "RestartRequired")["message"]
+        wait_until_ready(space, "msgpol/edge")
+        assert sensor.publish("readings/sensor-2") == 0
+
+    space.kubectl("rollout", "restart", EDGE)
+    space.wait_for("mep/edge", "Ready", seconds=STARTUP)
+    with forwarded(space, "service/edge", 8883, tmp_path) as connect:
+        trust = ssl.create_default_context(cadata=files["ca.crt"].decode())
+        assert connect("sensor-3", trust).publish("readings/sensor-3") == 0
+
+
+def test_an_upgrade_replaces_the_operator_without_failing_a_review(space):
+    values = ("--reuse-values", "--set", "logLevel=WARNING")
+    space.cluster.helm("upgrade", RELEASE, CHART, "--namespace", space.name, *values)
+
+    def is_replaced():
+        space.apply(messaging_policy("trial", "*"), flags=["--dry-run=server"])
+        status = space.get(OPERATOR)["status"]
+        return status["observedGeneration"] > 1 and status.get("updatedReplicas") == len(operator_pods(space)) == 2
+
+    eventually(is_replaced, "the new replicas", seconds=STARTUP)
+
+
+def test_gateways_serve_on_while_the_operator_is_down(space, connect):
+    sensor = connect("sensor-1")
+    space.kubectl("scale", OPERATOR, "--replicas=0")
+    try:
+        eventually(lambda: not operator_pods(space), "the operator stopping", seconds=60)
+        assert "inject.sluicegate.io" in space.refusal(workload("Pod", "labelled", "plant", ["true"]))
+        space.apply(workload("Pod", "ordinary", None, ["true"]))
+        space.kubectl("delete", "msgpol/sensors", "--timeout=10s")
+        assert sensor.publish("readings/sensor-1") == connect("sensor-2").publish("readings/sensor-2") == 0
+    finally:
+        space.kubectl("scale", OPERATOR, "--replicas=1")
+        wait_until_rolled_out(space, OPERATOR)
+    eventually(lambda: sensor.publish("readings/sensor-1") == NOT_AUTHORIZED, "the revocation")
