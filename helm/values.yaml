@@ -124,3 +124,11 @@ podMonitor:
   enabled: false
   interval: 30s
   labels: {}
+# Alert rules for the gateways and the operator. They need the Prometheus operator, and the two monitors above.
+prometheusRule:
+  enabled: false
+  labels: {}
+# A dashboard in a ConfigMap, with the label that Grafana's sidecar looks for.
+grafanaDashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
