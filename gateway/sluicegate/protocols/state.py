@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from sluicegate.identity import Client
+from sluicegate.guard.login import Login
 
 NEVER = 0xFFFF_FFFF  # as an expiry
 
@@ -19,16 +19,19 @@ class StoredSubscription:
     options: int  # the MQTT subscription options
     identifier: int  # the client's subscription identifier, or 0
     targets: tuple[str, ...]  # the filters subscribed at the broker for it; none while it is out of its group
+    ended: bool = False  # for all its members, while this one was away
 
 
 @dataclass(frozen=True, slots=True)
 class SessionRecord:
     key: str  # the client ID at the broker
     owner: str  # names the connection that wrote the record
-    client: Client
+    login: Login  # from which each revision works out what the absent client is granted
     expiry: int  # seconds for which the session outlives its connection
     tagged: bool  # whether its subscriptions carry the gateway's identifiers
     subscriptions: tuple[StoredSubscription, ...]
+    keep_alive: int = 0  # seconds, on the broker link
+    will_delay: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +45,10 @@ class SessionStore(Protocol):
     def load(self, key: str, done: Callable[[SessionRecord | StoreFailure | None], None]) -> None: ...
 
     def save(self, record: SessionRecord, done: Callable[[StoreFailure | None], None]) -> None:
-        """Replace the record, and mark its client as connected to this gateway."""
+        """Replace the record, and mark its client as connected to this gateway.
+
+        A save that has failed may still take effect later, unless another one follows it.
+        """
 
     def leave(self, key: str, owner: str, expiry: int) -> None:
         """The connection has ended, and the session ends in `expiry` seconds. Ignored if another owner took over."""

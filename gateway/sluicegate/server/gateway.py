@@ -8,8 +8,9 @@ import resource
 import signal
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import uvloop
@@ -20,15 +21,22 @@ from sluicegate.resources.faults import Fault, InvalidInput
 from sluicegate.server.admin import serve_admin
 from sluicegate.server.host import ServerHost
 from sluicegate.server.listeners import Listeners
+from sluicegate.server.notifications import Notifier
 from sluicegate.server.reloading import Configuration
 from sluicegate.server.secrets import Secrets
-from sluicegate.server.state.memory import MemoryStore
+from sluicegate.server.sharing import AbsentMembers, end_for_connected
+from sluicegate.server.state.database import Database
+from sluicegate.server.state.location import check_option, locate
+from sluicegate.server.state.replica import Replica
+from sluicegate.server.state.store import StateStore
 from sluicegate.server.status import Status
 from sluicegate.server.tasks import Tasks
 
 DRAIN_SECONDS = 5.0  # for exchanges under way to finish
 _FAREWELL_SECONDS = 0.1  # for the last writes to leave
-_LISTENER_RETRY_SECONDS = 1.0
+_PARTING_SECONDS = 3.0  # for the last writes to the store
+_FOLLOW_SECONDS = 0.5  # between looks at rotated Secrets and at ports that would not open
+_RESTART_SECONDS = 5.0
 _MOST_REPORTED_FAULTS = 20
 
 log = logging.getLogger("sluicegate")
@@ -46,6 +54,7 @@ class Options:
 
 def run(options: Options) -> None:
     """Serve until SIGTERM or SIGINT. Raises InvalidInput if the gateway cannot start."""
+    check_option(options.state)
     configuration = Configuration(options.paths, options.endpoint)
     revision = configuration.first()
     _tune_process()
@@ -57,6 +66,7 @@ def _tune_process() -> None:
     with contextlib.suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # each client takes two
     sys.setswitchinterval(0.0005)  # while a thread parses manifests, the loop waits this long after each system call
+    gc.set_threshold(2000, 10, 25)  # a full collection holds up traffic, and ended sessions leave it nothing to find
     gc.freeze()
 
 
@@ -75,13 +85,17 @@ class _Gateway:
     def __init__(self, options: Options, configuration: Configuration, revision: Revision) -> None:
         self._options, self._configuration = options, configuration
         self._gate, self._status, self._watchers = Gate(revision), Status(revision.id), Tasks()
-        self._host = ServerHost(self._gate, Secrets(options.secrets), MemoryStore(), Tasks())
+        secrets, tasks = Secrets(options.secrets), Tasks()
+        self._store = StateStore(Database(lambda: locate(options.state, secrets, self._gate.revision)), tasks)
+        self._host = ServerHost(self._gate, secrets, self._store, tasks)
+        self._replica = Replica(self._store, partial(end_for_connected, self._host))
+        self._notifier, self._chores = Notifier(self._host, self._store), Tasks()
         self._listeners = Listeners(self._host, options.bind)
 
     async def start(self, cleanup: contextlib.AsyncExitStack) -> None:
         cleanup.push_async_callback(self._host.tasks.stop)
         cleanup.callback(self._host.publisher.close)
-        cleanup.callback(self._listeners.close)
+        cleanup.push_async_callback(self._listeners.stop)
         if faults := await self._listeners.follow():
             raise InvalidInput(faults)
         try:
@@ -91,6 +105,8 @@ class _Gateway:
             raise InvalidInput([Fault(problem, "choose another with --admin")]) from error
         cleanup.push_async_callback(admin.cleanup)
         self._watchers.start("reloading", self._watch())
+        self._start_chores()
+        cleanup.push_async_callback(self._stop_chores)
         self._status.ready = True
         self._announce("started")
 
@@ -108,14 +124,28 @@ class _Gateway:
             await asyncio.sleep(_FAREWELL_SECONDS)
         log.info("stopped")
 
+    def _start_chores(self) -> None:
+        """Being ready waits for none of them, as most clients need no store."""
+        replica, notifier, members = self._replica, self._notifier, AbsentMembers(self._host, self._store.database)
+        for chore in (replica.keep_lease, replica.keep_house, notifier.count, notifier.report, members.watch):
+            self._chores.start(chore.__qualname__, _persist(chore))
+
+    async def _stop_chores(self) -> None:
+        await self._chores.stop()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_PARTING_SECONDS):
+                await self._replica.resign()
+                await self._notifier.flush()
+                await self._store.database.close()
+
     async def _watch(self) -> None:
         status, retry_at = self._status, 0.0
         while True:
             try:
                 if revision := await self._configuration.changed(self._gate.revision):
                     await self._adopt(revision)
-                elif status.listener_error and time.monotonic() > retry_at:
-                    retry_at = time.monotonic() + _LISTENER_RETRY_SECONDS
+                elif time.monotonic() > retry_at:
+                    retry_at = time.monotonic() + _FOLLOW_SECONDS
                     await self._follow_listeners()
             except Exception as error:
                 # Whatever went wrong, the next edit must still be seen: it may be a revocation.
@@ -157,6 +187,15 @@ class _Gateway:
         log.info(event, extra={"fields": fields})
         for fault in revision.closure.missing[:_MOST_REPORTED_FAULTS]:
             log.warning("missing reference", extra={"fields": {"error": str(fault), "revision": revision.id}})
+
+
+async def _persist(chore: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        try:
+            await chore()
+        except Exception:
+            log.exception("a task failed", extra={"fields": {"task": chore.__qualname__}})
+        await asyncio.sleep(_RESTART_SECONDS)
 
 
 def _summary(faults: Sequence[Fault]) -> str:

@@ -15,6 +15,7 @@ from sluicegate.protocols.mqtt.topic_filters import (
     QUERY_PREFIX,
     RULE_PREFIX,
     FilterSyntaxError,
+    Subject,
     decode,
     is_vendor_prefixed,
     parse_subject,
@@ -86,8 +87,21 @@ def _refusal(guard: Guard, topic_filter: str, share: str | None) -> Refusal | No
 
 def restore(stored: StoredSubscription) -> Subscription:
     """As it was stored; `revised` brings it up to date. Raises ValueError if it no longer compiles."""
-    rules = compile_rules(stored.rules, None)
-    return Subscription(stored.key, parse_subject(stored.key), rules, stored.options, stored.identifier, stored.targets)
+    subject, rules = parse_subject(stored.key), compile_rules(stored.rules, None)
+    return Subscription(
+        stored.key, subject, rules, stored.options, stored.identifier, stored.targets, None, stored.ended
+    )
+
+
+def expulsion(guard: Guard, subject: Subject) -> Refusal | None:
+    """Why the guard's client may no longer be a member of a shared subscription."""
+    if guard.revision.audit:
+        return None
+    return guard.route(Action.SUBSCRIBE, Space.TOPIC, subject.topic_filter, subject.share).denial
+
+
+def report_expulsion(guard: Guard, key: str, denial: Refusal) -> None:
+    guard.report(Action.RECEIVE, key, replace(denial, reason=f"taken out of its group: {denial.reason}"))
 
 
 def revised(guard: Guard, subscription: Subscription) -> Subscription:
@@ -101,11 +115,10 @@ def revised(guard: Guard, subscription: Subscription) -> Subscription:
             selection = Selection()
         targets, entries = selection.filters, selection.entries
     elif subject.share is not None:
-        denial = guard.route(Action.SUBSCRIBE, Space.TOPIC, subject.topic_filter, subject.share).denial
-        targets = () if denial and not guard.revision.audit else (subscription.key,)
-        if denial and subscription.targets and not targets:
-            reason = f"taken out of its group: {denial.reason}"
-            guard.report(Action.RECEIVE, subscription.key, replace(denial, reason=reason))
+        denial = expulsion(guard, subject)
+        targets = () if denial else (subscription.key,)
+        if denial and subscription.targets:
+            report_expulsion(guard, subscription.key, denial)
     else:
         return subscription
     if (targets, entries) == (subscription.targets, subscription.entries):

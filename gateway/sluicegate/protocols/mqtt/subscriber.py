@@ -18,7 +18,7 @@ from sluicegate.protocols.mqtt.link import Link
 from sluicegate.protocols.mqtt.packets import Suback, Subscribe
 from sluicegate.protocols.mqtt.properties import NO_PROPERTIES, Properties, Property
 from sluicegate.protocols.mqtt.subscriptions import MOST_SUBSCRIPTIONS, Subscription, Subscriptions, tag_of
-from sluicegate.protocols.mqtt.topic_filters import split_rules
+from sluicegate.protocols.mqtt.topic_filters import share_name, split_rules
 from sluicegate.protocols.state import SessionRecord, StoreFailure
 from sluicegate.resources.vocabulary import Action, Space
 
@@ -37,13 +37,24 @@ class _Change:
 
 
 class Subscriber:
-    __slots__ = ("_can_tag", "_change", "_changed", "_ended_shares", "_link", "_owner", "_stale", "table", "tagged")
+    __slots__ = (
+        "_can_tag",
+        "_change",
+        "_changed",
+        "_ended_shares",
+        "_keep_alive",
+        "_link",
+        "_owner",
+        "_stale",
+        "table",
+        "tagged",
+    )
 
     def __init__(self, link: Link, terms: Agreement, changed: Callable[[], None]) -> None:
         """`changed` is called whenever the table has."""
         self._link, self._changed = link, changed
         self.table = Subscriptions(link.guard.revision.spelling)
-        self._can_tag = terms.broker_has_identifiers
+        self._can_tag, self._keep_alive = terms.broker_has_identifiers, terms.broker_keep_alive
         self.tagged = terms.tagged
         self._change: _Change | None = None
         self._stale = False  # the targets may not be what the revision in force would give
@@ -58,15 +69,16 @@ class Subscriber:
         for subscription in subscriptions:
             self.table.put(subscription.key, subscription)
         self._owner = token_hex(8)
-        self._save(lambda _: None)
+        self._save()
         self.revise()
 
     def revise(self) -> None:
         self._stale = self._stale or bool(self.table.special)
 
     def end_share(self, name: str) -> None:
-        self._ended_shares += (name,)
-        self._stale = True
+        if self.table.special:
+            self._ended_shares += (name,)
+            self._stale = True
 
     def leave(self) -> None:
         if self._owner:
@@ -78,7 +90,8 @@ class Subscriber:
             return
         change, self._stale = _Change(), False
         for old in list(self.table):
-            new = None if old.subject.share in self._ended_shares else grants.revised(self._link.guard, old)
+            is_ended = old.ended or old.subject.share in self._ended_shares
+            new = None if is_ended else grants.revised(self._link.guard, old)
             if new is not old:
                 change.before[old.key] = self.table.put(old.key, new)
                 self.table.retire(old if old.subject.query is None else replace(old, entries=frozenset()))
@@ -153,7 +166,9 @@ class Subscriber:
         self._changed()
         if self._link.level == 3 and any(isinstance(wanted, Declined) for wanted in change.wanted):
             self._answer_subscribe(change)  # which closes the connection, so the broker is told nothing
-        if not change.before or not self._save(self._link.then(self._entered, change)):
+        if self._is_remembered(change):
+            self._save(self._link.then(self._entered, change))
+        else:
             self._entered(change, None)
 
     def _entered(self, change: _Change, failure: StoreFailure | None) -> None:
@@ -163,6 +178,7 @@ class Subscriber:
         for key, old in change.before.items():
             self.table.put(key, old)
         self._changed()
+        self._save()
         change.wanted = [w if isinstance(w, Declined) else _store_failed(failure) for w in change.wanted]
         self._answer_subscribe(change)
 
@@ -228,10 +244,12 @@ class Subscriber:
                 undone = True
         self._changed()
         if request and request.first == codec.SUBSCRIBE:
-            if undone:
-                self._save(lambda _: None)
+            if undone and self._is_remembered(change):
+                self._save()
             self._answer_subscribe(change)
-        elif not self._save(link.then(self._answer_unsubscribe, change)):
+        elif self._is_remembered(change):
+            self._save(link.then(self._answer_unsubscribe, change))
+        else:
             self._answer_unsubscribe(change, None)
 
     def _answer_subscribe(self, change: _Change) -> None:
@@ -254,7 +272,7 @@ class Subscriber:
         self._change = None
 
     def _answer_unsubscribe(self, change: _Change, _failure: StoreFailure | None) -> None:
-        # A record that is stale in this way is harmless: the broker sends nothing for what it still lists.
+        # The store tries again by itself, and meanwhile the broker sends nothing for what the record still lists.
         if request := change.request:
             known = {key: Code.SUCCESS if old else Code.NO_SUBSCRIPTION for key, old in change.before.items()}
             codes = bytes(change.codes.get(key, known[key]) for key in self._keys(request))
@@ -262,18 +280,24 @@ class Subscriber:
             self._link.to_client.append(self._link.for_client(answer))
         self._change = None
 
-    def _save(self, done: Callable[[StoreFailure | None], None]) -> bool:
-        """Store the table, if this session has or needs a record. `done` is called only if it does."""
-        link, table = self._link, self.table
-        sharing = table.special and any(subscription.subject.share is not None for subscription in table)
-        if not (self._owner or link.session_expiry or sharing):
-            return False
+    def _is_remembered(self, change: _Change) -> bool:
+        """Of a session that ends with its connection, the store needs to know only the groups."""
+        return any(self._link.session_expiry or share_name(key) for key in change.before)
+
+    def _save(self, done: Callable[[StoreFailure | None], None] = lambda _: None) -> None:
+        link = self._link
         self._owner = self._owner or token_hex(8)
-        stored = tuple(subscription.stored() for subscription in table)
-        tagged = self.tagged or self._needs_tags()
-        record = SessionRecord(self._key(), self._owner, link.guard.client, link.session_expiry, tagged, stored)
+        record = SessionRecord(
+            self._key(),
+            self._owner,
+            link.login,
+            link.session_expiry,
+            self.tagged or self._needs_tags(),
+            tuple(subscription.stored() for subscription in self.table),
+            self._keep_alive,
+            link.will[0].properties.number(Property.WILL_DELAY, 0) if link.will else 0,
+        )
         link.host.sessions.save(record, done)
-        return True
 
     def _key(self) -> str:
         return self._link.login.broker_id or self._owner

@@ -38,6 +38,7 @@ class Subscription:
     identifier: int
     targets: tuple[str, ...]
     entries: frozenset[int] | None = None  # the `topics` entries that a query selects
+    ended: bool = False  # while its client was away, and the broker has yet to be told
 
     @property
     def is_special(self) -> bool:
@@ -45,7 +46,7 @@ class Subscription:
         return bool(self.rules.steps) or self.subject.share is not None or self.subject.query is not None
 
     def stored(self) -> StoredSubscription:
-        return StoredSubscription(self.key, self.rules.texts, self.options, self.identifier, self.targets)
+        return StoredSubscription(self.key, self.rules.texts, self.options, self.identifier, self.targets, self.ended)
 
     def filter_of(self, target: str) -> str:
         return self.subject.topic_filter or target

@@ -64,6 +64,11 @@ def parse_subject(key: str) -> Subject:
     return Subject(key, share)
 
 
+def share_name(key: str) -> str | None:
+    """The NAME of `$share/NAME/FILTER`, and None for any other subscription."""
+    return key.split("/", 2)[1] if key.startswith(SHARE_PREFIX) else None
+
+
 def is_topic_filter(text: str) -> bool:
     return bool(text) and not _MISPLACED_WILDCARD.search(text)
 

@@ -1,1 +1,1 @@
-FIELDS: tuple[str, ...] = ("disconnectedClientNotification", "notifications", "state")
+FIELDS: tuple[str, ...] = ()

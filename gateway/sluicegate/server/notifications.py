@@ -1,0 +1,166 @@
+"""`disconnectedClientNotification`. Each gateway adds what passed through it to the store, and one of them reports."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections import Counter, deque
+from dataclasses import replace
+
+import orjson
+
+from sluicegate.guard.revision import Revision
+from sluicegate.server.absentees import Absentees, Counts, interests_of
+from sluicegate.server.brokers import BrokerError
+from sluicegate.server.host import ServerHost
+from sluicegate.server.state import passages, rows
+from sluicegate.server.state.backend import Row, StoreError
+from sluicegate.server.state.database import Keep, pages
+from sluicegate.server.state.passages import Stretch
+from sluicegate.server.state.replica import LEASE_SECONDS
+from sluicegate.server.state.rows import Feed, StoredSession
+from sluicegate.server.state.store import StateStore
+
+FLUSH_SECONDS = 0.5
+# A gateway learns late of a client that left another, latest if that one died. So long it keeps what passed.
+_HISTORY_SECONDS = 2 * LEASE_SECONDS
+_RELOAD_SECONDS = 600.0  # reading all absentees again sheds those whose sessions have ended
+_TURN_KEY = "reporter"
+
+log = logging.getLogger("sluicegate")
+
+
+class Notifier:
+    def __init__(self, host: ServerHost, store: StateStore) -> None:
+        self._host, self._store, self._database = host, store, store.database
+        self._absentees, self._feed = Absentees(host.gate), Feed(store.database, rows.ABSENT)
+        self._revision: Revision | None = None  # under which the absentees were judged
+        self._reload_at = 0.0
+        self._history: deque[Stretch] = deque()
+        self._counts: Counts = {}  # not yet in the store
+        self._period = 0.0  # when the last one began that was seen to
+
+    async def count(self) -> None:
+        while True:
+            began = time.monotonic()
+            await self.flush()
+            await asyncio.sleep(max(FLUSH_SECONDS, time.monotonic() - began))
+
+    async def report(self) -> None:
+        while True:
+            revision, now = self._host.gate.revision, self._database.now()
+            interval = revision.spec.notifications.interval
+            period = now - now % interval
+            if revision.reports_absentees and abs(period - self._period) > interval / 2:
+                try:
+                    with contextlib.suppress(StoreError):
+                        await self._report_once(period)
+                except BrokerError as error:
+                    log.warning("notification failed", extra={"fields": {"error": str(error)}})
+            await asyncio.sleep(min(FLUSH_SECONDS, period + interval - now))
+
+    async def flush(self) -> None:
+        """Add the messages that passed to the absent clients' counts. While the store is down, they are kept here."""
+        if not self._host.gate.revision.reports_absentees:
+            if self._revision:
+                self._absentees, self._revision, self._counts = Absentees(self._host.gate), None, {}
+                self._history.clear()
+                self._store.passages.take()
+            return
+        with contextlib.suppress(StoreError):
+            await self._learn()
+        stretch = self._store.passages.take()
+        await self._absentees.count(stretch, self._counts)
+        self._remember(stretch)
+        with contextlib.suppress(StoreError):
+            await self._write_counts()
+
+    async def _learn(self) -> None:
+        """Learn who has left, and count for them what passed before this gateway knew."""
+        gate, known = self._host.gate, self._absentees
+        revision, self._revision = self._revision, None  # so that a failure below leads to reading all again
+        absentees, newcomers, earliest = known, Absentees(gate), self._database.now()
+        if revision is not gate.revision or time.monotonic() > self._reload_at:
+            absentees, self._feed = Absentees(gate), Feed(self._database, rows.ABSENT)
+            revision, self._reload_at = gate.revision, time.monotonic() + _RELOAD_SECONDS
+        for page in pages(await self._feed.news()):
+            for key, session in (await rows.read_sessions(self._database, page)).items():
+                interests = interests_of(gate, key, session)
+                if self._history and interests and interests[0].since != known.since(key):
+                    newcomers.put(key, interests)
+                    earliest = min(earliest, interests[0].since)
+                absentees.put(key, interests)
+        self._absentees, self._revision = absentees, revision
+        for stretch in reversed(self._history):
+            await newcomers.count(stretch, self._counts)
+            if stretch.began < earliest:
+                break
+
+    def _remember(self, stretch: Stretch) -> None:
+        history, horizon = self._history, self._database.now() - _HISTORY_SECONDS
+        if stretch.times:
+            history.append(stretch)
+        while history and (history[0].began < horizon or sum(each.size for each in history) > passages.MOST_BYTES):
+            history.popleft()
+        if stretch.missed:
+            log.warning("messages not counted for absent clients", extra={"fields": {"messages": stretch.missed}})
+
+    async def _write_counts(self) -> None:
+        counts = self._counts = {
+            (key, since): found for (key, since), found in self._counts.items() if self._absentees.since(key) == since
+        }
+        since_of = dict(counts.keys())
+
+        def add(key: str, session: StoredSession) -> StoredSession | None:
+            absence = session.absence
+            if absence is None or not (more := counts.get((key, absence.since))):
+                return None
+            return replace(
+                session, absence=replace(absence, counts={**(Counter(absence.counts) + more)}, unreported=True)
+            )
+
+        for page in pages(since_of):
+            added = set(await rows.edit_sessions(self._database, page, add))
+            for key in page:
+                del counts[key, since_of[key]]
+                if key not in added:  # it has returned, or its session has ended
+                    self._absentees.put(key, [])
+
+    async def _report_once(self, period: float) -> None:
+        turn = Row(b"%f" % period, {})
+        is_ours = await self._database.update(
+            [_TURN_KEY], lambda _, last: Keep.AS_IT_IS if last == turn.value else turn
+        )
+        self._period = period
+        if is_ours:
+            for page in pages(await self._database.find(rows.UNREPORTED, self._database.now())):
+                await self._report_on(await rows.read_sessions(self._database, page))
+
+    async def _report_on(self, sessions: dict[str, StoredSession]) -> None:
+        """A count stays unreported until the broker has accepted its report."""
+        reported: dict[str, StoredSession] = {}
+
+        async def send(key: str, session: StoredSession) -> None:
+            if report := self._text_of(key, session):
+                topic = self._host.gate.revision.spec.notifications.topic
+                await self._host.publisher.publish(topic, report, "application/json")
+            reported[key] = session
+
+        def mark(key: str, session: StoredSession) -> StoredSession | None:
+            absence = session.absence
+            if absence is None or absence != reported[key].absence:
+                return None
+            return replace(session, absence=replace(absence, unreported=False))
+
+        results = await asyncio.gather(*(send(*each) for each in sessions.items()), return_exceptions=True)
+        await rows.edit_sessions(self._database, reported, mark)
+        if failure := next((result for result in results if result), None):
+            raise failure
+
+    def _text_of(self, key: str, session: StoredSession) -> bytes | None:
+        gate, counts = self._host.gate, session.absence.counts if session.absence else {}
+        wanted = [interest.subscription.key for interest in interests_of(gate, key, session)]
+        arrived = [{"TopicString": name, "MessageCount": counts[name]} for name in wanted if name in counts]
+        client = session.record.login.client(gate.revision)
+        report = {"ClientId": client.id, "UserID": client.user, "MessagesArrived": arrived}
+        return orjson.dumps(report) if arrived else None
