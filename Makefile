@@ -6,13 +6,14 @@ VENV := .venv
 BIN := $(VENV)/bin
 # More options for pytest, such as `make test PYTEST_ARGS="-k reload"`.
 PYTEST_ARGS ?=
+BENCHMARKS ?= throughput scale air_traffic tls http_publish stomp buffers sessions tools
 # One more than there are cores, as many tests wait for a timer or a server.
 WORKERS ?= $(shell expr $$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN) + 1)
 
 export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.tools/bin
 
 .DEFAULT_GOAL := help
-.PHONY: help install tools demo test lint format e2e generate
+.PHONY: help install tools demo test lint format e2e generate bench soak fuzz
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -26,7 +27,7 @@ demo: $(VENV)/.installed-demo ## Watch the gateway guard a simulated sky; needs 
 	@$(BIN)/sluicegate demo
 
 test: install tools ## Run every test that needs no cluster
-	$(BIN)/pytest --numprocesses=$(WORKERS) --maxprocesses=8 --dist=loadfile --ignore=tests/e2e -ra $(PYTEST_ARGS)
+	$(BIN)/pytest --numprocesses=$(WORKERS) --maxprocesses=8 --dist=loadgroup --ignore=tests/e2e -ra $(PYTEST_ARGS)
 
 lint: install ## Check style, types and the direction of imports
 	$(BIN)/ruff check .
@@ -43,6 +44,17 @@ e2e: install ## Test chart, image and sidecar on the cluster that KUBECONFIG nam
 
 generate: install ## Rewrite the CRDs and the resource reference from the models
 	$(BIN)/python -m sluicegate_operator.schema
+
+bench: install tools ## Measure speed and memory, on a quiet machine; BENCHMARKS="scale tls" picks some
+	@missed=0; for name in $(BENCHMARKS); do \
+		echo "== $$name"; PYTHONPATH=tests $(BIN)/python -m benchmarks.$$name || missed=1; \
+	done; exit $$missed
+
+soak: install tools ## Check the history of a million messages under 200 faults
+	PYTHONPATH=tests $(BIN)/python -m history.soak
+
+fuzz: install $(VENV)/.installed-fuzz ## Fuzz each parser for ten minutes
+	PYTHONPATH=tests $(BIN)/python -m fuzz --seconds 600
 
 $(BIN)/pip:
 	@test -n "$(PYTHON)" || { echo "Python 3.11 or later is needed. Name it with: make PYTHON=/path/to/python"; exit 1; }

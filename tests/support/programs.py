@@ -11,6 +11,7 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 _FETCHED = "install micromamba and run `make tools`, or put it on PATH"
 _HOW_TO_GET = {
     "activemq": "apt-get install activemq",
+    "chromedriver": "apt-get install chromium-driver",
     "chromium": "apt-get install chromium",
     "git": "apt-get install git",
     "haproxy": "apt-get install haproxy",
