@@ -11,13 +11,13 @@ from sluicegate.guard.login import Entrance, Token
 from sluicegate.guard.routes import Refusal
 from sluicegate.protocols.dead_letters import Letter
 from sluicegate.protocols.ports import Credentials, Session, Timer
-from sluicegate.protocols.state import SessionStore
 from sluicegate.resources.faults import Fault
 from sluicegate.server.brokers import BrokerError, Brokers
 from sluicegate.server.dead_letters import DeadLetters
 from sluicegate.server.keyring import Keyring
 from sluicegate.server.mqtt_publisher import MqttPublisher
 from sluicegate.server.secrets import Secrets
+from sluicegate.server.state.store import StateStore
 from sluicegate.server.tasks import Tasks
 from sluicegate.server.wires import BrokerWire
 
@@ -29,7 +29,7 @@ _SLICE_SECONDS = 0.005  # of a pass over all sessions, before traffic gets its t
 
 
 class ServerHost:
-    def __init__(self, gate: Gate, secrets: Secrets, sessions: SessionStore, tasks: Tasks) -> None:
+    def __init__(self, gate: Gate, secrets: Secrets, sessions: StateStore, tasks: Tasks) -> None:
         self.gate, self.secrets, self.sessions, self.tasks = gate, secrets, sessions, tasks
         self.keyring = Keyring(secrets)
         self.brokers = Brokers(gate, secrets, self.keyring)

@@ -7,6 +7,7 @@ import asyncio
 from abc import ABC, abstractmethod
 from typing import Any, cast
 
+TURN_SECONDS = 0.002  # for one read, which may hold tens of thousands of tiny records or frames
 _PARTING_SECONDS = 1.0  # for the peer to read why it is turned away
 _NOBODY = asyncio.Protocol()
 
@@ -16,19 +17,31 @@ class LayerError(ConnectionError):
 
 
 class Layer(asyncio.Transport, asyncio.Protocol, ABC):
-    __slots__ = ("_above", "_below", "_failed", "_finished", "_half_open", "_heard", "_open")
+    __slots__ = (
+        "_above",
+        "_below",
+        "_failed",
+        "_finished",
+        "_half_open",
+        "_heard",
+        "_open",
+        "_paused",
+        "_peer_done",
+        "_resting",
+    )
     _below: asyncio.Transport
     NAME: str
 
     def __init__(self, above: asyncio.Protocol) -> None:
         self._above = above
         self._heard = self._open = self._failed = False
+        self._paused = self._resting = self._peer_done = False
         self._finished = False  # nothing more may be written
         self._half_open: bool | None = None  # once the peer has finished: whether what is above still wants to write
 
     @abstractmethod
     def _receive(self, data: bytes) -> None:
-        """Raises LayerError."""
+        """Raises LayerError. After `_rest` it is called with no data, to go on with what it has left."""
 
     @abstractmethod
     def _say_goodbye(self) -> None:
@@ -48,6 +61,9 @@ class Layer(asyncio.Transport, asyncio.Protocol, ABC):
                 self._fail(error)
 
     def eof_received(self) -> bool:
+        self._peer_done = True
+        if self._resting:
+            return True
         if self._half_open is None:
             self._half_open = self._open and bool(self._above.eof_received())
         if not self._half_open:
@@ -67,13 +83,16 @@ class Layer(asyncio.Transport, asyncio.Protocol, ABC):
     def resume_writing(self) -> None:
         self._above.resume_writing()
 
-    # Called from above. A layer hands on all that it has read at once, so back pressure is the socket's own.
+    # Called from above. A layer hands on all of one read before it takes another, so back pressure is the socket's own.
 
     def pause_reading(self) -> None:
+        self._paused = True
         self._below.pause_reading()
 
     def resume_reading(self) -> None:
-        self._below.resume_reading()
+        self._paused = False
+        if not self._resting:
+            self._below.resume_reading()
 
     def is_reading(self) -> bool:
         return self._below.is_reading()
@@ -120,6 +139,21 @@ class Layer(asyncio.Transport, asyncio.Protocol, ABC):
     def _send(self, data: bytes) -> None:
         if data and not self._finished and not self._below.is_closing():
             self._below.write(data)
+
+    def _rest(self) -> None:
+        """Let other connections have their turn before the remainder of this read."""
+        if not self._resting and not self._below.is_closing():
+            self._resting = True
+            self._below.pause_reading()
+            asyncio.get_running_loop().call_soon(self._wake)
+
+    def _wake(self) -> None:
+        self._resting = False
+        self.data_received(b"")
+        if self._peer_done:
+            self.eof_received()
+        elif not (self._resting or self._paused or self._below.is_closing()):
+            self._below.resume_reading()
 
     def _finish(self) -> None:
         if self._open and not self._finished:

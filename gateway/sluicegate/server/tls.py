@@ -1,7 +1,7 @@
 """TLS on a connection that is already open, towards a client or the broker.
 
 The event loop's own TLS keeps a 256 KiB buffer for each connection, and cannot begin with bytes that were read along
-with a PROXY header. This one drives the same OpenSSL and keeps no buffer of its own.
+with a PROXY header. This one drives the same OpenSSL and keeps nothing for an idle one.
 """
 
 import asyncio
@@ -10,20 +10,21 @@ import ssl
 import time
 from typing import Any
 
-from sluicegate.server.layers import Layer, LayerError
+from sluicegate.server.layers import TURN_SECONDS, Layer, LayerError
 
 # The most that a record holds. OpenSSL's memory buffers never shrink, so they are given no more at a time.
 _RECORD = 16 * 2**10
 
 
 class TlsLayer(Layer):
-    __slots__ = ("_incoming", "_outgoing", "_tls")
+    __slots__ = ("_incoming", "_outgoing", "_tls", "_unread")
     NAME = "TLS"
 
     def __init__(self, above: asyncio.Protocol, context: ssl.SSLContext, server_name: str | None = None) -> None:
         """With `server_name` this end is the client."""
         super().__init__(above)
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+        self._unread = b""
         self._tls = context.wrap_bio(self._incoming, self._outgoing, server_name is None, server_name)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -59,7 +60,12 @@ class TlsLayer(Layer):
         incoming, read = self._incoming, self._tls.read
         pieces: list[bytes] = []
         ended, failure = False, None
+        data, self._unread, turn_ends = self._unread + data, b"", time.monotonic() + TURN_SECONDS
         for at in range(0, len(data), _RECORD):
+            if at and time.monotonic() > turn_ends:
+                self._unread = data[at:]
+                self._rest()
+                break
             incoming.write(data[at : at + _RECORD])
             if not (self._open or self._shake_hands()):
                 continue

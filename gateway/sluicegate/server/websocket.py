@@ -1,6 +1,7 @@
 """WebSocket as a byte stream. Frames need not match packets, and none is gathered, so any size of frame will do."""
 
 import asyncio
+import time
 from typing import Any
 
 from wsproto import ConnectionType, events
@@ -10,7 +11,7 @@ from wsproto.handshake import H11Handshake
 from wsproto.utilities import RemoteProtocolError
 
 from sluicegate.resources.vocabulary import Protocol
-from sluicegate.server.layers import Layer, LayerError
+from sluicegate.server.layers import TURN_SECONDS, Layer, LayerError
 
 LONGEST_REQUEST = 16 * 2**10
 _SUBPROTOCOLS = {  # the most wanted first
@@ -55,10 +56,10 @@ class WebSocketLayer(Layer):
     def _receive(self, data: bytes) -> None:
         if not self._open:
             data = self._read_request(data)
-        if not data:
+        if not self._open:
             return
         pieces: list[bytes | bytearray] = []
-        closing = None
+        closing, turn_ends = None, time.monotonic() + TURN_SECONDS
         self._frames.receive_data(data)
         for event in self._frames.events():
             if isinstance(event, events.BytesMessage):
@@ -73,6 +74,9 @@ class WebSocketLayer(Layer):
             elif isinstance(event, events.CloseConnection):
                 closing = event
             if closing:
+                break
+            if time.monotonic() > turn_ends:
+                self._rest()
                 break
         self._answer_ping()
         if content := b"".join(pieces):
