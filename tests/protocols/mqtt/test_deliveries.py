@@ -1,6 +1,7 @@
 """Deliveries that could cost a subscriber a message, its connection, or the gateway its memory."""
 
 import gc
+from dataclasses import replace
 
 import pytest
 
@@ -41,6 +42,16 @@ def test_a_message_is_not_taken_for_a_copy_of_the_one_before_that_only_its_prope
     for number, (side, tag) in enumerate(copies, 1):
         game.broker_sends(publish(number, subscription_ids=tag, user_properties=[("side", side)]))
     assert [packet.id for packet in game.client.take()] == [2, 3]
+
+
+@pytest.mark.parametrize(("most", "expected"), [(None, [9, 1, 2]), (1, [1, 2, 9])])
+def test_retained_messages_follow_the_answer_to_a_subscription_unless_waiting_could_cost_them(most, expected):
+    game = played(messaging_policy("ok", "ok*", maxMessages=most), version=V311).connect()
+    game.client_sends(Packet(Kind.SUBSCRIBE, 9, filters=[("ok/#", 1), ("ok2", 1)]))
+    first, second = (Packet(Kind.SUBACK, request.id, codes=[1]) for request in game.broker.take())
+    game.broker_sends(first, *(replace(publish(number), retain=True) for number in (1, 2)))
+    game.broker_sends(second)
+    assert [packet.id for packet in game.client.take()] == expected
 
 
 def test_the_most_properties_that_a_publisher_may_send_reach_a_subscriber_with_an_identifier():

@@ -35,6 +35,7 @@ _recent = RecentMessages()
 
 class Outbound:
     __slots__ = (
+        "_awaits_suback",
         "_backlog_rounds",
         "_buffers",
         "_claims",
@@ -56,6 +57,7 @@ class Outbound:
         self._copies: tuple[int, int, tuple[int, ...]] | None = None  # the last message's hash, QoS and tags
         self._backlog_rounds = 0  # while positive, a resumed session's backlog is being gathered
         self._discarded = False  # in this round
+        self._awaits_suback = False  # retained messages wait for the answer to the SUBSCRIBE that brought them
         link.down.largest = link.client_largest
 
     @property
@@ -119,6 +121,8 @@ class Outbound:
         link, outbox = self._link, self._outbox
         if self._backlog_rounds and outbox.unbounded_bytes > MOST_WAITING_BYTES:
             self._backlog_rounds = 0
+        if self._awaits_suback:
+            self._awaits_suback = self.subscriber.is_busy and outbox.unbounded_bytes <= PAUSE_BYTES
         while (entry := outbox.first) and entry.outgoing and self._may_send(entry.outgoing[0] & 6) and budget > 0:
             publish = Publish.parse(entry.received, link.broker_v5)
             packet = self._aged(entry.outgoing, publish, link.host.now() - entry.arrived)
@@ -134,7 +138,8 @@ class Outbound:
 
     def _may_send(self, qos: int) -> bool:
         link = self._link
-        return not (link.client_congested or self._backlog_rounds) and link.delivering.has_room_for(qos)
+        held = link.client_congested or self._backlog_rounds or self._awaits_suback
+        return not held and link.delivering.has_room_for(qos)
 
     def _set_room(self) -> None:
         link = self._link
@@ -170,6 +175,8 @@ class Outbound:
             return
         unchanged = passed is message and link.client_v5 == link.broker_v5 and not self.subscriber.tagged
         outgoing = packet if unchanged else self._rewritten(publish, passed, passed is not message, takers)
+        if publish.first & 1 and outbox.first is None:
+            self._follow_suback()
         if len(outgoing) > link.client_largest:
             self._drop(publish, _TOO_LARGE)
         elif not arrived and outbox.first is None and self._may_send(publish.first & 6):
@@ -178,6 +185,13 @@ class Outbound:
             link.guard.refuse_message(Action.SUBSCRIBE, "", RETRY)
         else:
             self._hold(Waiting(packet, arrived or link.host.now(), outgoing), publish, takers[0])
+
+    def _follow_suback(self) -> None:
+        """A SUBSCRIBE that the broker gets in parts is answered after the last, but brings messages from the first."""
+        guard, subscriber = self._link.guard, self.subscriber
+        if subscriber.is_busy and subscriber.tagged:
+            # Not under `maxMessages`, which would count them as waiting for a slow client.
+            self._awaits_suback = guard.revision.buffering.first(guard.client) is None
 
     def _find_lane(self, raw_topic: bytes) -> Lane:
         link, subscriber = self._link, self.subscriber
