@@ -10,7 +10,7 @@ from sluicegate.protocols.mqtt import codec
 from sluicegate.protocols.mqtt.codec import Code, Hangup, ProtocolError
 from sluicegate.protocols.mqtt.grants import restore
 from sluicegate.protocols.mqtt.link import Link, message_of, outgoing_properties
-from sluicegate.protocols.mqtt.packets import Connack, Connect, Will
+from sluicegate.protocols.mqtt.packets import Ack, Connack, Connect, Will
 from sluicegate.protocols.mqtt.properties import Property, with_numbers
 from sluicegate.protocols.mqtt.subscriptions import Subscription
 from sluicegate.protocols.ports import Credentials, Session
@@ -74,8 +74,11 @@ class Handshake:
         link = self._link
         if not link.level and packet[0] == codec.CONNECT:
             self._connect(packet)
-        elif link.level and packet[0] in (codec.AUTH, codec.DISCONNECT):
+        elif link.level and packet[0] == codec.AUTH:
             link.to_broker.append(packet)  # only under enhanced authentication is the client heard this early
+        elif link.level and packet[0] == codec.DISCONNECT:
+            # Without its properties, which could lengthen the session past what the policy allows.
+            link.to_broker.append(Ack(codec.DISCONNECT, 0, Ack.parse(packet, True).code).encode(True))
         else:
             raise ProtocolError("the client did not log in first", Code.PROTOCOL_ERROR)
 

@@ -155,10 +155,10 @@ class MqttSession:
         if self._closed:
             return
         try:
-            if self._handshake is None and self._link.guard.revision is not self._gate.revision:
-                self._follow_revision()
+            self._follow_revision()
             if step:
                 step(*arguments)
+                self._follow_revision()  # the step may have ended a handshake that began under an earlier one
             self._settle()
         except Exception as error:
             self._fail(error)
@@ -229,8 +229,8 @@ class MqttSession:
             link.to_broker.append(packet)
         elif packet != codec.frame(codec.PINGREQ):
             raise ProtocolError("a packet is not a PINGREQ, or not one of this version of MQTT")
-        elif self._broker_paused or len(link.pings) >= _MOST_CLIENT_PINGS:
-            link.to_client.append(_PINGRESP)  # the broker's answer would be stuck behind what is not being read
+        elif len(link.pings) >= _MOST_CLIENT_PINGS:
+            link.to_client.append(_PINGRESP)
         else:
             link.ping(None)
 
@@ -262,6 +262,8 @@ class MqttSession:
 
     def _follow_revision(self) -> None:
         link = self._link
+        if self._handshake or link.guard.revision is self._gate.revision:
+            return
         guard = link.guard = self._gate.guard(link.login)
         if refusal := guard.admit(durable=link.session_expiry > 0):
             link.will_withdrawn = True
@@ -310,6 +312,11 @@ class MqttSession:
         if pause_broker != self._broker_paused and link.broker:
             self._broker_paused = pause_broker
             link.broker.pause_reading() if pause_broker else link.broker.resume_reading()
+        if pause_broker and not link.down.tired and None in link.pings:
+            # The broker's answers are stuck behind what is not being read, and for longer than a rest.
+            link.to_client.append(_PINGRESP * link.pings.count(None))
+            link.pings = [answered or ignore for answered in link.pings]
+            self._flush()
         link.unsettled = not idle or pause_client or pause_broker or self._resting or link.client_congested
 
     def _has_heard_all(self) -> bool:
@@ -351,6 +358,9 @@ class MqttSession:
         self._lose_broker(f"the login took more than {HANDSHAKE_SECONDS:.0f} s")
 
     def _give_up(self) -> None:
+        link = self._link
+        # An MQTT 3 client's DISCONNECT may still wait behind messages that its rate limit holds back.
+        link.will_withdrawn |= link.up.held and not link.client_v5
         raise _Over
 
     def _token_expired(self) -> None:

@@ -73,7 +73,8 @@ class Subscriber:
         self.revise()
 
     def revise(self) -> None:
-        self._stale = self._stale or bool(self.table.special)
+        # A change under way was judged by the revision before, and may not be in the table yet.
+        self._stale = self.is_busy or bool(self.table.special)
 
     def end_share(self, name: str) -> None:
         if self.table.special:
@@ -243,6 +244,8 @@ class Subscriber:
                 self.table.put(key, old)
                 undone = True
         self._changed()
+        if self._owner and not self._is_remembered(change):
+            self._save()  # to keep true the record that it has, though the client need not wait for that
         if request and request.first == codec.SUBSCRIBE:
             if undone and self._is_remembered(change):
                 self._save()
