@@ -12,7 +12,9 @@ _CONFIGURATION = """\
   xsi:schemaLocation="
     http://www.springframework.org/schema/beans http://www.springframework.org/schema/beans/spring-beans.xsd
     http://activemq.apache.org/schema/core http://activemq.apache.org/schema/core/activemq-core.xsd">
-  <broker xmlns="http://activemq.apache.org/schema/core" persistent="false" useJmx="false" advisorySupport="false">
+  <broker xmlns="http://activemq.apache.org/schema/core" useJmx="false" advisorySupport="false"
+    persistent="{persistent}" dataDirectory="{folder}">
+    {journal}
     <plugins>
       <simpleAuthenticationPlugin anonymousAccessAllowed="true">
         <users><authenticationUser username="guest" password="guest" groups="users"/></users>
@@ -22,6 +24,10 @@ _CONFIGURATION = """\
   </broker>
 </beans>
 """
+_JOURNAL = """\
+<persistenceAdapter>
+  <kahaDB directory="{folder}/kahadb" journalDiskSyncStrategy="never" journalMaxFileLength="8mb"/>
+</persistenceAdapter>"""
 
 
 class ActiveMQ(StompBroker):
@@ -34,11 +40,13 @@ class ActiveMQ(StompBroker):
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
 
-    def start(self, *, quick=True):
-        """`quick` trades the speed of a long run for that of starting."""
+    def start(self, *, quick=True, persistent=False):
+        """`quick` trades the speed of a long run for that of starting. A `persistent` one keeps its queues."""
         require("activemq")
         configuration = self.folder / "activemq.xml"
-        configuration.write_text(_CONFIGURATION.format(address=f"{LOOPBACK}:{self.stomp_port}"))
+        journal = _JOURNAL.format(folder=self.folder) if persistent else ""
+        storage = {"persistent": str(persistent).lower(), "journal": journal, "folder": self.folder}
+        configuration.write_text(_CONFIGURATION.format(address=f"{LOOPBACK}:{self.stomp_port}", **storage))
         places = {"home": _HOME, "base": self.folder, "conf": self.folder, "data": self.folder}
         command = [require("java"), "-Xmx512m", *(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"] if quick else [])]
         command += [f"-Dactivemq.{name}={path}" for name, path in places.items()]

@@ -1,0 +1,64 @@
+"""Bugs to plant in the real gateway, to show that the checker finds them. Each does harm only when something fails."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+
+def launcher(folder, bugs):
+    """Writes a program that is `sluicegate` with these bugs."""
+    path = folder / "faulty-sluicegate"
+    script = f"import sys; sys.path.append({str(Path(__file__).parents[1])!r}); from history import planted\n"
+    script += "".join(f"planted.{bug.__name__}()\n" for bug in bugs)
+    path.with_suffix(".py").write_text(script + "from sluicegate.cli.app import main; main()\n")
+    path.write_text(f'#!/bin/sh\nexec "{sys.executable}" "$0.py" "$@"\n')
+    path.chmod(0o755)
+    return path
+
+
+def _after(owner, method, step):
+    original = getattr(owner, method)
+
+    def patched(*arguments):
+        result = original(*arguments)
+        step(*arguments)
+        return result
+
+    setattr(owner, method, patched)
+
+
+def forget_rules():
+    """A resumed session gets its subscriptions back without their rules."""
+    from sluicegate.protocols.mqtt import handshake
+
+    restore = handshake.restore
+    handshake.restore = lambda stored: restore(replace(stored, rules=()))
+
+
+def acknowledge_early():
+    """A delivery that has to wait for the client is acknowledged to the broker at once."""
+    from sluicegate.protocols.mqtt.outbound import Outbound
+
+    def acknowledge(outbound, _entry, publish, _claim):
+        if publish.qos == 1:
+            outbound._link.to_broker.append(b"\x40\x02" + publish.id.to_bytes(2))
+
+    _after(Outbound, "_hold", acknowledge)
+
+
+def release_early():
+    """A QoS 2 message is released at the broker before its sender says so."""
+    from sluicegate.protocols.mqtt.inbound import Inbound
+
+    _after(Inbound, "_forward", lambda inbound, publish, *_: publish.qos == 2 and inbound._free(publish.id))
+
+
+def leak():
+    """The topic of every message that takes the careful way in is kept for ever."""
+    from sluicegate.protocols.mqtt.inbound import Inbound
+
+    kept = []
+    _after(Inbound, "_forward", lambda _, publish, *__: kept.append(publish.topic))
+
+
+BUGS = {bug.__name__: bug for bug in (forget_rules, acknowledge_early, release_early, leak)}
