@@ -21,6 +21,10 @@ class Fault:
         text = ": ".join(part for part in (place, self.resource, format_path(self.field), self.message) if part)
         return f"{text}; {self.hint}" if self.hint else text
 
+    def as_json(self) -> dict[str, object]:
+        place = {"field": format_path(self.field), "file": self.file, "line": self.line or None}
+        return {"resource": self.resource, "message": self.message, "hint": self.hint, **place}
+
 
 class InvalidInput(Exception):
     """Input that cannot be used, with every fault that was found in it."""

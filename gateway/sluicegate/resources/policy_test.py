@@ -121,9 +121,7 @@ class Case(Request):
     @model_validator(mode="after")
     def _can_hold(self) -> Self:
         if self.filter and self.expect != "Filtered":
-            raise FieldError(
-                "filter", f"no filter stops a request that is {self.expect}; expect Filtered, or remove it"
-            )
+            raise FieldError("filter", f"stops nothing that is {self.expect}; expect Filtered, or remove it")
         return self
 
 

@@ -1,0 +1,73 @@
+"""Faults in manifests, and warnings about what is valid but probably not meant."""
+
+from collections.abc import Iterable, Iterator
+
+from sluicegate.analysis.check import content, identities, order, patterns
+from sluicegate.analysis.check.findings import Code, Finding
+from sluicegate.analysis.revisions import all_faults, parse_tests
+from sluicegate.guard.closure import Closure, gather
+from sluicegate.guard.revision import Revision
+from sluicegate.resources.endpoint import EndpointSpec
+from sluicegate.resources.faults import Fault
+from sluicegate.resources.manifests import Manifests, Resource
+from sluicegate.resources.values import Model
+from sluicegate.resources.vocabulary import API_VERSION
+
+__all__ = ["Code", "Finding", "check", "warnings_for"]
+
+
+def check(manifests: Manifests, endpoint: str | None = None) -> list[Finding]:
+    """Invalid input gets no warnings. Raises InvalidInput if `endpoint` names none."""
+    tests, faults = parse_tests(manifests)
+    faults = all_faults(manifests) + faults
+    if not faults and not manifests.resources and not tests:
+        faults.append(Fault("there are no resources", f"name files that hold some of apiVersion {API_VERSION}"))
+    if not faults:
+        endpoints = [manifests.endpoint(endpoint)] if endpoint else list(manifests.all(EndpointSpec))
+        closures = [gather(manifests, each) for each in endpoints]
+        faults = [fault for closure in closures for fault in closure.conflicts]
+    if faults:
+        return [Finding(Code.INVALID, fault) for fault in dict.fromkeys(faults)]
+
+    findings = [Finding(Code.MISSING_REFERENCE, fault) for closure in closures for fault in closure.missing]
+    resources = closures[0].resources if endpoint else manifests.resources
+    for closure in closures:
+        findings += _unaccepted(_in_context(closure), closure.resources)
+    for resource in resources:
+        findings += _unaccepted(patterns.warnings(resource), [resource])
+    used = {id(resource) for closure in closures for resource in closure.resources}
+    for resource in resources:
+        if id(resource) not in used and Code.UNUSED not in resource.accepted_warnings:
+            lister = "no endpoint, and no policy of one," if resource.kind == "AccessFilter" else "no endpoint"
+            findings.append(Finding(Code.UNUSED, resource.fault((), f"{lister} lists it", "list it, or remove it")))
+    return sorted(dict.fromkeys(findings), key=lambda finding: (finding.fault.file, finding.fault.line))
+
+
+def warnings_for(resource: Resource[Model], others: Iterable[Resource[Model]] = ()) -> list[Finding]:
+    """The warnings that storing one valid resource among the valid ones of its namespace would bring.
+
+    Missing references and `unused` are left out, as resources arrive one at a time. An endpoint also gets the warnings
+    of what it lists, as far as they depend on it.
+    """
+    manifests = Manifests([resource, *(other for other in others if str(other) != str(resource))])
+    findings = _unaccepted(patterns.warnings(resource), [resource])
+    for endpoint in manifests.all(EndpointSpec):
+        closure = gather(manifests, endpoint)
+        if not closure.conflicts and any(each is resource for each in closure.resources):
+            about = None if endpoint is resource else resource
+            found = _unaccepted(_in_context(closure, about), closure.resources)
+            findings += (each for each in found if about is None or each.fault.resource == str(about))
+    return [finding for finding in dict.fromkeys(findings) if finding.severity == "warning"]
+
+
+def _in_context(closure: Closure, about: Resource[Model] | None = None) -> Iterator[Finding]:
+    """`about` allows the costly checks to pass over other resources."""
+    revision = Revision(closure)
+    yield from order.warnings(revision, about)
+    yield from identities.warnings(revision)
+    yield from content.warnings(revision)
+
+
+def _unaccepted(findings: Iterable[Finding], resources: Iterable[Resource[Model]]) -> list[Finding]:
+    accepted = {(str(resource), code) for resource in resources for code in resource.accepted_warnings}
+    return [finding for finding in findings if (finding.fault.resource, finding.code) not in accepted]

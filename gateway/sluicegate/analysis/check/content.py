@@ -1,0 +1,100 @@
+"""Warnings about filters: those that a label gets around, and those that destroy what others wait for."""
+
+from collections.abc import Iterator, Sequence
+
+from sluicegate.analysis.check.findings import Code, Finding
+from sluicegate.analysis.reasoning.marks import Budget, TooHard, mark
+from sluicegate.analysis.reasoning.names import Alphabet, NameSearch, Region, forms
+from sluicegate.analysis.reasoning.population import variables_of
+from sluicegate.filters.chain import Step
+from sluicegate.filters.mime import MimeSet
+from sluicegate.filters.registry import find_type
+from sluicegate.guard.revision import Revision, stage_of
+from sluicegate.policy.policies import MessagingPolicy
+from sluicegate.resources.vocabulary import Action, Space, Stage
+
+_STEPS = 200_000
+
+
+def warnings(revision: Revision) -> Iterator[Finding]:
+    closure = revision.closure
+    open_to: dict[str, list[str]] = {}  # for each of the endpoint's filters, the policies that leave a way around it
+    for resource, policy in zip(closure.messaging_policies, revision.policies, strict=True):
+        stages = {stage_of(action) for action in policy.spec.actions if action is not Action.CONTROL}
+        own, common = (_steps(revision, names, stages) for names in (policy.spec.filters, revision.spec.filters))
+        scoped = [step for step in own if step.mime_types]
+        if scoped and not _is_closed(
+            revision, policy, [step.mime_types for step in (*own, *common) if step.mime_types]
+        ):
+            message = f"a message labelled with another type gets past {', '.join(step.name for step in scoped)}"
+            hint = f"set contentTypes to [{', '.join(_types(scoped))}], or declare the type in the endpoint's topics"
+            yield Finding(Code.FILTER_BYPASS, resource.fault(("filters",), message, hint))
+        if any(step.mime_types for step in common) and not _is_closed(revision, policy, None):
+            for step in common:
+                if step.mime_types:
+                    open_to.setdefault(step.name, []).append(policy.name)
+        if Action.RECEIVE in policy.spec.actions:
+            for step in filter(_drops_deliveries, (*common, *own)):
+                message = f"filter {step.name} drops what it rejects on delivery, so no other consumer gets it either"
+                hint = "set the filter's onReject to DeadLetter, or its stages to [Publish]"
+                yield Finding(Code.LOSSY_FILTER, resource.fault(("filters",), message, hint))
+
+    for name, policies in open_to.items():
+        which = ", ".join(policies[:5]) + (" and others" if len(policies) > 5 else "")
+        message = f"under {which}, a message labelled with another type gets past {name}"
+        hint = "give those policies contentTypes, or declare the types in topics"
+        path = ("filters", revision.spec.filters.index(name))
+        yield Finding(Code.FILTER_BYPASS, closure.endpoint.fault(path, message, hint))
+
+
+def _steps(revision: Revision, names: Sequence[str], stages: set[Stage]) -> list[Step]:
+    steps = (revision.filters.get(name) for name in dict.fromkeys(names))
+    return [step for step in steps if step and not stages.isdisjoint(step.stages)]
+
+
+def _types(steps: Sequence[Step]) -> list[str]:
+    specs = [step.spec for step in steps if step.spec]
+    return list(
+        dict.fromkeys(
+            each for spec in specs for each in spec.mime_types or find_type(spec.type, spec.version).mime_types
+        )
+    )
+
+
+def _drops_deliveries(step: Step) -> bool:
+    rejects = step.spec is not None and not find_type(step.spec.type, step.spec.version).transforms
+    return rejects and not step.audit and step.on_reject == "Drop" and Stage.DELIVER in step.stages
+
+
+def _is_closed(revision: Revision, policy: MessagingPolicy, scopes: Sequence[MimeSet] | None) -> bool:
+    """Whether each message under the policy has a type in one of the scopes. Without scopes, any settled type does."""
+
+    def is_seen(mime_range: str) -> bool:
+        types = MimeSet([mime_range])
+        return not types.everything if scopes is None else any(scope.covers(types) for scope in scopes)
+
+    if policy.spec.content_types and all(map(is_seen, policy.spec.content_types)):
+        return True
+    return policy.space is Space.TOPIC and bool(revision.spec.topics) and _has_declared_types(revision, policy)
+
+
+def _has_declared_types(revision: Revision, policy: MessagingPolicy) -> bool:
+    """A declared type leaves publishers no choice, whether or not a filter sees it."""
+    values = {variable: [mark(number, tame=True)] for number, variable in enumerate(variables_of(policy))}
+    excepted = tuple(form for pattern in policy.excepted for form in forms(pattern, values))
+    own = Region(tuple(forms(policy.destination, values)), excepted, policy.destination.prefix.startswith("$"))
+    search = NameSearch([own], Alphabet("+#"), Budget(_STEPS))
+    seen = set()
+    try:
+        while (name := search.shortest()) is not None:
+            entry = revision.topic_entry(name)
+            if entry is None or entry in seen or not revision.spec.topics[entry].content_type:
+                return False
+            seen.add(entry)
+            earlier = zip(revision.spec.topics[:entry], revision.topic_patterns, strict=False)
+            untyped = tuple(form for facts, each in earlier if not facts.content_type for form in forms(each, {}))
+            pattern = revision.topic_patterns[entry]
+            search.exclude(Region(tuple(forms(pattern, {})), untyped, pattern.prefix.startswith("$")))
+    except TooHard:
+        return False
+    return True

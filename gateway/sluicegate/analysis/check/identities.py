@@ -1,0 +1,142 @@
+"""Warnings about who a policy takes its clients to be."""
+
+from collections.abc import Iterator
+
+from sluicegate.analysis.check.findings import Code, Finding
+from sluicegate.analysis.reasoning.population import (
+    CLIENT_ID,
+    COMMON_NAME,
+    GROUP_ID,
+    USER_ID,
+    Demand,
+    id_patterns,
+    name_pattern,
+    variables_of,
+)
+from sluicegate.analysis.reasoning.search import Question, Reasoner
+from sluicegate.analysis.requests import knows_users, takes_certificates
+from sluicegate.guard.revision import Revision
+from sluicegate.policy.patterns import Variable
+from sluicegate.policy.policies import MessagingPolicy
+from sluicegate.resources.clients import ClientCriteria
+from sluicegate.resources.faults import FieldPath, nearest
+from sluicegate.resources.manifests import Resource
+from sluicegate.resources.values import Model
+
+_MOST_CONNECTION_POLICIES = 8  # that are tried for a client that could pick its ID
+
+
+def warnings(revision: Revision) -> Iterator[Finding]:
+    closure = revision.closure
+    for position, blocked in enumerate(revision.spec.blocked_clients):
+        yield from _unmeetable(revision, closure.endpoint, ("blockedClients", position), blocked)
+    for admitting in closure.connection_policies:
+        yield from _unmeetable(revision, admitting, ("clients",), admitting.spec.clients)
+    doors = _OpenDoors(revision)
+    for resource, policy in zip(closure.messaging_policies, revision.policies, strict=True):
+        yield from _unmeetable(revision, resource, ("clients",), policy.spec.clients)
+        for variable in variables_of(policy):
+            path = (policy.space.value if variable in policy.destination.variables else "except",)
+            yield from _lacking(revision, resource, path, variable)
+        if door := doors.for_policy(policy):
+            in_name = CLIENT_ID in variables_of(policy)
+            message = (
+                f"it trusts the client ID, which connection policy {door} of {closure.endpoint} lets clients choose"
+            )
+            hint = 'tie the ID to an identity, as in clientIDs: ["${UserID}-*"], or go by user or certificate instead'
+            where = (policy.space.value,) if in_name else ("clients", "clientIDs")
+            yield Finding(Code.UNBOUND_CLIENT_ID, resource.fault(where, message, hint))
+
+
+class _OpenDoors:
+    """The connection policies that let a client choose its ID."""
+
+    def __init__(self, revision: Revision) -> None:
+        self._revision = revision
+        self._doors = [policy for policy in revision.connection_policies if not _binds_id(policy.spec.clients)]
+        self._reasoner = Reasoner(revision) if self._doors else None
+
+    def for_policy(self, policy: MessagingPolicy) -> str | None:
+        clients = policy.spec.clients
+        goes_by_id = bool(id_patterns(clients)) and not _names_someone(clients)
+        if not self._reasoner or _binds_id(clients) or not (goes_by_id or CLIENT_ID in variables_of(policy)):
+            return None
+        for door in self._doors[:_MOST_CONNECTION_POLICIES]:
+            if door.clients.is_everyone:
+                return door.name
+            within = [Demand(self._revision, policy.clients), Demand(self._revision, door.clients)]
+            if self._reasoner.answer(Question(None, within, (), lambda *_: True)).example:
+                return door.name
+        return None
+
+
+def _binds_id(clients: ClientCriteria) -> bool:
+    patterns = id_patterns(clients)
+    tied = all(any(variable != CLIENT_ID for variable in pattern.variables) for pattern in patterns)
+    return bool(patterns) and (tied or (_names_someone(clients) and not any(each.has_wildcards for each in patterns)))
+
+
+def _names_someone(clients: ClientCriteria) -> bool:
+    """Whether the criteria ask for something that a client cannot just claim."""
+    lists = (clients.user_ids, clients.group_ids, clients.common_names, *(clients.claims or {}).values())
+    return any(texts and "*" not in texts for texts in lists)
+
+
+def _unmeetable(
+    revision: Revision, resource: Resource[Model], path: FieldPath, clients: ClientCriteria
+) -> Iterator[Finding]:
+    needs = [
+        ("userIDs", USER_ID, clients.user_ids),
+        ("anonymous", USER_ID, clients.anonymous is False),
+        ("groupIDs", GROUP_ID, clients.group_ids),
+        ("commonNames", COMMON_NAME, clients.common_names),
+        ("claims", Variable("Claim."), clients.claims),
+        *(("clientIDs", variable, True) for pattern in id_patterns(clients) for variable in pattern.variables),
+    ]
+    for field, variable, needed in needs:
+        if needed:
+            yield from _lacking(revision, resource, (*path, field), variable)
+
+    spec, endpoint = revision.spec, revision.closure.endpoint
+    defined = spec.authentication.groups
+    if defined and knows_users(spec) and not spec.authentication.jwt and not takes_certificates(spec):
+        for position, text in enumerate(clients.group_ids or ()):
+            if text not in defined and not any(map(name_pattern(text).matches, defined)):
+                hint = _suggest(text, list(defined)[:200], "add it to authentication.groups")
+                fault = resource.fault((*path, "groupIDs", position), f"{endpoint} has no group {text!r}", hint)
+                yield Finding(Code.NO_IDENTITY, fault)
+    for field, given, known in (
+        ("listeners", clients.listeners, [listener.name for listener in spec.listeners]),
+        ("protocols", clients.protocols, [str(listener.protocol) for listener in spec.listeners]),
+    ):
+        if given and set(given).isdisjoint(known):
+            hint = _suggest(given[0], known, "add one, or change the criterion")
+            message = f"{endpoint} has no listener that is {' or '.join(given)}"
+            yield Finding(Code.NO_LISTENER, resource.fault((*path, field), message, hint))
+
+
+def _suggest(word: str, known: list[str], otherwise: str) -> str:
+    guess = nearest(word, known)
+    return f"did you mean {guess}?" if guess else otherwise
+
+
+def _lacking(revision: Revision, resource: Resource[Model], path: FieldPath, variable: Variable) -> Iterator[Finding]:
+    spec = revision.spec
+    tokens = bool(spec.authentication.jwt)
+    if variable == CLIENT_ID:
+        return
+    if variable == USER_ID:
+        possible, what, hint = knows_users(spec), "a user", "set authentication.passwords to Broker, or add jwt"
+    elif variable == GROUP_ID:
+        possible = tokens or takes_certificates(spec) or (knows_users(spec) and bool(spec.authentication.groups))
+        what, hint = (
+            "a group",
+            "list groups under authentication with passwords: Broker, or take tokens or certificates",
+        )
+    elif variable == COMMON_NAME:
+        possible, what, hint = takes_certificates(spec), "a common name", "set tls.clientCertificate on a listener"
+    else:
+        possible, what, hint = tokens, "a token's claim", "add an issuer to authentication.jwt"
+    if not possible:
+        message = f"it needs {what}, which {revision.closure.endpoint} cannot establish"
+        yield Finding(Code.NO_IDENTITY, resource.fault(path, message, hint))

@@ -1,0 +1,121 @@
+"""The requests that one revision allows and another denies."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from sluicegate.analysis.decisions import decide
+from sluicegate.analysis.diff.report import Entry, request_for
+from sluicegate.analysis.reasoning.population import Demand, involves_groups
+from sluicegate.analysis.reasoning.search import Answer, Question, Reasoner
+from sluicegate.analysis.requests import knows_users
+from sluicegate.guard.revision import Revision
+from sluicegate.identity import Client
+from sluicegate.policy.criteria import Criteria
+from sluicegate.policy.policies import MessagingPolicy
+from sluicegate.resources.clients import ClientCriteria
+from sluicegate.resources.policies import MessagingPolicySpec
+from sluicegate.resources.vocabulary import Action, Space
+
+_EVERYONE = {"clientIDs": ["*"]}
+_Asked = tuple[Space, Action]
+
+
+def sameness(
+    reasoner: Reasoner, revision: Revision, criteria: Criteria, policy: MessagingPolicy | None = None
+) -> Hashable:
+    """Equal for two policies, or two sets of criteria, only if they match the same requests in their revisions."""
+    if reasoner.population.regrouped and involves_groups(criteria.spec, policy):
+        return object()
+    spec = criteria.spec
+    who = tuple(tuple(value.items()) if isinstance(value, dict) else value for value in vars(spec).values())
+    if policy is None:
+        return knows_users(revision.spec), who
+    where = (policy.destination.tokens, frozenset(each.tokens for each in policy.excepted))
+    return knows_users(revision.spec), who, where, revision.spelling, frozenset(revision.own_destinations)
+
+
+def gains(reasoner: Reasoner, less: Revision, more: Revision, section: Literal["gained", "lost"]) -> Iterator[Entry]:
+    """What `more` allows and `less` does not. All that a newly admitted client may do counts as its one Connect."""
+    comparison = _Comparison(reasoner, less, more, section)
+    yield from comparison.unblocked()
+    if less.audit:
+        return
+    yield from comparison.admitted()
+    for asked in more.lists:
+        yield from comparison.granted(asked)
+    yield from comparison.waved_through()
+
+
+@dataclass(frozen=True, slots=True)
+class _Comparison:
+    reasoner: Reasoner
+    less: Revision
+    more: Revision
+    section: Literal["gained", "lost"]
+
+    def unblocked(self) -> Iterator[Entry]:
+        kept = {sameness(self.reasoner, self.more, Criteria(spec)) for spec in self.more.spec.blocked_clients}
+        for position, spec in enumerate(self.less.spec.blocked_clients):
+            criteria = Criteria(spec)
+            if sameness(self.reasoner, self.less, criteria) not in kept:
+                what = f"Connect, for clients that blockedClients[{position}] {self._tense('blocked', 'blocks')}"
+                yield from self._entries(self._ask(None, Demand(self.less, criteria), []), None, what)
+
+    def admitted(self) -> Iterator[Entry]:
+        kept = {sameness(self.reasoner, self.less, policy.clients) for policy in self.less.connection_policies}
+        for policy in self.more.connection_policies:
+            if sameness(self.reasoner, self.more, policy.clients) not in kept:
+                answer = self._ask(None, Demand(self.more, policy.clients), [(self.less, None)])
+                what = f"Connect, with all that the policies grant such clients, by connection policy {policy.name}"
+                yield from self._entries(answer, None, what, policy.name)
+
+    def granted(self, asked: _Asked) -> Iterator[Entry]:
+        kept = {sameness(self.reasoner, self.less, each.clients, each) for each in self.less.lists[asked].policies}
+        # Narrow accepts any filter, except as part of a shared subscription.
+        narrowed = asked[1] is Action.SUBSCRIBE and self.less.spec.broad_subscriptions == "Narrow"
+        for policy in self.more.lists[asked].policies:
+            if sameness(self.reasoner, self.more, policy.clients, policy) in kept:
+                continue
+            demand, beyond = Demand(self.more, policy.clients, policy), [(self.less, None)]
+            answer = self._ask(asked, demand, beyond, filters=not narrowed)
+            if narrowed and not answer.example and self.more.lists[Space.SUBSCRIPTION, Action.RECEIVE].policies:
+                answer.undecided |= self._ask(asked, demand, beyond).undecided
+            what = f"{asked[1]} on {asked[0]} {policy.destination.text}, by policy {policy.name}"
+            yield from self._entries(answer, asked, what, policy.name)
+
+    def waved_through(self) -> Iterator[Entry]:
+        """Examples of what Audit and Narrow let in. The settings themselves are reported in any case."""
+        everyone = Criteria(ClientCriteria.model_validate(_EVERYONE))
+        subscribing = (Space.TOPIC, Action.SUBSCRIBE)
+        cases: list[tuple[_Asked | None, str]] = []
+        if self.more.audit:
+            cases = [(asked, "Audit mode") for asked in (None, (Space.TOPIC, Action.PUBLISH), subscribing)]
+        elif (self.less.spec.broad_subscriptions, self.more.spec.broad_subscriptions) == ("Refuse", "Narrow"):
+            cases = [(subscribing, "broadSubscriptions: Narrow")]
+        for asked, setting in cases:
+            spec = MessagingPolicySpec.model_validate({"topic": "*", "actions": ["Publish"], "clients": _EVERYONE})
+            anything = MessagingPolicy("", spec, self.more.spelling) if asked else None
+            answer = self._ask(asked, Demand(self.more, everyone, anything), [(self.less, None)])
+            if answer.example:
+                yield from self._entries(answer, asked, f"{asked[1] if asked else 'Connect'}, by {setting}")
+
+    def _ask(
+        self, asked: _Asked | None, demand: Demand, beyond: Sequence[tuple[Revision, None]], filters: bool = True
+    ) -> Answer:
+        def confirm(client: Client, name: str) -> bool:
+            request = request_for((self.less, self.more), asked, client, name)
+            return decide(self.less, request).verdict == "Denied" != decide(self.more, request).verdict
+
+        return self.reasoner.answer(Question(asked, [demand], beyond, confirm, self.more, filters))
+
+    def _entries(self, answer: Answer, asked: _Asked | None, what: str, policy: str | None = None) -> Iterator[Entry]:
+        endpoint, widens = self._tense(self.more.name, self.less.name), self.section == "gained"
+        if answer.example:
+            example = request_for((self.less, self.more), asked, *answer.example)
+            yield Entry(self.section, endpoint, what, policy, example, widens)
+        elif answer.undecided:
+            yield Entry("undecided", endpoint, f"may be {self.section}: {what}", policy, None, widens)
+
+    def _tense(self, if_gained: str, if_lost: str) -> str:
+        return if_gained if self.section == "gained" else if_lost

@@ -1,0 +1,78 @@
+"""Differences in the endpoint itself. Every field is reported here unless its effect is worked out elsewhere."""
+
+import json
+from collections.abc import Iterator, Mapping
+
+from sluicegate.analysis.diff.report import Entry
+from sluicegate.analysis.diff.terms import Terms, change, sieves
+from sluicegate.guard.revision import Revision
+from sluicegate.resources.vocabulary import Stage
+
+_WORKED_OUT = ("connectionPolicies", "messagingPolicies", "blockedClients", "filters", "authentication.groups")
+
+
+def changed_settings(old: Revision, new: Revision) -> Iterator[Entry]:
+    for stage in Stage:
+        was, now = (Terms(sieves(revision, revision.spec.filters, stage)) for revision in (old, new))
+        if was != now:
+            message = f"all traffic at the {stage} stage: {now.since(was)}"
+            yield Entry("changed", new.name, message, widens=now.is_laxer_than(was))
+
+    before, after = (dict(_fields(each.spec.model_dump(mode="json", by_alias=True))) for each in (old, new))
+    for name in before | after:
+        if before.get(name) != after.get(name):
+            message = change(name, before.get(name), after.get(name))
+            if doubt := _doubt(name, old, new):
+                yield Entry("undecided", new.name, f"{message}, which may change {doubt}", widens=True)
+            else:
+                yield Entry("changed", new.name, message, widens=_widens(name, old, new))
+
+
+def _fields(value: object, name: str = "") -> Iterator[tuple[str, str]]:
+    if name in _WORKED_OUT or value is None:
+        return
+    if isinstance(value, Mapping):
+        for key, inner in value.items():
+            yield from _fields(inner, f"{name}.{key}".lstrip("."))
+        if name.endswith(".tls"):
+            yield name, "on"
+    elif name == "listeners" and isinstance(value, list):
+        for listener in value:
+            yield from _fields(
+                {key: inner for key, inner in listener.items() if key != "name"}, f"{name}.{listener['name']}"
+            )
+    else:
+        yield name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _doubt(name: str, old: Revision, new: Revision) -> str:
+    """What a field decides that the manifests alone do not show."""
+    if name == "broker.flavor":
+        return "which destinations a name reaches"
+    if name == "authentication.jwt" and new.spec.authentication.jwt:
+        return "who can prove an identity"
+    for listener in new.spec.listeners:
+        part = name.removeprefix(f"listeners.{listener.name}.")
+        if part in (
+            "protocol",
+            "address",
+            "tls.clientCertificate",
+            "tls.clientCASecretName",
+            "proxyProtocol.trustedAddresses",
+        ):
+            return "who can reach the gateway, and as whom"
+    return ""
+
+
+def _widens(name: str, old: Revision, new: Revision) -> bool:
+    match name:
+        case "mode":
+            return new.audit
+        case "broadSubscriptions":
+            return new.spec.broad_subscriptions == "Narrow"
+        case "authentication.passwords":
+            return bool(new.spec.authentication.jwt) and new.spec.authentication.passwords == "Broker"
+        case "topics":  # a message's type decides which filters see it
+            types = [[(entry.topic, entry.content_type) for entry in each.spec.topics] for each in (old, new)]
+            return types[0] != types[1] and bool(old.filters or any(each.spec.content_types for each in old.policies))
+    return False

@@ -1,0 +1,97 @@
+"""The terms on which a policy grants: its filters and limits, by meaning rather than by name."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from sluicegate.analysis.explain import route_limits
+from sluicegate.filters.mime import MimeSet, essence
+from sluicegate.guard.revision import Revision, stage_of
+from sluicegate.policy.policies import ConnectionPolicy, MessagingPolicy
+from sluicegate.resources.values import format_duration
+from sluicegate.resources.vocabulary import Action, Stage
+
+
+@dataclass(frozen=True, slots=True)
+class Sieve:
+    """A filter. Two are equal if they do the same."""
+
+    name: str = field(compare=False)
+    settings: tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    filters: tuple[Sieve, ...] = ()
+    content_types: frozenset[str] = frozenset("*")
+    limits: tuple[tuple[str, str], ...] = ()
+    durable: bool = True
+
+    def is_laxer_than(self, old: "Terms") -> bool:
+        """Whether a message may pass now that did not. A filter that has changed at all may let it."""
+        remaining = iter(self.filters)
+        return (
+            not all(sieve in remaining for sieve in old.filters)
+            or not MimeSet(old.content_types).covers(MimeSet(self.content_types))
+            or self.durable > old.durable
+        )
+
+    def since(self, old: "Terms") -> str:
+        changes = _changes(old._facts(), self._facts())
+        earlier = {sieve.name: sieve for sieve in old.filters}
+        for sieve in self.filters:
+            if earlier.get(sieve.name, sieve) != sieve:
+                changes += [
+                    f"filter {sieve.name}: {each}" for each in _changes(earlier[sieve.name].settings, sieve.settings)
+                ]
+        return "; ".join(changes)
+
+    def _facts(self) -> list[tuple[str, str]]:
+        return [
+            ("filters", f"[{', '.join(sieve.name for sieve in self.filters)}]"),
+            ("contentTypes", f"[{', '.join(sorted(self.content_types))}]"),
+            ("allowDurable", str(self.durable).lower()),
+            *self.limits,
+        ]
+
+
+def _changes(old: Iterable[tuple[str, str]], new: Iterable[tuple[str, str]]) -> list[str]:
+    before, after = dict(old), dict(new)
+    return [
+        change(name, before.get(name), after.get(name))
+        for name in before | after
+        if before.get(name) != after.get(name)
+    ]
+
+
+def change(name: str, old: str | None, new: str | None) -> str:
+    if len(old or "") + len(new or "") > 200:
+        return f"{name} differs"
+    return f"{name} {'unset' if old is None else old} -> {'unset' if new is None else new}"
+
+
+def sieves(revision: Revision, names: Sequence[str], stage: Stage) -> tuple[Sieve, ...]:
+    found = []
+    for name in names:
+        step = revision.filters.get(name)
+        if step is None or step.spec is None:
+            found.append(Sieve(name, (("exists", "false"),)))
+        elif stage in step.stages:
+            settings = {key: repr(value) for key, value in step.spec.manifest().items() if key != "stages"}
+            found.append(Sieve(name, tuple(settings.items())))
+    return tuple(found)
+
+
+def policy_terms(revision: Revision, policy: MessagingPolicy, action: Action) -> Terms:
+    if action is Action.CONTROL:
+        return Terms()
+    return Terms(
+        sieves(revision, policy.spec.filters, stage_of(action)),
+        frozenset(map(essence, policy.spec.content_types or "*")),
+        tuple(route_limits(revision.route(action, policy, None)).items()),
+    )
+
+
+def connection_terms(policy: ConnectionPolicy) -> Terms:
+    expiry = policy.spec.max_session_expiry
+    limits = () if expiry is None else (("maxSessionExpiry", format_duration(expiry)),)
+    return Terms(limits=limits, durable=policy.spec.allow_durable)

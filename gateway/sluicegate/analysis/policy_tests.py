@@ -1,0 +1,96 @@
+"""Running the cases of PolicyTests."""
+
+from dataclasses import dataclass, field
+from time import perf_counter
+
+from sluicegate.analysis.decisions import Decision, decide
+from sluicegate.analysis.explain import granting_policy
+from sluicegate.analysis.revisions import all_faults, parse_tests, revision_of
+from sluicegate.guard.revision import Revision
+from sluicegate.policy.policies import MessagingPolicy
+from sluicegate.resources.endpoint import EndpointSpec
+from sluicegate.resources.faults import Fault, InvalidInput
+from sluicegate.resources.manifests import Manifests, Resource
+from sluicegate.resources.policy_test import Case, PolicyTestSpec
+from sluicegate.resources.vocabulary import Action, Space
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    test: str
+    case: Case
+    outcome: str
+    failure: str  # empty if the case passed
+    file: str
+    line: int
+    seconds: float
+
+
+@dataclass(slots=True)
+class Report:
+    results: list[Result] = field(default_factory=list)
+    unreached: dict[str, list[str]] = field(default_factory=dict)  # by endpoint, the policies that decided no case
+
+    @property
+    def failures(self) -> list[Result]:
+        return [result for result in self.results if result.failure]
+
+
+def run_tests(manifests: Manifests, endpoint: str | None = None) -> Report:
+    """Run every PolicyTest, or those for one endpoint. Raises InvalidInput."""
+    tests, faults = parse_tests(manifests)
+    if faults := all_faults(manifests) + faults:
+        raise InvalidInput(faults)
+    endpoints = [manifests.endpoint(endpoint)] if endpoint else list(manifests.all(EndpointSpec))
+    subjects = [(test, _subject(manifests, test, endpoint)) for test in tests]
+    report = Report()
+    for each in endpoints:
+        revision = revision_of(manifests, each)
+        reached: set[str] = set()
+        for test in (test for test, subject in subjects if subject is each):
+            report.results += (_run(revision, test, position, reached) for position in range(len(test.spec.cases)))
+        policies = map(str, (*revision.closure.connection_policies, *revision.closure.messaging_policies))
+        if unreached := [policy for policy in policies if policy not in reached]:
+            report.unreached[f"{each.namespace}/{each.name}".removeprefix("/")] = unreached
+    if not report.results:
+        which = f" for endpoint {endpoint}" if endpoint else ""
+        raise InvalidInput([Fault(f"there is no PolicyTest{which}", "add one, or name the path that holds it")])
+    return report
+
+
+def _subject(manifests: Manifests, test: Resource[PolicyTestSpec], default: str | None) -> Resource[EndpointSpec]:
+    name = test.spec.endpoint
+    try:
+        return (name and manifests.find(EndpointSpec, name, test.namespace)) or manifests.endpoint(name or default)
+    except InvalidInput as invalid:
+        (fault,) = invalid.faults
+        hint = fault.hint.removesuffix(" with --endpoint")
+        raise InvalidInput([test.fault(("endpoint",), fault.message, hint)]) from None
+
+
+def _run(revision: Revision, test: Resource[PolicyTestSpec], position: int, reached: set[str]) -> Result:
+    case, started = test.spec.cases[position], perf_counter()
+    decision = decide(revision, case)
+    guard, route = decision.guard, decision.route
+    if decision.admitted and (admitting := guard.connection_policy()):
+        reached.add(f"ConnectionPolicy/{admitting.name}")
+    if route and route.policy:
+        reached.add(f"MessagingPolicy/{route.policy.name}")
+        sharing = decision.share and guard.grant(Action.RECEIVE, Space.SUBSCRIPTION, decision.share)
+        if isinstance(sharing, MessagingPolicy):
+            reached.add(f"MessagingPolicy/{sharing.name}")
+    place = test.fault(("cases", position), "")
+    failure = _failure(case, decision)
+    return Result(test.name, case, decision.verdict, failure, place.file, place.line, perf_counter() - started)
+
+
+def _failure(case: Case, decision: Decision) -> str:
+    policy, refusal = granting_policy(decision, case), decision.refusal
+    if decision.verdict != case.expect:
+        why = refusal.reason if refusal else f"granted by policy {policy}" if policy else "no policy stands in its way"
+        return f"expected {case.expect}, but it is {decision.verdict}: {why}"
+    if case.policy and case.policy != policy:
+        return f"expected policy {case.policy}, but {f'policy {policy}' if policy else 'no policy'} grants it"
+    if case.filter and refusal and case.filter != refusal.filter:
+        return f"expected filter {case.filter}, but {refusal.filter} stops it"
+    return ""

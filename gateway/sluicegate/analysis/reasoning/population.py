@@ -1,0 +1,233 @@
+"""Generic clients: a few that between them stand for every client that meets some criteria."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from ipaddress import IPv4Address, IPv6Address
+from itertools import count, product
+
+from sluicegate.analysis.reasoning.globs import STAR, meet_lists
+from sluicegate.analysis.reasoning.marks import Budget, fill, mark
+from sluicegate.analysis.requests import knows_users
+from sluicegate.guard.revision import Revision
+from sluicegate.identity import Address, Client
+from sluicegate.policy.criteria import Criteria
+from sluicegate.policy.patterns import Pattern, Syntax, Variable
+from sluicegate.policy.policies import MessagingPolicy
+from sluicegate.resources.clients import ClientCriteria, address_range
+from sluicegate.resources.vocabulary import Protocol
+
+CLIENT_ID, USER_ID, COMMON_NAME, GROUP_ID = map(Variable, ("ClientID", "UserID", "CommonName", "GroupID"))
+SINGLE_VALUED = (CLIENT_ID, USER_ID, COMMON_NAME)
+
+
+@dataclass(frozen=True, slots=True)
+class Demand:
+    """Criteria of a revision, with the policy that they belong to if it is a messaging policy."""
+
+    revision: Revision
+    criteria: Criteria
+    policy: MessagingPolicy | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Generic:
+    applicant: Client
+    ties: tuple[Pattern, ...] = ()  # `clientIDs` patterns whose link to the rest of the identity was let go
+
+
+@dataclass(frozen=True, slots=True)
+class _Slot:
+    """One value that the client must have."""
+
+    variable: Variable
+    globs: Sequence[str]  # "" for going without
+    tame: bool
+    in_id: bool = False  # the value that the client ID holds
+
+
+def variables_of(policy: MessagingPolicy) -> list[Variable]:
+    return list(dict.fromkeys(each for pattern in (policy.destination, *policy.excepted) for each in pattern.variables))
+
+
+@lru_cache(maxsize=16_384)
+def name_pattern(text: str) -> Pattern:
+    return Pattern(text, Syntax.NAME)
+
+
+def id_patterns(spec: ClientCriteria) -> list[Pattern]:
+    """Empty if any client ID will do, or none."""
+    patterns = [name_pattern(text) for text in spec.client_ids or ()]
+    return [] if any(not each.variables and glob_of(each) == STAR for each in patterns) else patterns
+
+
+def glob_of(pattern: Pattern, values: dict[Variable, str] | None = None) -> str:
+    """A variable without a value counts as a wildcard."""
+    return "".join(
+        token if isinstance(token, str) else (values or {}).get(token, STAR) if isinstance(token, Variable) else STAR
+        for token in pattern.tokens
+    )
+
+
+def involves_groups(spec: ClientCriteria, policy: MessagingPolicy | None = None) -> bool:
+    in_names = policy is not None and GROUP_ID in variables_of(policy)
+    return bool(spec.group_ids) or in_names or any(GROUP_ID in each.variables for each in id_patterns(spec))
+
+
+def _all_criteria(revision: Revision) -> list[ClientCriteria]:
+    admitting = (policy.spec.clients for policy in revision.connection_policies)
+    return [*revision.spec.blocked_clients, *admitting, *(policy.spec.clients for policy in revision.policies)]
+
+
+class Population:
+    """The clients that could come to some revisions, cut as finely as their criteria tell clients apart."""
+
+    def __init__(self, *revisions: Revision) -> None:
+        criteria = [spec for revision in revisions for spec in _all_criteria(revision)]
+        self._doors = _doors(revisions, criteria)
+        ranges = [_span(text) for spec in criteria for text in spec.addresses or ()]
+        self._cuts = sorted({cut for low, high in ranges for cut in (low, high + 1)})
+        # Other users need no cases of their own: they are like any user that brings the same groups along.
+        held = [revision.groups if knows_users(revision.spec) else {} for revision in revisions]
+        self.regrouped = {
+            user: tuple(dict.fromkeys(group for groups in held for group in groups.get(user, ())))
+            for user in dict.fromkeys(user for groups in held for user in groups)
+            if len({frozenset(groups.get(user, ())) for groups in held}) > 1
+        }
+
+    def generics(self, demands: Sequence[Demand], budget: Budget) -> Iterator[Generic]:
+        """Each client that meets the demands is of the kind of one of these. Some of them may not meet the demands."""
+        specs = [demand.criteria.spec for demand in demands]
+        addresses = self._addresses(specs)
+        pinned = self.regrouped if any(involves_groups(each.criteria.spec, each.policy) for each in demands) else {}
+        for patterns in product(*filter(None, map(id_patterns, specs))):
+            for user in (*pinned, None):
+                slots = list(_slots(demands, patterns, user, self.regrouped.get(user or "", ()), budget))
+                for globs in product(*(slot.globs for slot in slots)):
+                    for identity, ties in _identities(demands, patterns, slots, globs, user, budget):
+                        for address, door in product(addresses, self._doors):
+                            budget.spend(10)
+                            yield Generic(Client(*identity, address, *door), ties)
+
+    def _addresses(self, specs: Sequence[ClientCriteria]) -> Sequence[Address | None]:
+        """One address from each stretch that the first list allows. The engine weeds out what the others do not."""
+        listed = next((spec.addresses for spec in specs if spec.addresses), None)
+        if not listed:
+            return [None]
+        points = []
+        for low, high in map(_span, listed):
+            points += [low, *self._cuts[bisect_right(self._cuts, low) : bisect_right(self._cuts, high)]]
+        return [_address(point) for point in dict.fromkeys(points)]
+
+
+_IPV6 = 2**33  # puts both kinds of address on one line
+
+
+def _span(text: str) -> tuple[int, int]:
+    low, high = address_range(text)
+    offset = _IPV6 if low.version == 6 else 0
+    return int(low) + offset, int(high) + offset
+
+
+def _address(point: int) -> Address:
+    return IPv6Address(point - _IPV6) if point >= _IPV6 else IPv4Address(point)
+
+
+def _doors(revisions: Sequence[Revision], criteria: Sequence[ClientCriteria]) -> list[tuple[str, str]]:
+    """Pairs of protocol and listener."""
+    doors = [(str(each.protocol), each.name) for revision in revisions for each in revision.spec.listeners]
+    if not any(spec.protocols or spec.listeners for spec in criteria):
+        return doors[:1]
+    served = {protocol for protocol, _ in doors}
+    return [*dict.fromkeys(doors), *((str(protocol), "") for protocol in Protocol if protocol not in served)]
+
+
+def _globs(texts: Sequence[str]) -> list[str]:
+    return [glob_of(name_pattern(text)) for text in texts]
+
+
+def _used(demands: Sequence[Demand]) -> list[Variable]:
+    """The variables in destinations, once for each policy."""
+    return [variable for demand in demands if demand.policy for variable in variables_of(demand.policy)]
+
+
+def _slots(
+    demands: Sequence[Demand], patterns: Sequence[Pattern], user: str | None, held: Sequence[str], budget: Budget
+) -> Iterator[_Slot]:
+    """All but the client ID. `user` is one whose groups differ between the revisions, and `held` are those groups."""
+    specs, used = [demand.criteria.spec for demand in demands], _used(demands)
+    in_id = [variable for pattern in patterns for variable in pattern.variables]
+    tame = {*used, *(in_id if CLIENT_ID in used else ())}
+    for variable, lists in (
+        (USER_ID, [spec.user_ids for spec in specs]),
+        (COMMON_NAME, [spec.common_names for spec in specs]),
+    ):
+        if variable == USER_ID and user:
+            globs = [user]
+        elif given := [_globs(texts) for texts in lists if texts]:
+            globs = meet_lists(given, budget)
+        elif variable in used or variable in in_id:
+            globs = [STAR]
+        else:
+            globs = ["", STAR] if variable == USER_ID else [""]  # `anonymous` is the one criterion met by a lack
+        yield _Slot(variable, globs, variable in tame, in_id=True)
+
+    optional = [""] if user else []
+    for spec in specs:
+        if spec.group_ids:
+            yield _Slot(GROUP_ID, optional + _globs(spec.group_ids), tame=False)
+        for claim, texts in (spec.claims or {}).items():
+            yield _Slot(Variable(f"Claim.{claim}"), _globs(texts), tame=False)
+    for variable in used:
+        if variable not in SINGLE_VALUED:
+            yield _Slot(variable, [*(optional if variable == GROUP_ID else ()), STAR], tame=True)
+    for variable in dict.fromkeys(in_id):
+        if variable not in SINGLE_VALUED:
+            yield _Slot(variable, [*(held if variable == GROUP_ID else ()), STAR], CLIENT_ID in used, in_id=True)
+
+
+_Identity = tuple[str, str, tuple[str, ...], str, dict[str, object]]  # the first fields of a Client
+
+
+def _identities(
+    demands: Sequence[Demand],
+    patterns: Sequence[Pattern],
+    slots: Sequence[_Slot],
+    globs: Sequence[str],
+    user: str | None,
+    budget: Budget,
+) -> Iterator[tuple[_Identity, tuple[Pattern, ...]]]:
+    numbers = count()
+
+    def freeze(glob: str, tame: bool) -> str:
+        first, *rest = glob.split(STAR)
+        return first + "".join(mark(next(numbers), tame) + piece for piece in rest)
+
+    in_id: dict[Variable, str] = {}
+    several: dict[Variable, list[str]] = {}
+    for slot, glob in zip(slots, globs, strict=True):
+        value = freeze(glob, slot.tame)
+        if slot.in_id:
+            in_id[slot.variable] = value
+        is_held_anyway = user and slot.in_id and glob != STAR
+        if value and slot.variable not in SINGLE_VALUED and not is_held_anyway:
+            several.setdefault(slot.variable, []).append(value)
+    groups = tuple(several.pop(GROUP_ID, ()))
+    claims: dict[str, object] = {each.name.removeprefix("Claim."): values for each, values in several.items()}
+
+    needs_id = CLIENT_ID in _used(demands)
+    ids = [glob_of(pattern, in_id) for pattern in patterns] or [STAR if needs_id else ""]
+    ties: tuple[Pattern, ...] = ()
+    if len({pattern.tokens for pattern in patterns}) > 1:
+        ties = tuple(pattern for pattern in patterns if pattern.variables)
+        ids = meet_lists([[glob_of(pattern, _known(in_id))] for pattern in patterns], budget)
+    elif any(CLIENT_ID in pattern.variables for pattern in patterns):
+        ties = tuple(patterns)
+    for glob in dict.fromkeys(ids):
+        yield (freeze(glob, needs_id), in_id[USER_ID], groups, in_id[COMMON_NAME], claims), ties
+
+
+def _known(values: dict[Variable, str]) -> dict[Variable, str]:
+    """As globs. Two patterns need not mean the same one of several groups, so those are left open."""
+    return {each: fill(value, lambda _: STAR) for each, value in values.items() if each in SINGLE_VALUED}

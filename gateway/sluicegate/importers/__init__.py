@@ -1,0 +1,1 @@
+"""Other systems' access rules, as manifests. Where a rule cannot be said exactly, less is granted, with a warning."""

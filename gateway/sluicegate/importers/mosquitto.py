@@ -1,0 +1,169 @@
+"""Mosquitto's ACL file as manifests.
+
+Mosquitto judges a message by the first that matches of: the client's own `topic deny` lines, its other `topic` lines,
+the `pattern deny` lines, and the other patterns. Policies only grant, so each denial becomes an `except` of the grants
+that come after it. Mosquitto accepts any subscription and judges each delivery, which is what Narrow does.
+"""
+
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
+
+from sluicegate.importers.conversion import BROKER_PORT, EVERYONE, Conversion, Object, literal
+from sluicegate.importers.mosquitto_acl import ACCESS, VARIABLE, Acl, Rule, parse_acl
+from sluicegate.resources.sources import Source
+
+_VARIABLES = {"%c": "${ClientID}", "%u": "${UserID}"}
+_WILDCARD_NAMES = ["*+*", "*#*"]
+
+
+def convert(source: Source) -> Conversion:
+    """Raises InvalidInput."""
+    acl, conversion = parse_acl(source), Conversion(source.name)
+    _warn(acl, conversion)
+    admitting = conversion.add("ConnectionPolicy", "everyone", {"clients": EVERYONE})
+    policies = [*_section_policies(acl, conversion), *_pattern_policies(acl, conversion)]
+    if any("Subscribe" in ACCESS[rule.access] for rule in _all_rules(acl)):
+        sharing = {"subscription": "*", "actions": ["Control", "Receive"], "clients": EVERYONE}
+        policies.append(conversion.add("MessagingPolicy", "shared-subscriptions", sharing))
+    endpoint: Object = {
+        "listeners": [{"name": "mqtt", "protocol": "MQTT", "port": 1883}],
+        "broker": {"mqtt": {"port": BROKER_PORT}},
+        "authentication": {"passwords": "Broker"},
+        "broadSubscriptions": "Narrow",
+        "connectionPolicies": [admitting],
+        "messagingPolicies": [name for name in policies if name],
+    }
+    if acl.patterns:
+        endpoint["blockedClients"] = [{"clientIDs": _WILDCARD_NAMES}, {"userIDs": _WILDCARD_NAMES}]
+    conversion.add("MessagingEndpoint", "mosquitto", endpoint)
+    return conversion
+
+
+def _all_rules(acl: Acl) -> list[Rule]:
+    rules = (*acl.patterns, *(rule for section in acl.sections.values() for rule in section))
+    return sorted(rules, key=lambda rule: rule.line)
+
+
+def _warn(acl: Acl, conversion: Conversion) -> None:
+    conversion.warn(
+        "an ACL file does not say who may connect, so the manifests admit whoever the broker does",
+        f"keep password_file and allow_anonymous at the broker, and have it listen on 127.0.0.1:{BROKER_PORT}",
+    )
+    rules = _all_rules(acl)
+    if not rules:
+        conversion.warn("there are no rules, so nothing is granted")
+    if acl.patterns:
+        conversion.warn(
+            "a client whose ID or name holds + or # is blocked, where Mosquitto only keeps it from the patterns; "
+            "one whose ID or name holds / or * gets nothing from a pattern with that variable",
+            line=acl.patterns[0].line,
+        )
+    for rule in rules:
+        if rule.topic in ACCESS:
+            conversion.warn(f"{rule.topic!r} is taken as a topic, as in Mosquitto", "was one left out?", rule.line)
+        if not rule.is_pattern and (found := VARIABLE.search(rule.topic)):
+            fate = "denies the whole level" if rule.access == "deny" else "is left out"
+            message = f"{found[0]} is plain text in a topic line" + (
+                f", and this one {fate}" if _is_unsayable(rule) else ""
+            )
+            conversion.warn(message, f"a pattern line would make it {_VARIABLES[found[0]]}", rule.line)
+        if "Publish" in ACCESS[rule.access] and rule.topic.startswith(("$SYS", "$share")):
+            message = f"Mosquitto refuses publishes to {rule.topic} whatever the file says; the manifests grant them"
+            conversion.warn(message, "remove Publish, unless the broker refuses them too", rule.line)
+
+
+def _is_unsayable(rule: Rule) -> bool:
+    """A policy cannot name a level that is `%c` or `%u`, as that is nearly always a slip."""
+    return not rule.is_pattern and not _VARIABLES.keys().isdisjoint(rule.topic.split("/"))
+
+
+def _pattern(rule: Rule) -> str:
+    if rule.is_pattern:
+        return VARIABLE.sub(lambda found: _VARIABLES[found[0]], literal(rule.topic))
+    return "/".join("+" if level in _VARIABLES else literal(level) for level in rule.topic.split("/"))
+
+
+def _grants(rules: Iterable[Rule]) -> list[Rule]:
+    return [rule for rule in rules if rule.access != "deny" and not _is_unsayable(rule)]
+
+
+def _denials(rules: Iterable[Rule]) -> list[Rule]:
+    return [rule for rule in rules if rule.access == "deny"]
+
+
+def _exceptions(grant: Rule, denials: Iterable[Rule], user: str | None = None) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(_pattern(denial) for denial in denials if _may_overlap(grant, denial, user)))
+
+
+def _may_overlap(grant: Rule, denial: Rule, user: str | None) -> bool:
+    granted = (
+        grant.topic.replace("%u", user) if grant.is_pattern and user and not set(user) & set("%/+#") else grant.topic
+    )
+    if granted.startswith("$") and denial.topic[0] in "+#":
+        return False
+    for level, denied in zip_longest(granted.split("/"), denial.topic.split("/")):
+        # In Mosquitto a client ID may hold slashes, so nothing is known of the levels after one.
+        if "#" in (level, denied) or (denial.is_pattern and VARIABLE.search(denied or "")):
+            return True
+        if level is None or denied is None:
+            return False
+        if level != denied and "+" not in (level, denied) and not (grant.is_pattern and VARIABLE.search(level)):
+            return False
+    return True
+
+
+def _policy(conversion: Conversion, who: str, grant: Rule, exceptions: Sequence[str], clients: Object) -> str | None:
+    spec: Object = {"topic": _pattern(grant), "except": list(exceptions)} if exceptions else {"topic": _pattern(grant)}
+    spec |= {"actions": list(ACCESS[grant.access]), "clients": clients}
+    subject = VARIABLE.sub("own", grant.topic)
+    return conversion.add("MessagingPolicy", f"{who} {grant.access} {subject}", spec, grant.line)
+
+
+def _for_users(conversion: Conversion, grant: Rule, exceptions: Sequence[str], users: Iterable[str]) -> str | None:
+    names = list(dict.fromkeys(users))
+    who = names[0] if len(names) == 1 else "users"
+    return _policy(conversion, who, grant, exceptions, {"userIDs": [literal(name) for name in names]})
+
+
+def _section_policies(acl: Acl, conversion: Conversion) -> list[str | None]:
+    """Users with the same line, and the same denials of it, share a policy."""
+    policies = []
+    shared: dict[tuple[str, str, tuple[str, ...]], tuple[Rule, list[str]]] = {}
+    for user, rules in acl.sections.items():
+        denials = _denials(rules)
+        for grant in _grants(rules):
+            exceptions = _exceptions(grant, denials)
+            if user is None:
+                policies.append(_policy(conversion, "anonymous", grant, exceptions, {"anonymous": True}))
+            else:
+                shared.setdefault((grant.topic, grant.access, exceptions), (grant, []))[1].append(user)
+    for (_, _, exceptions), (grant, users) in shared.items():
+        policies.append(_for_users(conversion, grant, exceptions, users))
+    return policies
+
+
+def _pattern_policies(acl: Acl, conversion: Conversion) -> list[str | None]:
+    policies = []
+    denials = _denials(acl.patterns)
+    denied_to = {user: _denials(rules) for user, rules in acl.sections.items()}
+    nameless = [*denied_to.pop(None, ()), *(denial for denial in denials if "%u" not in denial.topic)]
+    for grant in _grants(acl.patterns):
+        common = _exceptions(grant, denials)
+        users_by_own: dict[tuple[str, ...], list[str]] = {}
+        for user, rules in denied_to.items():
+            users_by_own.setdefault(_exceptions(grant, rules, user), []).append(str(user))
+        # Criteria cannot leave a user out, so the policy for all users must spare what is denied to any of them.
+        anyones = tuple(dict.fromkeys(exception for own in users_by_own for exception in own))
+        if anyones:
+            message = f"users that the file does not name lose {', '.join(anyones[:5])}, which it denies only to others"
+            conversion.warn(message, "give them a user line, and import again", grant.line)
+        for own, users in users_by_own.items():
+            if len(own) < len(anyones):
+                policies.append(_for_users(conversion, grant, (*common, *own), users))
+        for_users, for_nameless = (*common, *anyones), _exceptions(grant, nameless)
+        if "%u" in grant.topic or set(for_users) == set(for_nameless):
+            policies.append(_policy(conversion, "all", grant, for_users, EVERYONE))
+        else:
+            policies.append(_policy(conversion, "users", grant, for_users, {"anonymous": False}))
+            policies.append(_policy(conversion, "anonymous", grant, for_nameless, {"anonymous": True}))
+    return policies
