@@ -1,10 +1,11 @@
-"""The admin port: probes, status and metrics. None of these names a client, so they are served to any address."""
+"""The admin port. Probes, status and metrics name no client, so they are served to any address; the console is not."""
 
 from aiohttp import web
 from prometheus_client import generate_latest
 
 from sluicegate.server import metrics
 from sluicegate.server.addresses import listening_socket
+from sluicegate.server.console.routes import Console
 from sluicegate.server.host import ServerHost
 from sluicegate.server.status import Status
 
@@ -37,6 +38,7 @@ async def serve_admin(address: tuple[str, int], host: ServerHost, status: Status
     app = web.Application()
     for path, handler in (("/healthz", health), ("/readyz", readiness), ("/status", report), ("/metrics", scrape)):
         app.router.add_get(path, handler)
+    app.add_routes(Console(host, status).routes())
     listening = listening_socket(*address)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
     await runner.setup()

@@ -1,0 +1,68 @@
+// Polling the gateway, and the header.
+
+import { ask, badge, byId, fill } from "./dom.js";
+import { showConfiguration, showCounts } from "./policies.js";
+import { addRefusals, showClients, showTotals } from "./traffic.js";
+
+const ACTIVITY_MS = 1000;
+const CLIENTS_MS = 3000;
+const TYPING_MS = 250;
+
+let configuration = null;
+let started = null; // tells one run of the gateway from the next, which numbers its refusals afresh
+let lastRefusal = 0;
+
+async function refresh() {
+  const activity = await ask(`activity?after=${lastRefusal}`);
+  if (activity.revision !== configuration?.revision) {
+    configuration = await ask("configuration");
+    showHeader();
+    showConfiguration(configuration);
+  }
+  if (started !== null && activity.started !== started) {
+    lastRefusal = 0;
+  } else if (!byId("pause").checked) {
+    addRefusals(activity.refusals, activity.suppressed);
+    lastRefusal = activity.refusals.at(-1)?.sequence ?? lastRefusal;
+  }
+  started = activity.started;
+  showTotals(activity);
+  showCounts(activity);
+  const troubles = [activity.error, ...configuration.missing].filter(Boolean);
+  fill(byId("trouble"), troubles, () => [troubles.join("\n")]);
+  byId("trouble").hidden = !troubles.length;
+  showState(...(activity.ready ? ["live", "good"] : ["not ready", "warn"]));
+}
+
+function showHeader() {
+  const { endpoint, mode, revision, listeners, version } = configuration;
+  const ports = listeners.map(({ protocol, port }) => `${protocol} :${port}`);
+  document.title = `${endpoint} · Sluicegate`;
+  byId("endpoint").textContent = endpoint;
+  byId("mode").replaceChildren(badge(mode, mode === "Audit" ? "warn" : "accent"));
+  byId("facts").textContent = [`revision ${revision}`, ...ports, `version ${version}`].join(" · ");
+}
+
+const showState = (text, tone) => fill(byId("state"), text, () => [badge(text, tone)]);
+
+async function attempt(step) {
+  try {
+    await step();
+  } catch (error) {
+    showState("no answer from the gateway", "bad");
+    console.warn(error);
+  }
+}
+
+async function repeat(step, pause) {
+  if (!document.hidden) await attempt(step);
+  setTimeout(repeat, pause, step, pause);
+}
+
+let typing;
+byId("client-search").addEventListener("input", () => {
+  clearTimeout(typing);
+  typing = setTimeout(attempt, TYPING_MS, showClients);
+});
+repeat(refresh, ACTIVITY_MS);
+repeat(showClients, CLIENTS_MS);

@@ -1,0 +1,86 @@
+// The configuration in force: policies in order with their hits, and filters with their decisions.
+
+import { aside, badge, byId, code, count, element, prose, row } from "./dom.js";
+
+const MOST_ROWS = 200;
+const SPACES = ["topic", "queue", "subscription"];
+
+let configuration = null;
+let activity = null;
+let hitCells = new Map(); // by the policy's position
+let filterCells = new Map(); // by name
+
+byId("policy-search").addEventListener("input", listPolicies);
+
+export function showConfiguration(latest) {
+  configuration = latest;
+  const { blockedClients, connectionPolicies, filters } = configuration;
+  const names = connectionPolicies.map((policy) => policy.name).join(", ") || "none, so nobody may connect";
+  const blocked = blockedClients ? ` · blockedClients: ${count(blockedClients)}` : "";
+  byId("admission").textContent = `Connection policies: ${names}${blocked}`;
+  listPolicies();
+
+  filterCells = new Map(filters.map(({ name }) => [name, [0, 1, 2].map(() => element("td.number"))]));
+  byId("filters-section").hidden = !filters.length;
+  byId("filters").replaceChildren(
+    ...filters.map(({ name, type, query }) =>
+      row([element("strong", name), " ", badge(type), element("code.query", query)], ...filterCells.get(name)),
+    ),
+  );
+}
+
+export function showCounts(latest) {
+  activity = latest;
+  if (activity?.revision !== configuration.revision) return;
+  const most = activity.hits.reduce((a, b) => Math.max(a, b), 1);
+  for (const [position, cell] of hitCells) {
+    cell.firstChild.textContent = count(activity.hits[position]);
+    cell.lastChild.style.setProperty("--share", `${(100 * activity.hits[position]) / most}%`);
+  }
+  for (const [name, cells] of filterCells) {
+    const { passed, rejected, failed } = activity.filters[name];
+    [passed, rejected, failed].forEach((number, column) => (cells[column].textContent = count(number)));
+  }
+}
+
+function listPolicies() {
+  if (!configuration) return;
+  const search = byId("policy-search").value.toLowerCase();
+  const matching = [...configuration.policies.entries()].filter(([, policy]) =>
+    JSON.stringify(policy).toLowerCase().includes(search),
+  );
+  const listed = matching.slice(0, MOST_ROWS);
+  hitCells = new Map(listed.map(([position]) => [position, element("td.number", element("div"), element("div.bar"))]));
+  byId("policies").replaceChildren(...listed.map(([position, policy]) => policyRow(position, policy)));
+  const none = search ? "No policy matches." : "There is no messaging policy, so everything is denied.";
+  const cut = `The first ${MOST_ROWS} of ${count(matching.length)}. Search to find the others.`;
+  byId("policies-note").textContent = !matching.length ? none : matching.length > MOST_ROWS ? cut : "";
+  showCounts(activity);
+}
+
+function policyRow(position, { name, spec }) {
+  const space = SPACES.find((key) => key in spec);
+  const { rateLimit } = spec;
+  const terms = [
+    spec.except?.length && `except ${spec.except.join(", ")}`,
+    spec.contentTypes?.length && `only ${spec.contentTypes.join(", ")}`,
+    spec.filters?.length && `filters ${spec.filters.join(", ")}`,
+    rateLimit && `${rateLimit.messages} per ${rateLimit.per ?? "1s"}`,
+    spec.maxMessages && `at most ${spec.maxMessages} waiting`,
+    spec.maxMessagesTimeToLive && `expires within ${spec.maxMessagesTimeToLive}`,
+  ].filter(Boolean);
+  return row(
+    element("td.number.quiet", position + 1),
+    element("strong", name),
+    [
+      ...spec.actions.map((action) => badge(action, "accent")),
+      space !== "topic" && `${space} `,
+      code(spec[space]),
+      aside(prose(terms.join(" · "))),
+    ],
+    Object.entries(spec.clients).map(([criterion, wanted]) =>
+      element("div", element("small", `${criterion} `), code(Array.isArray(wanted) ? wanted.join(", ") : JSON.stringify(wanted))),
+    ),
+    hitCells.get(position),
+  );
+}
