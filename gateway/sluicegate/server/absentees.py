@@ -1,6 +1,7 @@
 """Which absent clients a policy wants reported, and how many of the messages that passed were for each."""
 
 import asyncio
+import time
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable
@@ -19,7 +20,7 @@ from sluicegate.resources.vocabulary import Action, Space
 from sluicegate.server.state.passages import Stretch
 from sluicegate.server.state.rows import StoredSession
 
-_TURN = 200  # steps of a long loop, before traffic gets its turn
+_TURN_SECONDS = 0.001  # of a long loop, before traffic gets its turn
 
 _Item = TypeVar("_Item")
 
@@ -106,17 +107,17 @@ class Absentees:
     async def count(self, stretch: Stretch, counts: Counts) -> None:
         """Add the stretch's messages to `counts`."""
         topics_of: dict[str, list[str]] = {}
-        async for topic in _in_turns(stretch.times if self._of else ()):
+        async for topic in in_turns(stretch.times if self._of else ()):
             for name, _ in self._filters.matching(topic):
                 topics_of.setdefault(name, []).append(topic)
         totals = {name: sum(len(stretch.times[topic]) for topic in topics) for name, topics in topics_of.items()}
-        async for interest in _in_turns({interest for name in topics_of for interest in self._in[name]}):
+        async for interest in in_turns({interest for name in topics_of for interest in self._in[name]}):
             names = interest.filters() & topics_of.keys()
             if interest.since <= stretch.began and not interest.has_exceptions:
                 number = totals[names.pop()]
             else:
                 number, guard = 0, self._gate.guard(interest.login)
-                async for topic in _in_turns({topic for name in names for topic in topics_of[name]}):
+                async for topic in in_turns({topic for name in names for topic in topics_of[name]}):
                     times = stretch.times[topic]
                     if times[-1] >= interest.since and interest.takes(guard, topic):
                         number += len(times) - bisect_left(times, interest.since)
@@ -124,8 +125,10 @@ class Absentees:
                 counts.setdefault((interest.key, interest.since), Counter())[interest.subscription.key] += number
 
 
-async def _in_turns(items: Iterable[_Item]) -> AsyncIterator[_Item]:
-    for position, item in enumerate(items, 1):
+async def in_turns(items: Iterable[_Item]) -> AsyncIterator[_Item]:
+    turn_ends = time.monotonic() + _TURN_SECONDS
+    for item in items:
         yield item
-        if not position % _TURN:
+        if time.monotonic() > turn_ends:
             await asyncio.sleep(0)
+            turn_ends = time.monotonic() + _TURN_SECONDS

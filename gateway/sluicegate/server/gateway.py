@@ -26,7 +26,7 @@ from sluicegate.server.reloading import Configuration
 from sluicegate.server.secrets import Secrets
 from sluicegate.server.sharing import AbsentMembers, end_for_connected
 from sluicegate.server.state.database import Database
-from sluicegate.server.state.location import check_option, locate
+from sluicegate.server.state.location import check_option, locate, preload
 from sluicegate.server.state.replica import Replica
 from sluicegate.server.state.store import StateStore
 from sluicegate.server.status import Status
@@ -57,6 +57,7 @@ def run(options: Options) -> None:
     check_option(options.state)
     configuration = Configuration(options.paths, options.endpoint)
     revision = configuration.first()
+    preload(options.state, revision)
     _tune_process()
     uvloop.run(_serve(options, configuration, revision))
 

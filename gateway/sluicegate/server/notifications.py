@@ -10,7 +10,7 @@ from dataclasses import replace
 import orjson
 
 from sluicegate.guard.revision import Revision
-from sluicegate.server.absentees import Absentees, Counts, interests_of
+from sluicegate.server.absentees import Absentees, Counts, in_turns, interests_of
 from sluicegate.server.brokers import BrokerError
 from sluicegate.server.host import ServerHost
 from sluicegate.server.state import passages, rows
@@ -38,12 +38,13 @@ class Notifier:
         self._reload_at = 0.0
         self._history: deque[Stretch] = deque()
         self._counts: Counts = {}  # not yet in the store
+        self._flushing = asyncio.Lock()
         self._period = 0.0  # when the last one began that was seen to
 
     async def count(self) -> None:
         while True:
             began = time.monotonic()
-            await self.flush()
+            await asyncio.shield(self.flush())  # one that is cut short could count twice
             await asyncio.sleep(max(FLUSH_SECONDS, time.monotonic() - began))
 
     async def report(self) -> None:
@@ -61,12 +62,15 @@ class Notifier:
 
     async def flush(self) -> None:
         """Add the messages that passed to the absent clients' counts. While the store is down, they are kept here."""
-        if not self._host.gate.revision.reports_absentees:
-            if self._revision:
+        async with self._flushing:
+            if self._host.gate.revision.reports_absentees:
+                await self._flush()
+            else:
                 self._absentees, self._revision, self._counts = Absentees(self._host.gate), None, {}
                 self._history.clear()
                 self._store.passages.take()
-            return
+
+    async def _flush(self) -> None:
         with contextlib.suppress(StoreError):
             await self._learn()
         stretch = self._store.passages.take()
@@ -84,8 +88,8 @@ class Notifier:
             absentees, self._feed = Absentees(gate), Feed(self._database, rows.ABSENT)
             revision, self._reload_at = gate.revision, time.monotonic() + _RELOAD_SECONDS
         for page in pages(await self._feed.news()):
-            for key, session in (await rows.read_sessions(self._database, page)).items():
-                interests = interests_of(gate, key, session)
+            async for key, value in in_turns((await self._database.read(page)).items()):
+                interests = interests_of(gate, key, session) if (session := rows.decode(value)) else []
                 if self._history and interests and interests[0].since != known.since(key):
                     newcomers.put(key, interests)
                     earliest = min(earliest, interests[0].since)

@@ -22,7 +22,6 @@ from sluicegate.server.state.backend import StoreError
 from sluicegate.server.state.database import Database, pages
 from sluicegate.server.state.replica import BEAT_SECONDS, LEASE_SECONDS, notice_to_end
 from sluicegate.server.state.rows import Feed, StoredSession
-from sluicegate.server.state.store import StateStore
 
 _ENDING_SECONDS = LEASE_SECONDS + 5 * BEAT_SECONDS  # long enough to outlast a dead gateway's lease
 _LOOK_SECONDS = 0.1
@@ -35,7 +34,6 @@ log = logging.getLogger("sluicegate")
 async def end_shared_subscription(host: ServerHost, name: str) -> None:
     """End it for all members: connected here, on other replicas, and absent. Raises BrokerError."""
     await end_for_connected(host, name)
-    assert isinstance(host.sessions, StateStore)
     try:
         async with asyncio.timeout(_ENDING_SECONDS):
             await _end_everywhere(host, host.sessions.database, name)

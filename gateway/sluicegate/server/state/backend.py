@@ -38,7 +38,7 @@ class Backend(Protocol):
         """Make each change whose expectation holds, atomically. `promised` changes should outlast a power cut."""
 
     def find(self, label: str, earliest: float, latest: float, most: int) -> list[tuple[str, float]]:
-        """The keys that have the label with a time in this range, earliest first. A negative `most` is no limit."""
+        """The keys that have the label with a time in this range, earliest first."""
 
     def close(self) -> None: ...
 

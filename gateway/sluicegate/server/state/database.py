@@ -16,6 +16,7 @@ from sluicegate.server.state.location import Location
 
 PAGE = 250  # rows in one call of the backend, so that a long job lets a waiting client's through
 _PATIENCE_SECONDS = 2.5 * WAIT_SECONDS  # for what has no time limit of its own, such as a disk or a name lookup
+_KEYS_IN_A_PAGE = 4 * PAGE
 _MOST_ATTEMPTS = 20
 _TOLERATED_SKEW = 0.05  # below it, synchronized clocks agree better than a round trip can measure
 
@@ -62,8 +63,17 @@ class Database:
             found.update((key, value) for key, value in zip(page, values, strict=True) if value is not None)
         return found
 
-    async def find(self, label: str, earliest: float = 0, latest: float = FOREVER, most: int = -1) -> dict[str, float]:
-        return dict(await self._run(lambda: self._opened().find(label, earliest, latest, most)))
+    async def find(self, label: str, earliest: float = 0, latest: float = FOREVER, most: int = 0) -> dict[str, float]:
+        """The keys that have the label in this range of times: all of them, unless `most` is given."""
+        found: dict[str, float] = {}
+        size = most or _KEYS_IN_A_PAGE
+        while True:
+            page = await self._run(partial(self._find, label, earliest, latest, size))
+            found.update(page)
+            if most or len(page) < size:
+                return found
+            # A page that is all of one time can be passed only by a larger one.
+            earliest, size = page[-1][1], size * 2 if page[0][1] == page[-1][1] else _KEYS_IN_A_PAGE
 
     async def update(self, keys: Iterable[str], edit: Edit, promised: bool = False) -> list[str]:
         """Edit each row atomically, and return the keys of those that were written."""
@@ -118,6 +128,9 @@ class Database:
 
     def _read(self, keys: Sequence[str]) -> list[bytes | None]:
         return self._opened().read(keys)
+
+    def _find(self, label: str, earliest: float, latest: float, most: int) -> list[tuple[str, float]]:
+        return self._opened().find(label, earliest, latest, most)
 
     def _update(self, keys: Sequence[str], edit: Edit, promised: bool) -> list[str]:
         written: list[str] = []

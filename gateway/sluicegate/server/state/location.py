@@ -1,5 +1,6 @@
 """Which store a gateway uses."""
 
+import importlib
 import os
 import re
 from dataclasses import dataclass, field
@@ -40,6 +41,12 @@ def check_option(option: str | None) -> None:
     """Raises InvalidInput for a `--state` that would otherwise be taken for the name of a directory."""
     if option and "://" in option and not option.startswith(_REDIS_SCHEMES):
         raise InvalidInput([Fault("--state is a URL of an unknown kind", "give a directory, redis:// or rediss://")])
+
+
+def preload(option: str | None, revision: Revision) -> None:
+    """Import the Redis client now if it will be needed, so that the first client does not wait for that."""
+    if (option or "").startswith(_REDIS_SCHEMES) or revision.spec.state.redis_secret_name:
+        importlib.import_module("sluicegate.server.state.redis")
 
 
 def locate(option: str | None, secrets: Secrets, revision: Revision) -> Location:

@@ -1,6 +1,8 @@
 """The embedded store: one SQLite file for each endpoint, which gateways on one machine may share."""
 
 import contextlib
+import fcntl
+import os
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
@@ -13,6 +15,7 @@ _SCHEMA = (
     "CREATE TABLE labels (key TEXT, label TEXT, time REAL NOT NULL, PRIMARY KEY (key, label)) WITHOUT ROWID",
     "CREATE INDEX labels_by_time ON labels (label, time)",
     f"PRAGMA user_version = {FORMAT}",
+    "PRAGMA journal_mode = WAL",
 )
 
 
@@ -20,9 +23,8 @@ class SqliteBackend:
     def __init__(self, directory: Path, endpoint: str) -> None:
         self._path = directory / f"{endpoint}.sqlite3"
         with _translated():
-            directory.mkdir(0o700, parents=True, exist_ok=True)
-            with contextlib.suppress(FileExistsError):
-                self._path.touch(0o600, exist_ok=False)  # it names clients and holds their claims
+            if not self._path.exists():
+                _create(self._path)
             self._inode = self._path.stat().st_ino
             self._db = sqlite3.connect(self._path, timeout=WAIT_SECONDS, isolation_level=None)
 
@@ -30,9 +32,9 @@ class SqliteBackend:
         with _translated():
             if self._path.stat().st_ino != self._inode:
                 raise StoreError("its file was replaced")
-            if not self._version():
-                self._create()
-            require_format(self._version())
+            if not (version := self._db.execute("PRAGMA user_version").fetchall()[0][0]):
+                raise StoreError("its file is empty or not a gateway's; restore it or delete it")
+        require_format(version)
         return time.time()
 
     def read(self, keys: Sequence[str]) -> list[bytes | None]:
@@ -59,16 +61,6 @@ class SqliteBackend:
         with contextlib.suppress(sqlite3.Error):
             self._db.close()
 
-    def _version(self) -> object:
-        return self._db.execute("PRAGMA user_version").fetchall()[0][0]
-
-    def _create(self) -> None:
-        self._db.execute("PRAGMA journal_mode = WAL").fetchall()
-        with self._transaction():
-            if not self._version():  # another gateway may have been quicker
-                for statement in _SCHEMA:
-                    self._db.execute(statement)
-
     def _write(self, swaps: list[Swap]) -> None:
         run, kept = self._db.executemany, [(swap.key, swap.row) for swap in swaps if swap.row]
         run("DELETE FROM labels WHERE key = ?", [(swap.key,) for swap in swaps])
@@ -81,6 +73,26 @@ class SqliteBackend:
         self._db.execute("BEGIN IMMEDIATE")
         with self._db:
             yield
+
+
+def _create(path: Path) -> None:
+    """The file appears whole or not at all, so that an empty one is always damage and never a fresh start."""
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
+    directory, draft = os.open(path.parent, os.O_RDONLY), Path(f"{path}-new")
+    try:
+        fcntl.flock(directory, fcntl.LOCK_EX)
+        if path.exists():  # another gateway was quicker
+            return
+        for suffix in ("-wal", "-shm", "-new", "-new-journal"):
+            Path(f"{path}{suffix}").unlink(missing_ok=True)
+        draft.touch(0o600)  # it names clients and holds their claims
+        with contextlib.closing(sqlite3.connect(draft)) as database:
+            database.executescript("PRAGMA synchronous = OFF;" + ";".join(_SCHEMA))
+        with draft.open("rb") as written:
+            os.fsync(written.fileno())
+        draft.rename(path)
+    finally:
+        os.close(directory)
 
 
 @contextlib.contextmanager
