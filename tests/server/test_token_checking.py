@@ -106,7 +106,8 @@ def test_a_key_is_held_to_the_algorithm_that_it_names():
 def test_a_published_key_that_is_unfit_is_passed_over(entry):
     with pytest.raises(KeySetError, match="no key for signatures"):
         KeySet(json.dumps({"keys": [entry]}).encode(), is_secret=False)
-    assert KeySet(json.dumps({"keys": [entry, ISSUER.jwk]}).encode(), is_secret=False).has(ISSUER.key_id)
+    keys = KeySet(json.dumps({"keys": [entry, ISSUER.jwk]}).encode(), is_secret=False)
+    assert (keys.has(ISSUER.key_id), keys.passed_over) == (True, [0])
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

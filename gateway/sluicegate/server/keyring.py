@@ -1,5 +1,6 @@
 """The certificates, authorities and token keys that the revision in force needs, kept in step with their Secrets."""
 
+import logging
 import ssl
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -22,6 +23,8 @@ _Value = TypeVar("_Value")
 _File = tuple[str | None, str]  # a Secret, if one is named, and a key of it
 
 _VERIFY_MODES = {"None": ssl.CERT_NONE, "Optional": ssl.CERT_OPTIONAL, "Required": ssl.CERT_REQUIRED}
+
+log = logging.getLogger("sluicegate")
 
 
 class Rotating(Generic[_Value]):
@@ -149,9 +152,14 @@ class Keyring:
         from sluicegate.server.tokens.keys import KeySet, KeySetError
 
         try:
-            return KeySet(self._secrets.read(secret, "jwks.json"), is_secret=True)
+            keys = KeySet(self._secrets.read(secret, "jwks.json"), is_secret=True)
         except KeySetError as error:
             raise SecretError(f"jwks.json in Secret {secret!r} {error}") from None
+        if keys.passed_over:
+            which = ", ".join(f"keys[{position}]" for position in keys.passed_over)
+            problem = f"jwks.json in Secret {secret!r}: {which} cannot verify signatures"
+            log.warning("token keys passed over", extra={"fields": {"error": problem}})
+        return keys
 
 
 def _identity_files(secret: str | None) -> list[_File]:

@@ -9,7 +9,6 @@ import jwt
 LARGEST_KEY_SET = 2**20
 MOST_KEYS = 100
 _LEAST_RSA_BITS = 2048
-_LEAST_SECRET_BYTES = 32
 
 _ALGORITHMS: dict[tuple[object, object], tuple[str, ...]] = {  # by `kty` and `crv`
     ("RSA", None): ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512"),
@@ -41,6 +40,8 @@ class KeySet:
             raise KeySetError(f"is larger than {LARGEST_KEY_SET} bytes")
         try:
             document = json.loads(text)
+        except json.JSONDecodeError as error:
+            raise KeySetError(f"is not JSON: {error.msg} on line {error.lineno}") from None
         except (ValueError, RecursionError):
             raise KeySetError("is not JSON") from None
         entries = document.get("keys") if isinstance(document, dict) else None
@@ -49,7 +50,9 @@ class KeySet:
         if len(entries) > MOST_KEYS:
             raise KeySetError(f"has more than {MOST_KEYS} keys")
         # Issuers publish keys for other uses beside these. A set that is empty withdraws every key.
-        self._keys = [key for entry in entries if (key := _signing_key(entry, is_secret))]
+        found = [_signing_key(entry, is_secret) for entry in entries]
+        self._keys = [key for key in found if key]
+        self.passed_over = [position for position, key in enumerate(found) if key is None]
         if entries and not self._keys:
             raise KeySetError(f"has no key for signatures: RSA of {_LEAST_RSA_BITS} bits or more, EC or EdDSA")
 
@@ -71,8 +74,8 @@ def _signing_key(entry: Any, is_secret: bool) -> Key | None:
         material = jwt.PyJWK(entry, algorithms[0]).key
     except (jwt.PyJWTError, LookupError, TypeError, ValueError, AttributeError):
         return None
-    if kind == "oct" and not (is_secret and len(material) >= _LEAST_SECRET_BYTES):
-        return None
-    if kind == "RSA" and material.key_size < _LEAST_RSA_BITS:
+    if kind == "oct":  # it must be as long as the hash (RFC 7518, 3.2)
+        algorithms = tuple(name for name in algorithms if is_secret and len(material) * 8 >= int(name[2:]))
+    if not algorithms or (kind == "RSA" and material.key_size < _LEAST_RSA_BITS):
         return None
     return Key(entry.get("kid"), algorithms, material.public_key() if hasattr(material, "public_key") else material)
