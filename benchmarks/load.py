@@ -5,6 +5,7 @@ Publisher N sends to subscriber N. Each message carries its number; a run fails 
 
 import select
 import socket
+import ssl
 import statistics
 import time
 from array import array
@@ -28,10 +29,12 @@ class Workload:
     version: int = V5
     rule: str | None = None
     fresh_topics: bool = False  # a new topic for every message
+    tls: ssl.SSLContext | None = None
 
 
-def connect(port: int, client_id: str, version: int = V5) -> Client:
-    client = Client(socket.create_connection((LOOPBACK, port)), version)
+def connect(port: int, client_id: str, version: int = V5, tls: ssl.SSLContext | None = None) -> Client:
+    connection = socket.create_connection((LOOPBACK, port))
+    client = Client(tls.wrap_socket(connection, server_hostname=LOOPBACK) if tls else connection, version)
     window = {"receive_maximum": 65_535} if version == V5 else {}
     if client.connect(client_id, **window).code:
         raise RuntimeError(f"{client_id} was refused: {client.connack}")
@@ -68,7 +71,7 @@ def _stream(work: Workload, index: int) -> bytes:
 
 
 def _open(port: int, work: Workload, index: int) -> _Pair:
-    publisher, subscriber = (connect(port, f"{role}-{index}", work.version) for role in ("pub", "sub"))
+    publisher, subscriber = (connect(port, f"{role}-{index}", work.version, work.tls) for role in ("pub", "sub"))
     rules = {"user_properties": [("filter", work.rule)]} if work.rule else {}
     if subscriber.subscribe(f"load/{index}/+", qos=work.qos, **rules) != [work.qos]:
         raise RuntimeError("the subscription was refused")
