@@ -160,3 +160,13 @@ def test_requests_at_once_share_a_login_and_all_arrive(site, observer, source):
         assert set().union(*pool.map(post_many, range(8))) == {204}
     assert len({message.payload for message in arrived(observer, source)}) == 120
     assert site.broker.process.output().count(" as sluicegate~") == 1
+
+
+def test_absent_clients_are_told_of_what_came_by_http(site):
+    site.serve(messaging_policy("p", "jobs", disconnectedClientNotification=True), notifications={"interval": "1s"})
+    reports = site.broker.subscriber("reports", "sluicegate/disconnected")
+    van = site.gateway.client("van", clean=False, session_expiry=600)
+    assert van.subscribe("jobs") == [1]
+    van.disconnect()
+    assert site.web().post("/topics/jobs").status == 204
+    assert json.loads(reports.receive().payload)["MessagesArrived"] == [{"TopicString": "jobs", "MessageCount": 1}]

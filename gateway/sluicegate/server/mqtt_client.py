@@ -11,6 +11,7 @@ from sluicegate.guard.ledger import Tally
 from sluicegate.guard.login import RESERVED_ID_PREFIX
 from sluicegate.protocols.mqtt import codec
 from sluicegate.protocols.mqtt.codec import Code, ProtocolError
+from sluicegate.protocols.mqtt.link import ignore
 from sluicegate.protocols.mqtt.packets import Ack, Connack, Connect, Publish, Suback, Subscribe, bare_ack
 from sluicegate.protocols.mqtt.properties import NO_PROPERTIES, Property
 from sluicegate.protocols.mqtt.relay import Relay
@@ -58,8 +59,8 @@ class MqttClient(asyncio.Protocol):
     def __init__(self, v5: bool) -> None:
         self.v5 = v5
         self.terms = NO_PROPERTIES  # of the broker's CONNACK
-        self.on_message: Callable[[Publish], None] = _ignore  # it is acknowledged on return
-        self.on_close: Callable[[], None] = _ignore
+        self.on_message: Callable[[Publish], None] = ignore  # it is acknowledged on return
+        self.on_close: Callable[[], None] = ignore
         self._relay = Relay([], {}, {}, Tally(), self._take)  # only its framing is of use here
         self._awaited: dict[int, asyncio.Future[int]] = {}  # each for a reason code
         self._pings: deque[asyncio.Future[None] | None] = deque()
@@ -152,7 +153,7 @@ class MqttClient(asyncio.Protocol):
                 answer.set_exception(BrokerError(_CLOSED))
                 answer.exception()  # or asyncio would log those that nobody waits for
         self.on_close()
-        self.on_message = self.on_close = self._relay.careful = _ignore  # so that no cycle waits for the collector
+        self.on_message = self.on_close = self._relay.careful = ignore  # so that no cycle waits for the collector
 
     def _wake(self) -> None:
         self._relay.tired = False
@@ -213,7 +214,3 @@ class MqttClient(asyncio.Protocol):
             self._pings.append(None)
             self._transport.write(codec.frame(codec.PINGREQ))
             self._pinger = asyncio.get_running_loop().call_later(interval, self._keep_alive, interval)
-
-
-def _ignore(*_: object) -> None:
-    pass

@@ -20,7 +20,7 @@ from sluicegate.server.http.caller import Caller
 from sluicegate.server.http.exchange import Exchange
 from sluicegate.server.http.listing import GATHERING_SECONDS, MOST_BYTES, MOST_MESSAGES, Listing
 from sluicegate.server.http.problems import Problem
-from sluicegate.server.stomp_client import Queued
+from sluicegate.server.stomp_client import Browsed, Queued
 
 
 async def browse(exchange: Exchange) -> web.StreamResponse:
@@ -31,34 +31,37 @@ async def browse(exchange: Exchange) -> web.StreamResponse:
         caller.permit(Action.BROWSE, Space.QUEUE, name)
         if not flavor.can_browse:
             raise _declined(caller, name, 501, f"{flavor.name} cannot browse: it would consume the queue")
-        try:
-            rules = compile_rules(query.all("filter"), caller.guard().revision.spec.subscriber_filter_types)
-            browsed = await client.browse(name, MOST_MESSAGES, MOST_BYTES)
-        except (QueryError, Unsupported) as error:
-            raise _declined(caller, name, 400, str(error)) from None
-        except BrokerError as error:
-            raise caller.broker_failed(Action.BROWSE, name, error) from None
+        with exchange.listing(Space.QUEUE, most) as listing:
+            try:
+                rules = compile_rules(query.all("filter"), caller.guard().revision.spec.subscriber_filter_types)
+                async with exchange.allowance.browsing:
+                    await _fill(listing, caller, name, rules, await client.browse(name, MOST_MESSAGES, MOST_BYTES))
+            except (QueryError, Unsupported) as error:
+                raise _declined(caller, name, 400, str(error)) from None
+            except BrokerError as error:
+                raise caller.broker_failed(Action.BROWSE, name, error) from None
+            return await listing.send(exchange.request)
 
-    with Listing(Space.QUEUE, most, caller.host.gate.ledger.delivered) as listing:
-        started = turn_began = time.monotonic()
-        for queued in browsed.messages:
-            if passed := await _judge(caller, name, rules, queued):
-                listing.put(passed)
-            now = time.monotonic()
-            if listing.truncated or now - started > GATHERING_SECONDS:
-                listing.truncated = True
-                break
-            if now - turn_began > TURN_SECONDS:
-                await asyncio.sleep(0)
-                turn_began = time.monotonic()
-        listing.truncated |= not browsed.complete
-        return listing.response()
+
+async def _fill(listing: Listing, caller: Caller, name: str, rules: Rules, browsed: Browsed) -> None:
+    started = turn_began = time.monotonic()
+    for queued in browsed.messages:
+        now = time.monotonic()
+        if listing.truncated or now - started > GATHERING_SECONDS:
+            listing.truncated = True
+            return
+        if now - turn_began > TURN_SECONDS:
+            await asyncio.sleep(0)
+            turn_began = time.monotonic()
+        if passed := await _judge(caller, name, rules, queued):
+            listing.put(passed)
+    listing.truncated |= not browsed.complete
 
 
 async def _judge(caller: Caller, name: str, rules: Rules, queued: Queued) -> Message | None:
     guard = caller.guard()
     route = guard.route(Action.BROWSE, Space.QUEUE, name)
-    message = Message(name, queued.content, route.type_of(queued.content_type), 1, properties=queued.properties)
+    message = Message(name, queued.content, route.type_of(queued.content_type), properties=queued.properties)
     passed = guard.screen(route, message)
     if not isinstance(passed, Refusal):
         passed = apply_rules(guard, rules, passed)

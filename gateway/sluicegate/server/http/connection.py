@@ -130,7 +130,7 @@ class Connection(web.RequestHandler):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
         self._socket = cast(asyncio.Transport, transport)
-        self.host.register(self, None)
+        self.host.register(self, self._peer.entrance)
         self._deadline = self.host.now() + HANDSHAKE_SECONDS
         self._watch()
 

@@ -8,6 +8,7 @@ from sluicegate.protocols.stomp.flavors import StompFlavor, Unsupported, flavor_
 from sluicegate.resources.vocabulary import Space
 from sluicegate.server.http.caller import Caller
 from sluicegate.server.http.connection import Connection
+from sluicegate.server.http.listing import Allowance, Listing
 from sluicegate.server.http.logins import Logins, StompLogin
 from sluicegate.server.http.problems import Problem
 from sluicegate.server.mqtt_client import MqttClient
@@ -21,6 +22,10 @@ class Exchange:
     name: str  # the rest of the path, decoded
     mqtt: Logins[MqttClient]
     stomp: Logins[StompLogin]
+    allowance: Allowance
+
+    def listing(self, space: Space, most: int) -> Listing:
+        return Listing(space, most, self.caller.host.gate.ledger.delivered, self.allowance)
 
     @property
     def broker_has_mqtt(self) -> bool:

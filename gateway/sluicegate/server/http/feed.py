@@ -190,11 +190,13 @@ class Feed:
         return lane
 
     def _send(self, publish: Publish, passed: Message, arrived: float) -> None:
-        waited = self._caller.host.now() - arrived if arrived else 0.0
-        if waited >= 1 and waited >= publish.properties.number(Property.MESSAGE_EXPIRY, 1 << 32):
+        if arrived and self._has_expired(publish, arrived):
             self._guard.refuse_message(Action.SUBSCRIBE, passed.destination, _EXPIRED)
         else:
             self._sink.put(passed)
+
+    def _has_expired(self, publish: Publish, arrived: float) -> bool:
+        return self._caller.host.now() - arrived >= max(publish.properties.number(Property.MESSAGE_EXPIRY, 1 << 32), 1)
 
     def _hold(self, publish: Publish, passed: Message, arrived: float, claim: Claim) -> None:
         if claim.route not in self._bounds:
@@ -204,6 +206,8 @@ class Feed:
             self._unbounded_bytes += _weight(publish)
         else:
             numbers = self._buffers.setdefault(name, deque())
+            while numbers and self._has_expired((oldest := self._waiting[numbers[0]]).received, oldest.arrived):
+                self._guard.refuse_message(Action.SUBSCRIBE, self._remove(numbers[0]).passed.destination, _EXPIRED)
             if len(numbers) >= buffer.size:
                 reason = f"{buffer.size} messages wait already, the most that policy {buffer.policy} allows"
                 loser = self._remove(numbers[0]).passed if buffer.keeps_newest else passed

@@ -17,6 +17,7 @@ from sluicegate.server.host import ServerHost
 from sluicegate.server.http import browsing, controlling, publishing, reading, subscribing
 from sluicegate.server.http.connection import Connection
 from sluicegate.server.http.exchange import Exchange
+from sluicegate.server.http.listing import Allowance
 from sluicegate.server.http.logins import Logins, StompLogin
 from sluicegate.server.http.problems import Problem
 from sluicegate.server.mqtt_client import open_client
@@ -39,6 +40,7 @@ class HttpFront:
         self._server = web.Server(self._handle)
         self._mqtt = Logins(host.brokers, open_client)
         self._stomp = Logins(host.brokers, StompLogin.open)
+        self._allowance = Allowance()
 
     async def start(self) -> None:
         """There is nothing to open: logins at the broker are made as requests need them."""
@@ -78,7 +80,8 @@ class HttpFront:
         name = reading.fit(reading.unescape(name, "the path"), "the path")
         try:
             caller = await connection.caller(request)
-            return await routes[request.method](Exchange(request, connection, caller, name, self._mqtt, self._stomp))
+            exchange = Exchange(request, connection, caller, name, self._mqtt, self._stomp, self._allowance)
+            return await routes[request.method](exchange)
         except Problem as problem:
             if not connection.has_logged_in:
                 self._host.gate.ledger.connections[Protocol.HTTP, False] += problem.status not in (400, 501)

@@ -44,7 +44,7 @@ class _Envelope:
             reading.fit(reading.header(request, "Content-Type") or "", "the Content-Type header") or None,
             [_property(text) for text in query.all("property")],
             query.number("expiry", 1, _LONGEST_EXPIRY, 0),
-            query.number("qos", 0, 2, 1),
+            query.number("qos", 0, 2, 1) if space is Space.TOPIC else 0,
             query.flag("retain"),
         )
 

@@ -104,7 +104,7 @@ class _Retained:
 
 async def _list(exchange: Exchange, client: MqttClient, subscription: Subscription, most: int) -> web.Response:
     caller = exchange.caller
-    with Listing(Space.TOPIC, most, caller.host.gate.ledger.delivered) as listing:
+    with exchange.listing(Space.TOPIC, most) as listing:
         retained = _Retained(listing)
         feed = Feed(caller, client, subscription, retained)
         with exchange.connection.following(feed):
@@ -125,7 +125,7 @@ async def _list(exchange: Exchange, client: MqttClient, subscription: Subscripti
             if feed.ended.is_set():
                 raise feed.problem or Problem(400, "the client has gone", closes=True)
         caller.guard()
-        return listing.response()
+        return await listing.send(exchange.request)
 
 
 class _Events:
