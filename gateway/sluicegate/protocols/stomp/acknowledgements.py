@@ -2,7 +2,7 @@
 
 from itertools import takewhile
 
-from sluicegate.protocols.stomp.codec import Frame, ProtocolError, Version, normal
+from sluicegate.protocols.stomp.codec import Frame, Hangup, ProtocolError, Version, normal
 from sluicegate.protocols.stomp.link import Link
 from sluicegate.protocols.stomp.subscriptions import AckMode, Subscription
 
@@ -126,6 +126,8 @@ class Acknowledgements:
             restored.setdefault(subscription, {})[name] = broker_id
         for subscription, names in restored.items():
             if self._subscriptions.get(subscription.id or subscription.broker_id) is not subscription:
+                if self._link.flavor.needs_messages_returned:
+                    raise Hangup("the transaction's messages can go back to their queue only if the connection ends")
                 self.forgives = True
                 continue
             subscription.unacknowledged = names | subscription.unacknowledged

@@ -25,6 +25,7 @@ class Link:
         "client",
         "client_congested",
         "delivering",
+        "ending",
         "flavor",
         "guard",
         "holds",
@@ -49,7 +50,8 @@ class Link:
         self.version = Version.V1_2  # the client's
         self.receipts, self.replies = Receipts(self.to_client, self.to_broker), ReplyAddresses()
         self.holds = 0  # while there are any, the client's next frame waits
-        self.delivering = True  # until the connection begins to end
+        self.ending = False  # nothing more of the client's goes on
+        self.delivering = True  # until then, or until the client is gone
         self.client_congested = False
 
     def then(self, step: Callable[..., None], *fixed: object) -> Callable[..., None]:

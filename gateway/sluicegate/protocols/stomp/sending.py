@@ -130,4 +130,5 @@ class Sending:
 
     def _try_again(self, frame: Frame) -> None:
         self._link.holds -= 1
-        self.send(frame)
+        if not self._link.ending:
+            self.send(frame)

@@ -90,6 +90,9 @@ class StompSession:
 
     def client_closed(self) -> None:
         self._client_gone, self._link.delivering = True, False
+        if not (self._handshake or self._closed or self._ending) and self._subscriber.table:
+            # Its last frames may be slowed for long, and meanwhile the broker would keep messages for it.
+            self._set_deadline(_PARTING_SECONDS, self._give_up)
         self._run()
 
     def client_congested(self, congested: bool) -> None:
@@ -139,11 +142,14 @@ class StompSession:
 
     def _run(self, step: Callable[..., None] | None = None, *arguments: object) -> None:
         """Take a step under the revision in force, and then do all that has become possible."""
+        if self._link.guard.revision is not self._gate.revision and not (self._handshake or self._closed):
+            try:
+                self._follow_revision()
+            except Exception as error:
+                self._fail(error)
         if self._closed:
             return
         try:
-            if self._handshake is None and self._link.guard.revision is not self._gate.revision:
-                self._follow_revision()
             if step:
                 step(*arguments)
             if not self._resting:
@@ -345,13 +351,13 @@ class StompSession:
 
     def _wind_down(self, hangup: Hangup) -> None:
         """Take and deliver nothing more, but let the client have the receipts for what went through."""
-        self._ending, self._link.delivering = hangup, False
+        self._ending, self._link.ending, self._link.delivering = hangup, True, False
         self._link.holds += 1
         self._beats.stop()
         self._set_deadline(_PARTING_SECONDS, self._give_up)
 
     def _give_up(self) -> None:
-        raise Hangup("the broker did not confirm all frames in time")
+        raise Hangup("not all frames were dealt with in time")
 
     def _end(self, hangup: Hangup) -> None:
         if self._closed:

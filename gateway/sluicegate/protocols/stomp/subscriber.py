@@ -73,6 +73,8 @@ class Subscriber:
         elif subscription and subscription.share and flavor.asks_deletion(frame.headers):
             if refusal := link.guard.permit(Action.CONTROL, Space.SUBSCRIPTION, subscription.share):
                 raise link.refusal(Action.CONTROL, subscription.share, refusal, frame)
+            if subscription.state is not State.OPEN:
+                raise Hangup("a member that has lost its grant cannot delete the subscription")
             deletion = subscription.plan.deletion
         self._end(subscription, deletion, partial(link.receipts.answer, frame))
 
@@ -101,7 +103,8 @@ class Subscriber:
 
     def _creation_known(self, frame: Frame, held: bool | StoreFailure) -> None:
         self._link.holds -= 1
-        self.subscribe(frame, held)  # judged afresh, as a reload may have come in between
+        if not self._link.ending:
+            self.subscribe(frame, held)  # judged afresh, as a reload may have come in between
 
     def _named(self, frame: Frame) -> Subscription | None:
         if self._link.version is not Version.V1_0 or "id" in frame.headers:
@@ -152,7 +155,7 @@ class Subscriber:
         if subscription.state is State.OPEN and (key := self._key(subscription)):
             subject = _subject(subscription)
             stored = StoredSubscription(subject, (), 1, 0, (subject,))
-            record = SessionRecord(key, self._owner, link.guard.client, subscription.expiry, False, (stored,))
+            record = SessionRecord(key, self._owner, link.login, subscription.expiry, False, (stored,))
             link.host.sessions.save(record, link.then(self._saved, subscription))
         self._gather(subscription, request, _MOST_BACKLOG_ROUNDS, -1)
 

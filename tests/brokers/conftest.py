@@ -1,0 +1,76 @@
+"""Tests against ActiveMQ and RabbitMQ. Each broker starts once for a run, and so does the gateway in front of it."""
+
+import contextlib
+
+import pytest
+
+from support.activemq import ActiveMQ
+from support.gateway import supervised
+from support.rabbitmq import RabbitMQ
+from support.stomp import unique
+from support.stomp_front import Front
+
+_FLAVORS = {"activemq": "ActiveMQ", "rabbitmq": "RabbitMQ"}
+
+
+def pytest_generate_tests(metafunc):
+    """A test that asks for `stomp_broker` runs on both, unless it also names one. A group keeps each on one worker."""
+    named = [name for name in _FLAVORS if name in metafunc.fixturenames]
+    if named or "stomp_broker" in metafunc.fixturenames:
+        cases = [pytest.param(name, marks=pytest.mark.xdist_group(_FLAVORS[name])) for name in named[:1] or _FLAVORS]
+        metafunc.parametrize("broker_name", cases)
+
+
+@contextlib.contextmanager
+def _gateway(folder):
+    with supervised(folder, None) as gateway:
+        gateway.add_secret("unused")  # so that it starts with a folder in which tests can put Secrets
+        yield gateway
+
+
+@pytest.fixture(scope="session")
+def running(tmp_path_factory, request):
+    """Finds a broker or its gateway, starting it if this is the first time."""
+    found = {}
+
+    def find(name, start):
+        if name not in found:
+            manager = start(tmp_path_factory.mktemp(name))
+            found[name] = manager.__enter__()
+            request.addfinalizer(lambda: manager.__exit__(None, None, None))
+        return found[name]
+
+    return find
+
+
+@pytest.fixture
+def stomp_broker(running, broker_name):
+    broker = running(broker_name, ActiveMQ if broker_name == "activemq" else RabbitMQ)
+    yield broker if broker.process else broker.start()
+    broker.close_clients()
+
+
+@pytest.fixture
+def activemq(stomp_broker):
+    return stomp_broker
+
+
+@pytest.fixture
+def rabbitmq(stomp_broker):
+    return stomp_broker
+
+
+@pytest.fixture
+def front(running, broker_name, stomp_broker):
+    """The gateway before the broker. Call `serve` with the resources."""
+    gateway = running(f"{broker_name}-gateway", _gateway)
+    logged = len(gateway.output())
+    yield Front(gateway, stomp_broker)
+    print(gateway.output()[logged:][-4000:])  # pytest shows this only beside a failure.
+    assert "Traceback" not in gateway.output()[logged:]
+
+
+@pytest.fixture
+def q():
+    """A name of this test's own, for a queue or a topic."""
+    return unique()

@@ -1,0 +1,42 @@
+"""The examples for the two brokers do what their pages say, and the table of brokers cites tests that exist."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from support.gateway import sluicegate
+from support.manifests import to_yaml
+from support.processes import free_port
+from support.programs import CHECKOUT
+
+
+@pytest.mark.parametrize("name", ["activemq", "rabbitmq"])
+def test_an_example_has_no_findings(name):
+    checked = sluicegate("check", "--strict", CHECKOUT / "examples" / name)
+    assert checked.returncode == 0, checked.stdout + checked.stderr
+
+
+def test_the_tour_prints_what_its_page_shows(front, stomp_broker, broker_name):
+    folder = CHECKOUT / "examples" / broker_name
+    endpoint, *resources = yaml.safe_load_all((folder / "gateway.yaml").read_text())
+    endpoint["spec"]["broker"] = front.broker.settings
+    for listener in endpoint["spec"]["listeners"]:
+        listener["port"] = free_port()
+    with front.serve().gateway.changing_revision():
+        front.gateway.write(to_yaml([endpoint, *resources]))
+    ports = [str(listener["port"]) for listener in endpoint["spec"]["listeners"]]
+    tour = subprocess.run([sys.executable, folder / "tour.py", *ports], capture_output=True, text=True, timeout=90)
+    assert f"```text\n{tour.stdout}```" in (folder / "README.md").read_text(), tour.stdout + tour.stderr
+
+
+def test_every_row_of_the_table_of_brokers_cites_tests_that_exist():
+    sources = "".join(path.read_text() for path in (CHECKOUT / "tests" / "brokers").glob("test_*.py"))
+    tables = (CHECKOUT / "docs" / "brokers.md").read_text().partition("## Broker settings")[0]
+    rows = [row for row in tables.splitlines() if row.startswith("| ") and not row.endswith("| Tests |")]
+    assert len(rows) > 20
+    for row in rows:
+        cited = re.findall(r"`(\w+)`", row.split("|")[-2])
+        assert cited and all(re.search(rf"def test_\w*{words}", sources) for words in cited), row

@@ -1,0 +1,265 @@
+"""Races, back pressure and bounds, as transcripts of a session without sockets."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sluicegate.guard.login import Peer, Token
+from sluicegate.protocols.ports import HANDSHAKE_SECONDS, Credentials
+from sluicegate.protocols.stomp.deliveries import PAUSE_BYTES
+from sluicegate.protocols.stomp.session import StompSession
+from sluicegate.protocols.stomp.subscriber import MOST_SUBSCRIPTIONS
+from support.engine import FakeHost, FakeWire, revision
+from support.manifests import access_filter, messaging_policy
+from support.stomp import encode, split
+from support.stomp_front import queue_policy
+
+QUEUE, TO_QUEUE = queue_policy("q", "q"), {"destination": "/queue/q"}
+BURYING = [
+    queue_policy("q", "q", filters=["keep"]),
+    access_filter("keep", "Contains", "keep", onReject="DeadLetter", deadLetter={"queue": "dead"}),
+]
+
+
+class Wire(FakeWire):
+    def take(self):
+        frames = []
+        while (found := split(self.written))[0]:
+            frames.append(found[0])
+            self.written = found[1]
+        return frames
+
+    def commands(self):
+        return [frame.command for frame in self.take()]
+
+
+class Game:
+    def __init__(self, *resources, flavor="RabbitMQ", **settings):
+        listeners = [{"name": "stomp", "protocol": "STOMP", "port": 1}]
+        self._settings = {"listeners": listeners, "broker": {"flavor": flavor, "stomp": {"port": 2}}} | settings
+        self.host, self.client, self.broker = FakeHost(revision(*resources, **self._settings)), Wire(None), Wire(None)
+        self.session = StompSession(self.host, self.client, Peer("STOMP", "stomp"))
+
+    def connect(self, **headers):
+        self.says("CONNECT", {"accept-version": "1.2"} | headers)
+        self.session.broker_opened(self.broker)
+        (self.asked,) = self.broker.take()
+        self.hears("CONNECTED", {"version": "1.2"})
+        assert self.client.commands() == ["CONNECTED"]
+        return self
+
+    def says(self, *frame):
+        self.session.from_client(encode(*frame))
+        self.host.advance()
+        return self
+
+    def hears(self, *frame):
+        self.session.from_broker(encode(*frame))
+        self.host.advance()
+
+    def subscribe(self, **headers):
+        self.says("SUBSCRIBE", TO_QUEUE | {"id": 1} | headers)
+        self.broker_id = self.confirm()[0].headers["id"]
+        return self
+
+    def deliver(self, number, body="keep", **headers):
+        names = {"subscription": self.broker_id, "message-id": f"m{number}", "ack": f"a{number}"}
+        self.hears("MESSAGE", TO_QUEUE | names | headers, body)
+
+    def confirm(self):
+        """Plays a broker that gives every receipt, and returns what it was sent."""
+        seen = []
+        while frames := self.broker.take():
+            seen += frames
+            for frame in frames:
+                if "receipt" in frame.headers:
+                    self.hears("RECEIPT", {"receipt-id": frame.headers["receipt"]})
+        return seen
+
+    def settled(self):
+        return [(f.command, f.headers["id"]) for f in self.confirm() if f.command in ("ACK", "NACK")]
+
+    def reload(self, *resources, **settings):
+        self.host.gate.revision = revision(*resources, **self._settings | settings)
+        self.session.revise()
+
+
+def test_the_broker_gets_only_the_login_that_was_judged():
+    game = Game().connect(**{"login": " a\\cb", "client-id": "c", "activemq.userName": "admin"})
+    assert game.asked.headers == {"accept-version": "1.2", "login": "a\\\\cb", "client-id": "c", "heart-beat": "0,0"}
+
+
+def test_a_token_is_swapped_for_the_gateways_login_and_ends_the_connection(monkeypatch):
+    monkeypatch.setattr("time.time", lambda: 100)
+    game = Game(authentication={"jwt": [{"issuer": "https://id.test", "audience": "a", "secretName": "keys"}]})
+    token = Token("https://id.test", "a", "ana", (), {}, expires=160)
+    game.host.verify_token = lambda _, done: game.host.later(0, lambda: done(token))
+    game.host.own_login = lambda: Credentials("gateway", b"secret")
+    asked = game.connect(**{"passcode": "a.token", "client-id": "c"}).asked.headers
+    assert (asked["login"], asked["passcode"], asked["client-id"] == "c") == ("gateway", "secret", False)
+    game.host.advance(61)
+    assert "expired" in game.client.take()[0].text
+
+
+@pytest.mark.parametrize(
+    ("frame", "complaint"),
+    [(("SEND", TO_QUEUE), "log in first"), (("CONNECT", {"accept-version": "2.0"}), "1.0, 1.1, 1.2"), (None, "10 s")],
+)
+def test_a_client_that_does_not_log_in_never_reaches_the_broker(frame, complaint):
+    game = Game(QUEUE).says(*frame) if frame else Game(QUEUE)
+    game.host.advance(HANDSHAKE_SECONDS)
+    assert (complaint in game.client.take()[0].text, game.client.closed, game.host.dialled) == (True, True, [])
+
+
+def test_what_a_client_sent_before_it_left_still_goes_on():
+    game = Game(QUEUE).says("CONNECT").says("SEND", TO_QUEUE, "parting")
+    game.session.client_closed()
+    game.session.broker_opened(game.broker)
+    assert game.broker.commands() == ["CONNECT"]
+    game.hears("CONNECTED", {"version": "1.2"})
+    assert ([frame.text for frame in game.broker.take()], game.broker.closed) == (["parting"], True)
+
+
+def test_a_filtered_send_is_confirmed_only_when_the_broker_has_the_frames_before_it():
+    game = Game(BURYING[0], access_filter("keep", "Contains", "keep")).connect()
+    game.says("SEND", TO_QUEUE, "keep").says("SEND", TO_QUEUE | {"receipt": "r"}, "drop")
+    assert game.client.take() == []
+    game.confirm()
+    assert [frame.headers for frame in game.client.take()] == [{"receipt-id": "r"}]
+
+
+def test_a_slowed_send_does_not_outlive_its_clients_welcome():
+    game = Game(queue_policy("q", "q", rateLimit={"messages": 1, "per": "1h"})).connect()
+    game.says("SEND", TO_QUEUE | {"receipt": "r"}, "1").says("SEND", TO_QUEUE, "2")
+    game.reload(QUEUE, blockedClients=[{"clientIDs": ["*"]}])
+    game.host.advance(2)
+    assert [frame.text for frame in game.confirm()] == ["1"]
+    assert game.client.commands() == ["RECEIPT", "ERROR"]
+
+
+def test_a_congested_client_pushes_back_and_nothing_is_acknowledged_before_it_is_handed_on():
+    game = Game(QUEUE).connect().subscribe()
+    game.session.client_congested(True)
+    for number in range(3):
+        game.deliver(number, "x" * (PAUSE_BYTES // 4))
+    assert (game.broker.paused, game.client.take(), game.settled()) == (True, [], [])
+    game.session.client_congested(False)
+    assert (game.broker.paused, game.client.commands()) == (False, ["MESSAGE"] * 3)
+    assert game.settled() == [("ACK", f"a{number}") for number in range(3)]
+
+
+def test_what_waits_is_judged_again_after_a_reload():
+    game = Game(QUEUE).connect().subscribe()
+    game.session.client_congested(True)
+    game.deliver(1, "drop")
+    game.deliver(2, "keep")
+    game.reload(BURYING[0], access_filter("keep", "Contains", "keep"))
+    game.session.client_congested(False)
+    assert [frame.text for frame in game.client.take()] == ["keep"]
+
+
+def test_revocation_returns_messages_at_every_stage():
+    game = Game(*BURYING).connect().subscribe(ack="client")
+    game.deliver(1)
+    game.deliver(2, "on its way to the dead letters")
+    game.session.client_congested(True)
+    game.deliver(3)
+    game.reload()
+    game.deliver(4)
+    game.host.letters[0][1]("")
+    assert sorted(game.settled()) == [("NACK", f"a{number}") for number in range(1, 5)]
+    assert (len(game.client.take()), game.client.closed) == (1, False)
+
+
+def test_revocation_ends_a_connection_whose_transaction_holds_messages():
+    game = Game(QUEUE).connect().subscribe(ack="client")
+    game.deliver(1)
+    game.says("BEGIN", {"transaction": "t"}).says("ACK", {"id": "a1", "transaction": "t"}).reload()
+    assert (game.client.commands(), game.broker.closed) == (["MESSAGE", "ERROR"], True)
+
+
+def test_what_an_aborted_transaction_acknowledged_is_not_stranded_by_unsubscribing():
+    game = Game(QUEUE).connect().subscribe(ack="client")
+    game.deliver(1)
+    game.says("BEGIN", {"transaction": "t"}).says("ACK", {"id": "a1", "transaction": "t"})
+    game.says("UNSUBSCRIBE", {"id": 1}).confirm()
+    game.says("ABORT", {"transaction": "t"})
+    assert (game.client.commands(), game.broker.closed) == (["MESSAGE", "ERROR"], True)
+
+
+def test_a_late_message_is_not_taken_for_one_of_the_next_subscription_with_that_id():
+    game = Game(queue_policy("q", "q*"), flavor="ActiveMQ").connect().subscribe()
+    game.says("UNSUBSCRIBE", {"id": 1}).confirm()
+    game.subscribe(destination="/queue/q2").deliver(1, "late", subscription=1)
+    game.deliver(2, "new")
+    assert [(frame.text, frame.headers["subscription"]) for frame in game.client.take()] == [("new", "1")]
+
+
+def test_a_delivery_is_judged_by_its_own_topic_and_a_forged_end_of_browse_like_any_message():
+    game = Game(messaging_policy("t", "a/*"), *BURYING, flavor="ActiveMQ").connect()
+    game.subscribe(destination="/topic/a.>")
+    for number, destination in enumerate(["/topic/b", "/queue/a.x", "/topic/a.x,topic://b", "/topic/a.x"]):
+        game.deliver(number, destination, destination=destination)
+    game.subscribe(id=2, browser="true").deliver(9, "secret", browser="end")
+    assert [frame.text for frame in game.client.take()] == ["/topic/a.x"]
+
+
+def test_a_filter_error_under_disconnect_acknowledges_nothing():
+    game = Game(queue_policy("q", "q", filters=["missing"])).connect().subscribe()
+    game.deliver(1)
+    assert (game.client.commands(), game.settled(), game.broker.closed) == (["ERROR"], [], True)
+
+
+def test_ending_a_shared_subscription_deletes_it_and_tells_the_member():
+    names = messaging_policy("s", subscription="jobs", actions=["Control", "Receive"])
+    game = (
+        Game(messaging_policy("t", "a"), names).connect().subscribe(id="jobs", destination="/topic/a", durable="true")
+    )
+    game.session.end_shared_subscription("jobs")
+    assert game.confirm()[0].headers == {"id": "jobs", "durable": "true"}
+    assert ("ended" in game.client.take()[0].text, game.host.records) == (True, {})
+
+
+def test_subscriptions_are_bounded():
+    game = Game(QUEUE).connect()
+    for number in range(MOST_SUBSCRIPTIONS + 1):
+        game.says("SUBSCRIBE", TO_QUEUE | {"id": number})
+    assert (len(game.broker.take()), "at most" in game.client.take()[0].text) == (MOST_SUBSCRIPTIONS, True)
+
+
+_MOVES = ["keep", "keep", "bury", "buried", "ack", "confirm", "congest", "drain", "revoke", "grant", "resubscribe"]
+
+
+@settings(max_examples=150)
+@given(st.lists(st.sampled_from(_MOVES), max_size=25), st.sampled_from(["auto", "client", "client-individual"]))
+def test_in_any_order_of_events_only_what_was_handled_is_acknowledged_and_only_once(moves, mode):
+    game = Game(*BURYING).connect().subscribe(ack=mode)
+    granted, revoked = game.host.gate.revision, revision(**game._settings)
+    received, buried, settled, unacknowledged = set(), set(), [], []
+    for number, move in enumerate(moves):
+        if move in ("keep", "bury"):
+            game.deliver(number, f"{move} a{number}")
+        elif move == "buried" and game.host.letters:
+            letter, done = game.host.letters.pop(0)
+            buried.add(letter.content.split()[1].decode())
+            done("")
+        elif move == "ack" and unacknowledged:
+            game.says("ACK", {"id": unacknowledged.pop(0)})
+        elif move == "confirm":
+            settled += game.settled()
+        elif move in ("congest", "drain"):
+            game.session.client_congested(move == "congest")
+        elif move in ("revoke", "grant"):
+            game.host.gate.revision = granted if move == "grant" else revoked
+            game.session.revise()
+        elif move == "resubscribe":
+            game.says("UNSUBSCRIBE", {"id": 1}).says("SUBSCRIBE", TO_QUEUE | {"id": 1, "ack": mode})
+        for frame in game.client.take():
+            if frame.command == "ERROR":
+                assert "no policy grants" in frame.text
+            else:
+                received.add(frame.text.split()[1])
+                unacknowledged += [frame.headers["ack"]] if mode != "auto" else []
+    settled += game.settled()
+    assert len({name for _, name in settled}) == len(settled)
+    assert {name for command, name in settled if command == "ACK"} <= received | buried
