@@ -71,7 +71,9 @@ class Conversion:
         return None
 
     def as_yaml(self) -> str:
-        return str(yaml.dump_all(self.manifests, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120))
+        text = yaml.dump_all(self.manifests, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
+        # What is not ASCII stands in double quotes, where an escape means the same and cannot disturb a terminal.
+        return re.sub(r"[^\n -~]", lambda found: found[0] if found[0].isprintable() else ascii(found[0])[1:-1], text)
 
     def _endpoints(self) -> int:
         return sum(manifest["kind"] == "MessagingEndpoint" for manifest in self.manifests)

@@ -134,6 +134,8 @@ class _Search:
         for filters in (False, True) if self._question.asked[1] is Action.SUBSCRIBE else (False,):
             if name := self._name(applicant, self._uses(applicant), filters, generic=False):
                 yield from dict.fromkeys(("/".join(level or "x" for level in name.split("/")), name))
+                if filters and not name.endswith("#"):
+                    yield f"{name}/#"  # what Narrow accepts
 
     def _name(self, applicant: Client, uses: Sequence[Use], filters: bool, generic: bool) -> str | None:
         """Policies are taken into account only as the index offers them for a name that has been found."""
