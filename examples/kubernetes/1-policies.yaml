@@ -22,6 +22,7 @@ apiVersion: sluicegate.io/v1
 kind: MessagingPolicy
 metadata:
   name: sensors
+  annotations: {sluicegate.io/accepted-warnings: unbound-client-id}
 spec:
   topic: "readings/${ClientID}"
   actions: [Publish]
@@ -32,6 +33,7 @@ apiVersion: sluicegate.io/v1
 kind: MessagingPolicy
 metadata:
   name: dashboards
+  annotations: {sluicegate.io/accepted-warnings: unbound-client-id}
 spec:
   topic: "readings/*"
   actions: [Subscribe]

@@ -22,13 +22,14 @@ namespaceSelector:
   {{- include "sluicegate.namespaceSelector" $root | nindent 2 }}
 {{- end }}
 
+{{- /* Takes the same. */}}
 {{- define "sluicegate.validation" -}}
-{{ include "sluicegate.webhook" (list . "/validate") }}
+{{ include "sluicegate.webhook" . }}
 rules:
   - apiGroups: [sluicegate.io]
     apiVersions: [v1]
     operations: [CREATE, UPDATE]
-    resources: {{ include "sluicegate.resources" . }}
+    resources: {{ include "sluicegate.resources" (first .) }}
     scope: Namespaced
 matchConditions:
   # A deletion finishes even while the operator is down.
@@ -51,7 +52,7 @@ webhooks:
         - {key: sluicegate.io/endpoint, operator: Exists}
   # Changes nothing. It runs before the CRD's schema does, which would answer a misspelt field without a hint.
   - name: check.sluicegate.io
-    {{- include "sluicegate.validation" . | nindent 4 }}
+    {{- include "sluicegate.validation" (list . "/check") | nindent 4 }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -59,4 +60,4 @@ metadata:
   {{- include "sluicegate.webhookMetadata" . | nindent 2 }}
 webhooks:
   - name: validate.sluicegate.io
-    {{- include "sluicegate.validation" . | nindent 4 }}
+    {{- include "sluicegate.validation" (list . "/validate") | nindent 4 }}

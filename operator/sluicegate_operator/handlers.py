@@ -7,7 +7,7 @@ from typing import Any
 import kopf
 
 from sluicegate_operator import kinds
-from sluicegate_operator.admission.reviews import review_pod, review_resource
+from sluicegate_operator.admission.reviews import advise, review_pod, review_resource
 from sluicegate_operator.admission.server import WebhookServer
 from sluicegate_operator.cluster.api import Api
 from sluicegate_operator.cluster.mirror import Mirror
@@ -29,10 +29,13 @@ def registry(
             if event["type"] is None:  # the watch started over, and will not say what was deleted meanwhile
                 on_relist()
 
-    async def validate(body: Any, **context: Any) -> None:
+    async def validate(body: Any, param: Any = None, **context: Any) -> None:
         old = context["old"]
-        if faults := await review_resource(dict(body), old and dict(old)):
-            raise kopf.AdmissionError("\n".join(map(str, faults)), code=400)
+        judgement = await review_resource(dict(body), old and dict(old))
+        if judgement and judgement.faults:
+            raise kopf.AdmissionError("\n".join(map(str, judgement.faults)), code=400)
+        if judgement and judgement.form and param == "validate":
+            context["warnings"].extend(await advise(judgement.form, mirror, body["metadata"]["namespace"]))
 
     @kopf.on.mutate(kinds.POD.api_version, kinds.POD.plural, id="inject", operations=["CREATE"], registry=handlers)
     async def inject(body: Any, patch: kopf.Patch, **_: Any) -> None:
@@ -44,8 +47,9 @@ def registry(
 
     for watched in kinds.WATCHED:
         watch(watched)
-    for custom in kinds.CUSTOM:
-        kopf.on.validate(custom.api_version, custom.plural, id="validate", registry=handlers)(validate)
+    # The chart sends each resource to `check` before its schema is applied, and to `validate` once it is final.
+    for custom, path in itertools.product(kinds.CUSTOM, ("check", "validate")):
+        kopf.on.validate(custom.api_version, custom.plural, id=path, param=path, registry=handlers)(validate)
     return handlers
 
 

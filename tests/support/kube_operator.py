@@ -76,9 +76,9 @@ class Operator:
             path = f"/apis/admissionregistration.k8s.io/v1/{kind}webhookconfigurations/{NAME}-{HOME}"
             hooks = json.loads(self.plane.request("GET", path)[1])["webhooks"]
             for hook in hooks:
-                handler = "inject" if hook["name"].startswith("inject") else "validate"
+                handler = hook["name"].partition(".")[0]
                 hook["clientConfig"] |= {"url": f"https://{LOOPBACK}:{self.webhook_port}/{handler}", "service": None}
-                if handler == "validate":
+                if handler != "inject":
                     hook["objectSelector"] = {"matchExpressions": [{"key": _UNCHECKED, "operator": "DoesNotExist"}]}
             assert self.plane.request("PATCH", path, {"webhooks": hooks})[0] == 200
         eventually(self.admits, "a review being answered")

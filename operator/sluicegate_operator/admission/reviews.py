@@ -1,34 +1,47 @@
 """The two questions that the API server asks: may this resource be stored, and what must this pod become?"""
 
 import contextlib
+import logging
 from typing import Any
 
 import orjson
 
 from sluicegate.resources.endpoint import EndpointSpec
-from sluicegate.resources.faults import Fault
 from sluicegate_operator import engine, kinds, metrics, names
 from sluicegate_operator.cluster.api import Api
+from sluicegate_operator.cluster.mirror import Mirror
 from sluicegate_operator.kinds import Object
 from sluicegate_operator.plan import configmaps
+from sluicegate_operator.plan.advice import warnings_about
 from sluicegate_operator.plan.compilation import compile_endpoint, endpoint_key
 from sluicegate_operator.plan.injection import Cause, Refusal, inject
-from sluicegate_operator.plan.judging import judge
+from sluicegate_operator.plan.judging import Form, Judgement, judge
 from sluicegate_operator.plan.pods import is_gated
 from sluicegate_operator.settings import SidecarSettings
 
+logger = logging.getLogger(__name__)
 
-async def review_resource(obj: Object, old: Object | None) -> tuple[Fault, ...]:
-    """The faults for which to refuse. A change of metadata alone passes, even on a resource that is invalid."""
+
+async def review_resource(obj: Object, old: Object | None) -> Judgement | None:
+    """None for a change of metadata alone, which passes even on a resource that is invalid."""
     if _last_applied(obj) != _last_applied(old):
         with contextlib.suppress(ValueError):
             obj = _with_blanks(obj, {"spec": orjson.loads(_last_applied(obj)).get("spec", {})})
     if old and _written(obj) == _written(old):
-        return ()
+        return None
     name = obj["metadata"].get("name") or f"{obj['metadata'].get('generateName', '')}x"
-    judgement = await engine.compute(judge, obj | {"metadata": {"name": name}})
+    judgement = await engine.compute(judge, obj | {"metadata": obj["metadata"] | {"name": name}})
     metrics.VALIDATIONS.labels("refused" if judgement.faults else "allowed").inc()
-    return judgement.faults
+    return judgement
+
+
+async def advise(form: Form, mirror: Mirror, namespace: str) -> list[str]:
+    stored = {kind: dict(mirror.objects(kind, namespace)) for kind in kinds.CUSTOM}
+    try:
+        return await engine.compute(warnings_about, form.resource, stored)
+    except Exception:  # advice must never stand in the way of an edit
+        logger.exception("Cannot look for warnings about %s.", form.resource)
+        return []
 
 
 def _written(obj: Object) -> Object:

@@ -27,7 +27,7 @@ class WebhookServer:
             return web.Response(body=orjson.dumps(verdict), content_type="application/json")
 
         application = web.Application(client_max_size=_LARGEST_REVIEW)
-        application.router.add_post("/{handler:validate|inject}", answer)
+        application.router.add_post("/{handler:check|validate|inject}", answer)
         runner = web.AppRunner(application, access_log=None, shutdown_timeout=2)
         await runner.setup()
         try:

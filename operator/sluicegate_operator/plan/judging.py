@@ -41,8 +41,9 @@ def key_of(obj: Object) -> Key:
 
 def judge(obj: Object) -> Judgement:
     written = {field: value for field, value in obj.items() if field != "status"}
+    metadata = {"name": obj["metadata"]["name"], "annotations": obj["metadata"].get("annotations") or {}}
     try:
-        resource = parse_resource(written | {"metadata": {"name": obj["metadata"]["name"]}})
+        resource = parse_resource(written | {"metadata": metadata})
         if faults := validate(resource):
             return Judgement(None, tuple(faults))
         return Judgement(Form(resource, orjson.dumps(resource.manifest())))

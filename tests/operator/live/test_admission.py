@@ -56,6 +56,16 @@ def test_what_a_file_may_say_an_apply_may_say(space):
     space.wait_for("mep/test", "Programmed")
 
 
+def test_a_doubtful_policy_is_stored_with_a_warning_that_an_annotation_accepts(space):
+    first, second = messaging_policy("first", "a/*", "Subscribe"), messaging_policy("second", "a/b", "Subscribe")
+    space.apply(*configuration(first, second)[:2])
+    space.wait_for("msgpol/first", "Ready", "NoGateways")
+    accepted = second | {"metadata": {"name": "second", "annotations": {"sluicegate.io/accepted-warnings": "shadowed"}}}
+    assert not space.apply(accepted, flags=["--dry-run=server"]).stderr
+    assert "shadowed" in space.apply(second).stderr
+    assert space.get("msgpol/second")
+
+
 def test_an_invalid_resource_can_still_be_relabelled_and_deleted(space):
     space.apply(unchecked(access_filter("f", "Regex", "(")))
     space.kubectl("label", "afilter/f", "test/unchecked-", "owner=ana")

@@ -1,0 +1,27 @@
+from sluicegate_operator import kinds
+from sluicegate_operator.plan.advice import LARGEST_CONTEXT, warnings_about
+from sluicegate_operator.plan.judging import judge
+from support.manifests import configuration, messaging_policy
+
+FIRST, SHADOWED = (
+    messaging_policy("first", "a/*", "Subscribe"),
+    messaging_policy("second", "a/*/${ClientID}", "Subscribe"),
+)
+
+
+def warnings(obj, objects):
+    stored = {
+        kind: {each["metadata"]["name"]: each for each in objects if each["kind"] == kind.name} for kind in kinds.CUSTOM
+    }
+    return "\n".join(warnings_about(judge(obj).form.resource, stored))
+
+
+def test_a_policy_is_judged_among_those_of_its_endpoint_and_invalid_ones_are_passed_over():
+    assert "shadowed" in warnings(SHADOWED, configuration(FIRST, messaging_policy("bad", "${nope}"), SHADOWED))
+
+
+def test_in_a_large_endpoint_only_the_warnings_that_need_no_context_remain():
+    many = [messaging_policy(f"p{number}", f"t{number}") for number in range(LARGEST_CONTEXT)]
+    found = warnings(SHADOWED, configuration(FIRST, SHADOWED, *many))
+    assert "shadowed" not in found
+    assert "broad-wildcard" in found
