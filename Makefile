@@ -20,7 +20,7 @@ help: ## List the targets
 
 install: $(VENV)/.installed-dev ## Install the project and its development tools into .venv
 
-tools: ## Fetch the servers that the tests need and this machine lacks, with micromamba
+tools: install ## Fetch the servers that the tests need and this machine lacks, with micromamba
 	@scripts/fetch-tools
 
 demo: $(VENV)/.installed-demo ## Watch the gateway guard a simulated sky; needs no cluster
@@ -42,8 +42,9 @@ format: install ## Mend what `make lint` finds, where that can be done mechanica
 e2e: install ## Test chart, image and sidecar on the cluster that KUBECONFIG names
 	$(BIN)/pytest tests/e2e -ra $(PYTEST_ARGS)
 
-generate: install ## Rewrite the CRDs and the resource reference from the models
+generate: install ## Rewrite the CRDs, the JSON Schemas and the resource reference from the models
 	$(BIN)/python -m sluicegate_operator.schema
+	$(BIN)/python schemas/generate.py
 
 bench: install tools ## Measure speed and memory, on a quiet machine; BENCHMARKS="scale tls" picks some
 	@missed=0; for name in $(BENCHMARKS); do \

@@ -13,6 +13,7 @@ _HOW_TO_GET = {
     "activemq": "apt-get install activemq",
     "chromedriver": "apt-get install chromium-driver",
     "chromium": "apt-get install chromium",
+    "curl": "apt-get install curl",
     "git": "apt-get install git",
     "haproxy": "apt-get install haproxy",
     "java": "apt-get install default-jre-headless",
@@ -20,6 +21,7 @@ _HOW_TO_GET = {
     "mosquitto_passwd": "apt-get install mosquitto, or brew install mosquitto",
     "mosquitto_pub": "apt-get install mosquitto-clients, or brew install mosquitto",
     "mosquitto_sub": "apt-get install mosquitto-clients, or brew install mosquitto",
+    "schemathesis": "run `make tools`, or put it on PATH",
     **dict.fromkeys(["etcd", "kube-apiserver", "kubectl", "helm"], _FETCHED),
     **dict.fromkeys(["rabbitmq-server", "erl", "epmd", "valkey-server"], _FETCHED),
 }
