@@ -64,6 +64,8 @@ class _GatewayCollector(Collector):
             },
         )
         yield _gauge("active_connections", "Clients that are connected or logging in.", self._host.connections)
+        limit = self._host.gate.revision.spec.limits.max_connections
+        yield _gauge("max_connections", "The endpoint's limits.maxConnections.", limit)
         yield _counter(
             "protocol_errors",
             "Connections closed for a malformed packet or a broken limit.",
@@ -125,4 +127,5 @@ class _GatewayCollector(Collector):
             revision=status.revision,
             mode=revision.spec.mode,
         )
+        yield _gauge("state_store_up", "0 while the state store cannot be used.", self._host.sessions.trouble is None)
         yield _gauge("build_info", "The version of the gateway.", 1, version=__version__)
