@@ -1,4 +1,4 @@
-"""A shop places orders, an auditor looks at them, and a packer takes them. Give the gateway's port if it is not 61614."""
+"""A shop places orders, an auditor looks at them, and a packer takes them. The argument is the gateway's port."""
 
 import queue
 import sys

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from support.manifests import connection_policy, messaging_policy
+from support.processes import eventually
 from support.stomp_front import queue_policy
 
 ANY_NAME = messaging_policy("names", subscription="*", actions=["Control", "Receive"])
@@ -114,7 +115,7 @@ def test_deleting_a_shared_subscription_needs_control(front, rabbitmq, q):
     assert "Control" in member.refusal("UNSUBSCRIBE", durable(front, q))
 
 
-def test_an_absent_durable_subscriber_is_reported(front, q):
+def test_an_absent_durable_subscriber_is_reported(front, rabbitmq, q):
     reported = {"disconnectedClientNotification": True}
     names = messaging_policy("names", subscription="*", actions=["Control", "Receive"], **reported)
     front.serve(messaging_policy("p", q, **reported), names, notifications={"topic": f"{q}/absent", "interval": "1s"})
@@ -123,3 +124,9 @@ def test_an_absent_durable_subscriber_is_reported(front, q):
     front.client().send(f"/topic/{q}", "missed")
     report = json.loads(observer.message().body)
     assert (report["ClientId"], report["MessagesArrived"][0]["MessageCount"]) == (q, 1)
+
+
+def test_reports_of_absent_subscribers_are_refused_without_mqtt(front, activemq, q):
+    gateway = front.serve().gateway
+    gateway.write(gateway.text(messaging_policy("p", q, disconnectedClientNotification=True), **front.settings))
+    assert "needs an MQTT broker" in eventually(lambda: gateway.status()["error"])

@@ -7,6 +7,7 @@ from support.programs import require
 from support.stomp import StompBroker
 
 _HOME = Path("/usr/share/activemq")
+_PASSWORDS = {"guest": "guest"} | dict.fromkeys(["shop", "packer", "auditor"], "example")  # the last for the example
 _CONFIGURATION = """\
 <beans xmlns="http://www.springframework.org/schema/beans" xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"
   xsi:schemaLocation="
@@ -17,7 +18,7 @@ _CONFIGURATION = """\
     {journal}
     <plugins>
       <simpleAuthenticationPlugin anonymousAccessAllowed="true">
-        <users><authenticationUser username="guest" password="guest" groups="users"/></users>
+        <users>{users}</users>
       </simpleAuthenticationPlugin>
     </plugins>
     <transportConnectors><transportConnector uri="stomp://{address}"/></transportConnectors>
@@ -46,7 +47,9 @@ class ActiveMQ(StompBroker):
         configuration = self.folder / "activemq.xml"
         journal = _JOURNAL.format(folder=self.folder) if persistent else ""
         storage = {"persistent": str(persistent).lower(), "journal": journal, "folder": self.folder}
-        configuration.write_text(_CONFIGURATION.format(address=f"{LOOPBACK}:{self.stomp_port}", **storage))
+        user = '<authenticationUser username="{}" password="{}" groups="users"/>'
+        users = "".join(user.format(*login) for login in _PASSWORDS.items())
+        configuration.write_text(_CONFIGURATION.format(address=f"{LOOPBACK}:{self.stomp_port}", users=users, **storage))
         places = {"home": _HOME, "base": self.folder, "conf": self.folder, "data": self.folder}
         command = [require("java"), "-Xmx512m", *(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"] if quick else [])]
         command += [f"-Dactivemq.{name}={path}" for name, path in places.items()]

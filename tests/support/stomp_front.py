@@ -11,14 +11,13 @@ def queue_policy(name, queue, actions=("Send", "Receive", "Browse"), **spec):
 class Front:
     def __init__(self, gateway, broker):
         self.gateway, self.broker = gateway, broker
+        listener = {"name": "stomp", "protocol": "STOMP", "port": gateway.port}
+        self.settings = {"listeners": [listener], "broker": broker.settings}
 
     def serve(self, *resources, **settings):
         """Puts the resources in force, behind one STOMP listener unless `listeners` says otherwise."""
-        defaults = {
-            "listeners": [{"name": "stomp", "protocol": "STOMP", "port": self.gateway.port}],
-            "broker": self.broker.settings,
-            "blockedClients": [{"clientIDs": [unique()]}],  # so that the revision is new, whatever the last one was
-        }
+        # The blocked client makes the revision a new one, whatever the last one was.
+        defaults = self.settings | {"blockedClients": [{"clientIDs": [unique()]}]}
         if self.gateway.process and self.gateway.process.running:
             self.gateway.reload(*resources, **defaults | settings)
         else:

@@ -8,7 +8,7 @@ from sluicegate.guard.login import Peer, Token
 from sluicegate.protocols.ports import HANDSHAKE_SECONDS, Credentials
 from sluicegate.protocols.stomp.deliveries import PAUSE_BYTES
 from sluicegate.protocols.stomp.session import StompSession
-from sluicegate.protocols.stomp.subscriber import MOST_SUBSCRIPTIONS
+from sluicegate.protocols.stomp.subscriber import MOST_RULES, MOST_SUBSCRIPTIONS
 from support.engine import FakeHost, FakeWire, revision
 from support.manifests import access_filter, messaging_policy
 from support.stomp import encode, split
@@ -218,6 +218,28 @@ def test_ending_a_shared_subscription_deletes_it_and_tells_the_member():
     game.session.end_shared_subscription("jobs")
     assert game.confirm()[0].headers == {"id": "jobs", "durable": "true"}
     assert ("ended" in game.client.take()[0].text, game.host.records) == (True, {})
+
+
+def test_a_transaction_cannot_be_committed_after_its_grant_is_gone():
+    game = Game(QUEUE).connect().says("BEGIN", {"transaction": "t"}).says("SEND", TO_QUEUE | {"transaction": "t"})
+    game.reload(QUEUE, messaging_policy("other", "a"))
+    assert not game.client.closed
+    game.reload()
+    assert (game.broker.commands(), game.client.commands(), game.broker.closed) == (["BEGIN", "SEND"], ["ERROR"], True)
+
+
+def test_a_session_does_not_long_outlive_a_client_that_was_slowed():
+    game = Game(queue_policy("q", "q", rateLimit={"messages": 1, "per": "1h"})).connect()
+    game.says("SEND", TO_QUEUE).says("SEND", TO_QUEUE).session.client_closed()
+    game.host.advance(31)
+    assert (game.broker.commands(), game.broker.closed) == (["SEND"], True)
+
+
+def test_rules_are_bounded():
+    game, rules = Game(messaging_policy("t", "a")).connect(), {f"filter-{n}": "Contains:a" for n in range(8)}
+    for number in range(MOST_RULES // 8 + 1):
+        game.says("SUBSCRIBE", {"id": number, "destination": "/topic/a"} | rules)
+    assert (len(game.broker.take()), "at most" in game.client.take()[0].text) == (MOST_RULES // 8, True)
 
 
 def test_subscriptions_are_bounded():

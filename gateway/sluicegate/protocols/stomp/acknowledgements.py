@@ -79,6 +79,8 @@ class Acknowledgements:
             settled = self._transaction(name)
             del self.transactions[name]
             self.count -= len(settled)
+            if not self.transactions:
+                self._link.uncommitted.clear()
             if frame.command == "ABORT":
                 self._restore(settled)
         elif name in self.transactions:

@@ -11,6 +11,7 @@ from sluicegate.protocols import dead_letters
 from sluicegate.protocols.ports import Host, Timer, Wire
 from sluicegate.protocols.stomp.codec import Frame, Hangup, Version
 from sluicegate.protocols.stomp.flavors import StompFlavor
+from sluicegate.protocols.stomp.flavors.base import Destination
 from sluicegate.protocols.stomp.receipts import Receipts
 from sluicegate.protocols.stomp.replies import ReplyAddresses
 from sluicegate.resources.vocabulary import Stage
@@ -36,6 +37,7 @@ class Link:
         "run",
         "to_broker",
         "to_client",
+        "uncommitted",
         "version",
     )
     flavor: StompFlavor  # from CONNECT on
@@ -49,6 +51,7 @@ class Link:
         self.to_broker: list[bytes] = []
         self.version = Version.V1_2  # the client's
         self.receipts, self.replies = Receipts(self.to_client, self.to_broker), ReplyAddresses()
+        self.uncommitted: set[Destination] = set()  # sent to in a transaction, since none was last open
         self.holds = 0  # while there are any, the client's next frame waits
         self.ending = False  # nothing more of the client's goes on
         self.delivering = True  # until then, or until the client is gone

@@ -11,6 +11,7 @@ from sluicegate.protocols.stomp.replies import NOT_ASKED, temporary_route
 from sluicegate.resources.vocabulary import Action, Space, Stage
 
 _LONGEST_WAIT = 1.0  # seconds before a slowed client's rate is looked at again
+_MOST_UNCOMMITTED = 256  # destinations that are remembered for open transactions
 _WRITING = {Space.TOPIC: Action.PUBLISH, Space.QUEUE: Action.SEND}
 _READING = {Space.TOPIC: Action.SUBSCRIBE, Space.QUEUE: Action.RECEIVE}
 
@@ -24,7 +25,14 @@ class Sending:
         self._watched = link.flavor.refused_headers | link.flavor.multiplying_headers | {"reply-to"}
 
     def revise(self) -> None:
+        link, guard = self._link, self._link.guard
         self._routes.clear()
+        if len(link.uncommitted) > _MOST_UNCOMMITTED:
+            raise Hangup("an open transaction has too many destinations to be judged again after a reload")
+        for destination in link.uncommitted:  # or a later COMMIT would use a grant that is gone
+            action = _WRITING[destination.space]
+            if (denial := guard.route(action, destination.space, destination.name).denial) and not guard.revision.audit:
+                raise link.refusal(action, destination.name, denial)
 
     def send(self, frame: Frame) -> None:
         link, headers = self._link, frame.headers
@@ -40,7 +48,11 @@ class Sending:
         link.to_broker.append(frame.raw or frame.for_broker())
         self._tally.forwarded += 1
         receipt = headers.get("receipt")
-        link.receipts.forwarded(None if "transaction" in headers and link.flavor.confirms_at_commit else receipt)
+        if "transaction" in headers:
+            receipt = None if link.flavor.confirms_at_commit else receipt
+            if destination.reach is Reach.NAMED and len(link.uncommitted) <= _MOST_UNCOMMITTED:
+                link.uncommitted.add(destination)
+        link.receipts.forwarded(receipt)
 
     def _judge(self, frame: Frame, destination: Destination, route: Route) -> Frame | None:
         """The frame as it goes on, or None if it is stopped or has to wait."""

@@ -20,6 +20,7 @@ from sluicegate.protocols.stomp.subscriber import Subscriber
 from sluicegate.resources.vocabulary import Protocol
 
 _PARTING_SECONDS = 5.0  # for the receipts that are still due when a connection ends
+_LAST_WORDS_SECONDS = 30.0  # for what a departed client left waiting to go on to the broker
 _TURN_SECONDS = 0.01  # spent on one connection's frames before the others have theirs
 _REST_SECONDS = 0.001
 _BURST_BYTES = 64 * 2**10  # of waiting messages, between two looks at the client's congestion
@@ -50,6 +51,7 @@ class StompSession:
         "_gate",
         "_handlers",
         "_handshake",
+        "_last_words",
         "_link",
         "_resting",
         "_sending",
@@ -70,6 +72,7 @@ class StompSession:
         self._handlers: dict[str, Callable[[Frame], None]] = {}
         self._beats = HeartBeats(link)
         self._deadline: Timer | None = link.later(HANDSHAKE_SECONDS, self._handshake_timed_out)
+        self._last_words: Timer | None = None
         self._ending: Hangup | None = None  # it takes effect when no receipt is due
         self._farewell: Frame | None = None  # the client's DISCONNECT, which waits likewise
         self._closed = self._client_gone = self._broker_congested = self._resting = False
@@ -89,10 +92,11 @@ class StompSession:
         self._run()
 
     def client_closed(self) -> None:
-        self._client_gone, self._link.delivering = True, False
-        if not (self._handshake or self._closed or self._ending) and self._subscriber.table:
+        if not (self._client_gone or self._closed):
             # Its last frames may be slowed for long, and meanwhile the broker would keep messages for it.
-            self._set_deadline(_PARTING_SECONDS, self._give_up)
+            subscribed = self._handshake is None and self._subscriber.table
+            self._last_words = self._link.later(_PARTING_SECONDS if subscribed else _LAST_WORDS_SECONDS, self._give_up)
+        self._client_gone, self._link.delivering = True, False
         self._run()
 
     def client_congested(self, congested: bool) -> None:
@@ -374,6 +378,8 @@ class StompSession:
         self._flush()
         self._beats.stop()
         self._set_deadline(None, self._wake)
+        if self._last_words:
+            self._last_words.cancel()
         link.client.close()
         if link.broker:
             link.broker.close()

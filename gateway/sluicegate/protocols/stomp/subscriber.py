@@ -20,6 +20,7 @@ from sluicegate.protocols.stomp.subscriptions import MOST_UNACKNOWLEDGED, AckMod
 from sluicegate.resources.vocabulary import Action, Space
 
 MOST_SUBSCRIPTIONS = 1000  # on one connection
+MOST_RULES = 256  # likewise
 _BACKLOG_ROUND_SECONDS = 0.2
 _MOST_BACKLOG_ROUNDS = 50
 _MOST_REMEMBERED_IDS = 64
@@ -46,6 +47,11 @@ class Subscriber:
             raise ProtocolError("the id is that of another subscription")
         if len(self.table) >= MOST_SUBSCRIPTIONS:
             raise ProtocolError(f"a connection may have at most {MOST_SUBSCRIPTIONS} subscriptions")
+        if (
+            subscription.rules.steps
+            and sum(len(s.rules.steps) for s in (subscription, *self.table.values())) > MOST_RULES
+        ):
+            raise ProtocolError(f"a connection may have at most {MOST_RULES} rules")
         share = subscription.share
         if share and held is not True and isinstance(guard.grant(Action.CONTROL, Space.SUBSCRIPTION, share), Refusal):
             if held is None:
