@@ -1,15 +1,18 @@
 """Watching the manifests, and turning each settled change into a revision."""
 
 import asyncio
+import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from sluicegate.guard.compiler import compile_revision
 from sluicegate.guard.revision import Revision
 from sluicegate.resources.endpoint import EndpointSpec
+from sluicegate.resources.faults import InvalidInput
 from sluicegate.resources.loading import Source, fingerprint, load_sources, read_sources
 
 POLL_SECONDS = 0.1
+_RETRY_SECONDS = 1.0
 
 _Result = TypeVar("_Result")
 
@@ -20,6 +23,7 @@ class Configuration:
     def __init__(self, paths: Sequence[str], endpoint: str | None) -> None:
         self._paths, self._endpoint = paths, endpoint
         self._loaded = self._seen = fingerprint(paths)
+        self._failure: tuple[str, float] | None = None  # one that may pass by itself, and when to try again
 
     def first(self) -> Revision:
         """Raises InvalidInput."""
@@ -32,16 +36,28 @@ class Configuration:
 
     def _next(self, current: Revision, loop: asyncio.AbstractEventLoop) -> Revision | None:
         """On a thread of its own, so that traffic flows meanwhile."""
+        before = self._loaded
+        sources = self._settled_sources()
+        if sources is None:
+            return None
+        failure, self._failure = self._failure, None
+        try:
+            return self._compile(sources, current, loop)
+        except Exception as error:
+            # A file or a filter's code may have been out of reach, as for want of descriptors. No edit will follow.
+            if not isinstance(error, InvalidInput) or any(source.fault for source in sources):
+                self._failure = str(error), time.monotonic() + _RETRY_SECONDS
+                if failure and failure[0] == str(error) and before == self._loaded:
+                    return None  # reported already
+            raise
 
+    def _compile(self, sources: Sequence[Source], current: Revision, loop: asyncio.AbstractEventLoop) -> Revision:
         def on_loop(work: Callable[[], _Result]) -> _Result:
             async def run() -> _Result:
                 return work()
 
             return asyncio.run_coroutine_threadsafe(run(), loop).result()
 
-        sources = self._settled_sources()
-        if sources is None:
-            return None
         manifests = load_sources(sources)
         # Whatever other endpoints appear beside it, this one stays the one that is served.
         several = self._endpoint is None and len(list(manifests.all(EndpointSpec))) > 1
@@ -50,7 +66,8 @@ class Configuration:
     def _settled_sources(self) -> Sequence[Source] | None:
         # Half of a file can be valid and grant more than the whole, so nothing is read while it is being written.
         earlier, self._seen = self._seen, fingerprint(self._paths)
-        if self._seen != earlier or self._seen == self._loaded:
+        retrying = self._failure is not None and time.monotonic() > self._failure[1]
+        if self._seen != earlier or (self._seen == self._loaded and not retrying):
             return None
         sources = read_sources(self._paths)
         if fingerprint(self._paths) != self._seen:
