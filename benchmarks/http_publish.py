@@ -15,7 +15,7 @@ from support.processes import LOOPBACK, free_port
 from support.web import basic
 
 ROUNDS = 5
-REQUESTS = 8000
+REQUESTS = 4000
 CONTENT = b'{"lat":48.1,"lon":11.6}'.ljust(128)
 LOGIN = ("ana", "secret")
 

@@ -65,6 +65,7 @@ class MqttClient(asyncio.Protocol):
         self._awaited: dict[int, asyncio.Future[int]] = {}  # each for a reason code
         self._pings: deque[asyncio.Future[None] | None] = deque()
         self._ids = (number % 0xFFFF + 1 for number in count())
+        self._unsent: list[bytes] = []
         self._pinger: asyncio.TimerHandle | None = None
         self._heard = self._logged_in = self._held = self._paused = False
 
@@ -172,7 +173,15 @@ class MqttClient(asyncio.Protocol):
     def _write(self, packet: bytes) -> None:
         if not self.is_open:
             raise BrokerError(_CLOSED)
-        self._transport.write(packet)
+        if not self._unsent:
+            asyncio.get_running_loop().call_soon(self._flush)
+        self._unsent.append(packet)
+
+    def _flush(self) -> None:
+        """One write for all the requests of a turn of the loop: the system call is what costs."""
+        data, self._unsent = b"".join(self._unsent), []
+        if data and self.is_open:
+            self._transport.write(data)
 
     def _exchange(self, packet_id: int, packet: bytes) -> asyncio.Future[int]:
         self._write(packet)
@@ -187,7 +196,7 @@ class MqttClient(asyncio.Protocol):
             publish = Publish.parse(packet, self.v5)
             self.on_message(publish)
             if publish.qos and self.is_open:
-                self._transport.write(bare_ack(codec.PUBACK, publish.id))
+                self._write(bare_ack(codec.PUBACK, publish.id))
         elif first == codec.CONNACK:
             connack = Connack.parse(packet)
             self.terms = connack.properties
@@ -212,5 +221,5 @@ class MqttClient(asyncio.Protocol):
         elif self.is_open:
             self._heard = self._held
             self._pings.append(None)
-            self._transport.write(codec.frame(codec.PINGREQ))
+            self._write(codec.frame(codec.PINGREQ))
             self._pinger = asyncio.get_running_loop().call_later(interval, self._keep_alive, interval)

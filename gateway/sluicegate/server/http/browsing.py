@@ -60,7 +60,7 @@ async def _fill(listing: Listing, caller: Caller, name: str, rules: Rules, brows
 
 async def _judge(caller: Caller, name: str, rules: Rules, queued: Queued) -> Message | None:
     guard = caller.guard()
-    route = guard.route(Action.BROWSE, Space.QUEUE, name)
+    route = caller.route(guard, Action.BROWSE, Space.QUEUE, name)
     message = Message(name, queued.content, route.type_of(queued.content_type), properties=queued.properties)
     passed = guard.screen(route, message)
     if not isinstance(passed, Refusal):

@@ -7,7 +7,7 @@ from sluicegate.filters.message import Message
 from sluicegate.guard.guard import CONNECT, Guard
 from sluicegate.guard.login import Login, Peer
 from sluicegate.guard.revision import stage_of
-from sluicegate.guard.routes import Outcome, Refusal
+from sluicegate.guard.routes import Outcome, Refusal, Route
 from sluicegate.protocols import dead_letters
 from sluicegate.protocols.login import Entry, log_in
 from sluicegate.protocols.ports import Credentials
@@ -35,12 +35,13 @@ async def identify(host: ServerHost, peer: Peer, client_id: str, offered: Creden
 
 
 class Caller:
-    __slots__ = ("_guard", "accepted", "for_broker", "host", "login")
+    __slots__ = ("_guard", "_route", "accepted", "for_broker", "host", "login")
 
     def __init__(self, host: ServerHost, entry: Entry) -> None:
         self.host, self.login, self.for_broker = host, entry.login, entry.for_broker
         self.accepted = False  # by the broker
         self._guard: Guard | None = None
+        self._route: tuple[tuple[Guard, Action, str], Route] | None = None
 
     def guard(self) -> Guard:
         """The guard under the revision in force. Ask again after any wait. Raises Problem if the caller must go."""
@@ -55,6 +56,12 @@ class Caller:
             guard.report(CONNECT, "", Refusal(Outcome.DENIED, "the token has expired"))
             raise Problem(401, "the token has expired", closes=True)
         return guard
+
+    def route(self, guard: Guard, action: Action, space: Space, name: str) -> Route:
+        """The last one is kept, as most callers use one destination."""
+        if self._route is None or self._route[0] != (guard, action, name):
+            self._route = (guard, action, name), guard.route(action, space, name)
+        return self._route[1]
 
     def report(self, action: str, destination: str, refusal: Refusal) -> None:
         (self._guard or self.host.gate.guard(self.login)).report(action, destination, refusal)

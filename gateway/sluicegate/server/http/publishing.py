@@ -135,7 +135,7 @@ async def _admit(exchange: Exchange, action: Action, space: Space, envelope: _En
         exchange.connection.broke_protocol(problem.detail)
         raise
     guard = caller.guard()
-    route = guard.route(action, space, name)
+    route = caller.route(guard, action, space, name)
     if wait := guard.throttle(route, name):
         refusal = over_rate(route)
         guard.refuse_message(action, name, refusal)
