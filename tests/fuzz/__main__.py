@@ -30,6 +30,7 @@ def fuzz_here(name, folder, seconds):
     options = {
         "max_total_time": seconds,
         "max_len": _LONGEST_INPUT,
+        "len_control": 10,  # let inputs grow early: a session runs too few of them to wait
         "timeout": _SECONDS_FOR_AN_INPUT,
         "dict": folder / "words",
         "artifact_prefix": f"{folder}/",

@@ -12,6 +12,7 @@ from fuzz.watching import no_failures_logged
 from sluicegate.guard.login import Peer
 from sluicegate.protocols.mqtt.codec import ProtocolError, Reader
 from sluicegate.protocols.mqtt.session import MqttSession
+from sluicegate.protocols.mqtt.subscriptions import tag_of
 from sluicegate.protocols.mqtt.topic_filters import is_topic_filter
 from support.engine import FakeHost, FakeWire, Played, revision
 from support.manifests import access_filter, messaging_policy
@@ -212,6 +213,10 @@ def _seeds():
         ping = ("c", Packet(Kind.PINGREQ))
         yield _script(terms, _subscribe(*filters), b"t", b"A", delivery, b"r", b"A", b"s", b"A", leave, b"A", ping)
         yield _script(terms, _subscribe(*filters[:3]), b"t", b"A") + AGAIN + _script(terms | 32, delivery, b"A", b"a")
+    overlap = ("c", Packet(Kind.SUBSCRIBE, 9, filters=[("ok/#", 0), ("ok/+", 2)]))
+    low, high = ({"subscription_ids": [tag_of(name)]} for name in ("ok/#", "ok/+"))
+    copies = [_publish("b", 0, "ok/a", qos=0, **low), _publish("b", 1, "ok/a", **high)]
+    yield _script(1, overlap, b"t", b"A", *copies, copies[0], b"A", b"A", copies[0], b"r", b"a")
     aliased = [_publish("c", 1, "no", topic_alias=1), _publish("c", 2, "", topic_alias=1, content_type="a/b")]
     yield _script(0, *aliased, _subscribe("ok", subscription_ids=[7], **as_properties("ContentLength:9")), b"A", b"X")
     for terms, properties in ((16, {"auth_method": "m", "maximum_packet_size": 30}), (17, {}), (18, {})):

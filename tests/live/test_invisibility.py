@@ -14,7 +14,7 @@ import pytest
 from support.gateway import supervised
 from support.manifests import messaging_policy
 from support.mosquitto import Mosquitto
-from support.mqtt import V5, Kind
+from support.mqtt import MARKER, V5, V311, Kind
 from support.mqtt_scenarios import Player, scenario
 
 SEEDS = range(int(os.environ.get("INVISIBILITY_SEEDS", 8)))
@@ -79,6 +79,19 @@ def test_generated_sessions_look_the_same(rig):
     assert any(packet.payload == b"will" for packet in deliveries)
     assert any("subscription_ids" in packet.properties for packet in deliveries)
     assert any(packet.session_present for packet in packets)
+
+
+@pytest.mark.parametrize("levels", [(0, 2), (2, 0), (1, 2), (2, 1)])
+def test_overlapping_filters_at_unlike_qos_bring_an_old_client_one_copy_at_the_highest(rig, levels):
+    """Directly, Mosquitto sends one copy too, but at the QoS of whichever filter it finds first."""
+    _, guarded, gateway = rig
+    reader, source = gateway.subscriber("overlap", "marker", version=V311), guarded.client("source")
+    for name, qos in zip(("o/#", "o/+"), levels, strict=True):
+        assert reader.subscribe(name, qos=qos) == [qos]
+    for qos in (0, 1, 2, 2):
+        source.publish("o/a", "the same", qos)
+    source.publish("marker", MARKER)
+    assert [message.qos for message in reader.messages_before()] == [0, 1, 2, 2]
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import gc
 from dataclasses import replace
+from itertools import permutations
 
 import pytest
 
@@ -33,6 +34,42 @@ def subscribe(game, *filters):
 def alive(kind):
     gc.collect()
     return sum(type(found) is kind for found in gc.get_objects())
+
+
+def overlapping_at_each_qos():
+    """An MQTT 3 client with a filter at each QoS, and a way to write the broker's copy for each."""
+    game = played(OK, version=V311).connect()
+    game.client_sends(Packet(Kind.SUBSCRIBE, 1, filters=[("ok/#", 0), ("ok/+", 1), ("ok/a", 2)]))
+    asked = game.broker.take()
+    game.broker_sends(*(Packet(Kind.SUBACK, request.id, codes=[request.filters[0][1]]) for request in asked))
+    game.client.take()
+
+    def copy(subscribed, published=2, payload=b"x"):
+        qos = min(subscribed, published)
+        return replace(publish(qos and subscribed, payload=payload, **asked[subscribed].properties), qos=qos)
+
+    return game, copy
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+@pytest.mark.parametrize("published", range(3))
+def test_an_old_client_gets_one_copy_at_the_highest_qos_in_whatever_order_they_come(order, published):
+    game, copy = overlapping_at_each_qos()
+    for subscribed in order:
+        game.broker_sends(copy(subscribed, published))
+    (delivery,) = game.client.take()
+    assert delivery.qos == published
+    game.client_sends(*[Packet(Kind.PUBACK if published == 1 else Kind.PUBREC, delivery.id)] * bool(published))
+    assert sorted(packet.id for packet in game.broker.take() if packet.id) == ([1, 2] if published else [])
+
+
+def test_a_copy_is_delivered_when_no_better_one_follows():
+    game, copy = overlapping_at_each_qos()
+    game.broker_sends(copy(0), copy(0, payload=bytes(PAUSE_BYTES)))
+    assert [len(packet.payload) for packet in game.client.take()] == [1]
+    while game.broker.take() == [Packet(Kind.PINGREQ)] and not game.broker.paused:
+        game.broker_sends(Packet(Kind.PINGRESP))
+    assert [len(packet.payload) for packet in game.client.take()] == [PAUSE_BYTES]
 
 
 def test_a_message_is_not_taken_for_a_copy_of_the_one_before_that_only_its_properties_tell_apart():

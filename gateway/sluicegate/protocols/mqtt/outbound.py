@@ -1,10 +1,13 @@
 """Broker to client: judging each delivery, and holding back those that the client has no room for."""
 
+from functools import partial
+
 from sluicegate.filters.message import Message
 from sluicegate.guard.routes import Buffer, Outcome, Refusal
 from sluicegate.protocols import dead_letters
 from sluicegate.protocols.mqtt import lanes
-from sluicegate.protocols.mqtt.codec import Code, Hangup, ProtocolError
+from sluicegate.protocols.mqtt.codec import LARGEST_PACKET, Code, Hangup, ProtocolError
+from sluicegate.protocols.mqtt.copies import NOT_PASSED, Copies
 from sluicegate.protocols.mqtt.flow import RETRY
 from sluicegate.protocols.mqtt.lanes import Claim, Lane, RecentMessages
 from sluicegate.protocols.mqtt.link import (
@@ -22,7 +25,6 @@ from sluicegate.protocols.mqtt.subscriber import Subscriber
 from sluicegate.protocols.mqtt.subscriptions import TAGS
 from sluicegate.resources.vocabulary import Action, Stage
 
-_NOT_SENT = -1  # in place of a QoS
 _MOST_BACKLOG_ROUNDS = 100
 _MOST_CACHED_CLAIMS = 8 * MOST_CACHED_TOPICS
 
@@ -35,6 +37,7 @@ _recent = RecentMessages()
 
 class Outbound:
     __slots__ = (
+        "_asking",
         "_awaits_suback",
         "_backlog_rounds",
         "_buffers",
@@ -44,6 +47,7 @@ class Outbound:
         "_lanes",
         "_link",
         "_outbox",
+        "_provisional",
         "subscriber",
     )
     subscriber: Subscriber  # set by the session, as each needs the other
@@ -54,7 +58,9 @@ class Outbound:
         self._lanes: dict[bytes, Lane] = {}
         self._claims = 0  # in all those lanes
         self._buffers: dict[object, tuple[str, Buffer | None]] = {}
-        self._copies: tuple[int, int, tuple[int, ...]] | None = None  # the last message's hash, QoS and tags
+        self._copies = Copies()
+        self._provisional: Waiting | None = None  # first in the outbox, while a copy at a higher QoS may follow
+        self._asking = False  # a ping is under way for such an entry
         self._backlog_rounds = 0  # while positive, a resumed session's backlog is being gathered
         self._discarded = False  # in this round
         self._awaits_suback = False  # retained messages wait for the answer to the SUBSCRIBE that brought them
@@ -68,9 +74,8 @@ class Outbound:
     def is_full(self) -> bool:
         link = self._link
         # Some answer from the broker is due, and can only be had by reading past more deliveries.
-        awaited = (
-            link.delivering.releasing or link.publishing.is_open or self.subscriber.is_busy or self._backlog_rounds
-        )
+        pinged = self._backlog_rounds or self._provisional
+        awaited = pinged or link.delivering.releasing or link.publishing.is_open or self.subscriber.is_busy
         # A client that does not read can wait for that answer, unless it is stuck in a write that waits for it too.
         reads_on = awaited and (link.publishing.backed_up or not link.client_congested)
         return self._outbox.unbounded_bytes > (MOST_WAITING_BYTES if reads_on else PAUSE_BYTES)
@@ -84,12 +89,14 @@ class Outbound:
     def forget_lanes(self) -> None:
         self._lanes.clear()
         self._buffers.clear()
-        self._claims, self._copies = 0, None
+        self._copies.forget()
+        self._claims = 0
         self._link.down.plain.clear()
 
     def revise(self) -> None:
         """Judge what waits again, by the revision now in force."""
         self.forget_lanes()
+        self._provisional = None
         for entry in self._outbox.drain():
             followers, entry.followers = entry.followers, None
             if entry.outgoing is None:
@@ -138,7 +145,7 @@ class Outbound:
 
     def _may_send(self, qos: int) -> bool:
         link = self._link
-        held = link.client_congested or self._backlog_rounds or self._awaits_suback
+        held = link.client_congested or self._backlog_rounds or self._awaits_suback or self._provisional
         return not held and link.delivering.has_room_for(qos)
 
     def _set_room(self) -> None:
@@ -160,17 +167,17 @@ class Outbound:
             return
         message = _recent.message(lane, publish)
         judged = lanes.judge(link.guard, lane.claims_for(publish.properties.identifiers), message)
-        overlapping = not link.client_v5 and len(lane.claims) != 1
+        overlapping = not link.client_v5 and (len(lane.claims) != 1 or self._provisional)
         if isinstance(judged, Refusal):
             if overlapping:
-                self._note_copy(publish, _NOT_SENT)
+                self._copies.note(publish, None)
             if judged.dead_letter:
                 self._bury(Waiting(packet, arrived, None), publish, message, judged)
             else:
                 self._drop(publish, judged)
             return
         passed, takers = judged
-        if overlapping and self._is_copy(publish, takers):
+        if overlapping and self._is_copy(publish, lane, takers[0]):
             self._drop(publish, _COPY)
             return
         unchanged = passed is message and link.client_v5 == link.broker_v5 and not self.subscriber.tagged
@@ -180,7 +187,10 @@ class Outbound:
         if len(outgoing) > link.client_largest:
             self._drop(publish, _TOO_LARGE)
         elif not arrived and outbox.first is None and self._may_send(publish.first & 6):
-            self._send(publish, outgoing)
+            if overlapping and self._copies.may_come_higher(publish, lane.claims):
+                self._await_copies(Waiting(packet, link.host.now(), outgoing))
+            else:
+                self._send(publish, outgoing)
         elif publish.qos == 2 and not arrived and not link.delivering.begin_wait(publish):
             link.guard.refuse_message(Action.SUBSCRIBE, "", RETRY)
         else:
@@ -217,28 +227,31 @@ class Outbound:
                 properties = properties.replace({Property.SUBSCRIPTION_ID: [number for number in own if number]})
         return Publish(publish.first, publish.topic, publish.id, properties, passed.content).encode(link.client_v5)
 
-    def _is_copy(self, publish: Publish, takers: list[Claim]) -> bool:
-        """Whether this is the last message again, sent for another subscription and at no higher QoS."""
-        subscription = takers[0].subscription
-        if subscription and subscription.subject.share is not None:
-            return False
-        return publish.qos <= self._note_copy(publish, publish.qos)
+    def _is_copy(self, publish: Publish, lane: Lane, taker: Claim) -> bool:
+        """Whether an MQTT 3 client has this message already. One that only waits gives way to a higher QoS."""
+        before = self._copies.note(publish, taker)
+        is_copy = publish.qos <= before
+        if (entry := self._provisional) and not (is_copy and self._copies.may_come_higher(publish, lane.claims)):
+            self._provisional = None
+            if before != NOT_PASSED and not is_copy:
+                lower = Publish.parse(entry.received, self._link.broker_v5)
+                self._outbox.remove(entry, self._stop(lower, _COPY))
+            self.pump(LARGEST_PACKET)
+        return is_copy
 
-    def _note_copy(self, publish: Publish, sent_at: int) -> int:
-        """Returns the highest QoS at which the same message has been passed on already.
+    def _await_copies(self, entry: Waiting) -> None:
+        """Keep a delivery until the next one, or the answer to a ping, shows whether a better copy follows."""
+        self._provisional = entry
+        self._wait(entry)
+        if not self._asking:
+            self._copies_ended(None)
 
-        A message that was really published twice comes twice for the same subscription, so it is never taken for a
-        copy, provided that those which are withheld are noted too.
-        """
-        tags = publish.properties.identifiers
-        if not tags or publish.retain:
-            return _NOT_SENT
-        mark, last = hash((publish.topic, publish.payload)), self._copies
-        if last is None or last[0] != mark or any(tag in last[2] for tag in tags):
-            self._copies = (mark, sent_at, tags)
-            return _NOT_SENT
-        self._copies = (mark, max(last[1], sent_at), last[2] + tags)
-        return last[1]
+    def _copies_ended(self, entry: Waiting | None) -> None:
+        if self._provisional is entry:
+            self._provisional = None
+        self._asking = self._provisional is not None
+        if self._asking:
+            self._link.ping(partial(self._copies_ended, self._provisional))
 
     def _send(self, publish: Publish, packet: bytes) -> None:
         link = self._link
