@@ -112,6 +112,18 @@ def test_a_message_that_cannot_be_judged_is_withheld_without_ending_the_connecti
     assert game.host.gate.ledger.delivered.failed == 1
 
 
+def test_an_expired_message_makes_room_in_a_full_buffer():
+    game = played(messaging_policy("ok", "ok*", maxMessages=2)).connect(properties={"receive_maximum": 1})
+    game.broker_sends(publish(1), publish(2, message_expiry=2), publish(3, message_expiry=60))
+    game.host.advance(5)
+    game.broker_sends(publish(4), publish(5))
+    received = []
+    while deliveries := game.client.take():
+        received += [packet.id for packet in deliveries]
+        game.client_sends(Packet(Kind.PUBACK, received[-1]))
+    assert received == [1, 3, 4]
+
+
 def test_a_client_that_writes_all_before_it_reads_is_not_deadlocked():
     game, large = played(OK, version=V311).connect({"receive_maximum": 1}), bytes(PAUSE_BYTES)
     game.session.client_congested(True)

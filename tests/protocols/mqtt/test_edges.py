@@ -69,3 +69,10 @@ def test_a_member_that_loses_its_grant_while_it_joins_is_taken_out_of_the_group(
     asked = game.broker.take()
     game.broker_sends(*(Packet(Kind.SUBACK, request.id, codes=[1]) for request in asked))
     assert [packet.kind for packet in asked + game.broker.take()] in ([], [Kind.SUBSCRIBE, Kind.UNSUBSCRIBE])
+
+
+def test_a_shared_subscription_is_refused_where_the_broker_has_none():
+    groups = messaging_policy("groups", actions=["Receive", "Control"], subscription="g")
+    game = played(OK, groups).connect({"shared_subscriptions_available": 0})
+    game.client_sends(Packet(Kind.SUBSCRIBE, 1, filters=[("$share/g/ok", 1)]))
+    assert ([packet.codes for packet in game.client.take()], game.broker.take()) == ([[0x9E]], [])

@@ -41,6 +41,7 @@ class Agreement:
     highest_qos: int
     broker_largest: int
     broker_has_identifiers: bool
+    broker_has_sharing: bool
     session_present: bool
     subscriptions: tuple[Subscription, ...] | None  # of a resumed session that has a record
     tagged: bool
@@ -244,6 +245,7 @@ class Handshake:
             highest_qos=terms.number(Property.MAXIMUM_QOS, 2),
             broker_largest=terms.number(Property.MAXIMUM_PACKET_SIZE, codec.LARGEST_PACKET),
             broker_has_identifiers=link.broker_v5 and bool(terms.number(Property.SUBSCRIPTION_IDS_AVAILABLE, 1)),
+            broker_has_sharing=bool(terms.number(Property.SHARED_SUBSCRIPTIONS_AVAILABLE, 1)),
             session_present=connack.session_present,
             subscriptions=subscriptions,
             tagged=record is not None and record.tagged,

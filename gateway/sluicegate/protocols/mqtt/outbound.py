@@ -270,6 +270,8 @@ class Outbound:
         name, buffer = self._buffers[key]
         if buffer is not None:
             entry.buffer = name
+            while outbox.count(name) >= buffer.size and self._discard_if_expired(outbox.oldest(name)):
+                pass
             if outbox.count(name) >= buffer.size:
                 self._discarded = True
                 reason = f"{buffer.size} messages wait already, the most that policy {buffer.policy} allows"
@@ -280,6 +282,17 @@ class Outbound:
                 oldest = outbox.oldest(name)
                 outbox.remove(oldest, self._stop(Publish.parse(oldest.received, link.broker_v5), full))
         self._wait(entry)
+
+    def _discard_if_expired(self, entry: Waiting) -> bool:
+        """A dead message must not keep a fresh one out of a full buffer."""
+        waited = self._link.host.now() - entry.arrived
+        if waited < 1:
+            return False
+        publish = Publish.parse(entry.received, self._link.broker_v5)
+        expired = self._aged(entry.received, publish, waited) is None
+        if expired:
+            self._outbox.remove(entry, self._stop(publish, _EXPIRED))
+        return expired
 
     def _wait(self, entry: Waiting) -> None:
         self._outbox.add(entry)

@@ -38,6 +38,7 @@ class _Change:
 
 class Subscriber:
     __slots__ = (
+        "_can_share",
         "_can_tag",
         "_change",
         "_changed",
@@ -55,7 +56,7 @@ class Subscriber:
         self._link, self._changed = link, changed
         self.table = Subscriptions(link.guard.revision.spelling)
         self._can_tag, self._keep_alive = terms.broker_has_identifiers, terms.broker_keep_alive
-        self.tagged = terms.tagged
+        self._can_share, self.tagged = terms.broker_has_sharing, terms.tagged
         self._change: _Change | None = None
         self._stale = False  # the targets may not be what the revision in force would give
         self._ended_shares: tuple[str, ...] = ()
@@ -157,6 +158,10 @@ class Subscriber:
     def _enter(self, change: _Change) -> None:
         for position, wanted in enumerate(change.wanted):
             if isinstance(wanted, Declined):
+                continue
+            if wanted.subject.share is not None and not self._can_share:  # RabbitMQ would grant it as a literal topic
+                reason = "the broker has no shared subscriptions"
+                change.wanted[position] = Declined.because(Code.NO_SHARED_SUBSCRIPTIONS, reason)
                 continue
             old = self.table.put(wanted.key, wanted)
             if excess := self.table.excess():
