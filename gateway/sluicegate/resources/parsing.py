@@ -9,7 +9,6 @@ from pydantic import ValidationError
 from sluicegate.resources.explaining import Problem, explain, not_one_of, unknown_field, wrong_type
 from sluicegate.resources.faults import Fault, InvalidInput, nearest
 from sluicegate.resources.manifests import ACCEPTED_WARNINGS, KINDS, Origin, Resource
-from sluicegate.resources.unbuilt import unbuilt_fields
 from sluicegate.resources.values import Model, Name
 from sluicegate.resources.vocabulary import API_VERSION
 
@@ -41,13 +40,8 @@ def parse_resource(
         Fault(message, hint, label, field, origin.file if origin else "", origin.line(field) if origin else 0)
         for field, message, hint in problems
     ]
-    if spec is not None:
-        resource = Resource(
-            str(kind), str(name), spec, identity.get("namespace", ""), origin, _accepted_warnings(metadata)
-        )
-        faults += unbuilt_fields(resource) if kind in KINDS else ()
-        if not faults:
-            return resource
+    if spec is not None and not faults:
+        return Resource(str(kind), str(name), spec, identity.get("namespace", ""), origin, _accepted_warnings(metadata))
     raise InvalidInput(sorted(faults, key=lambda fault: fault.line))
 
 

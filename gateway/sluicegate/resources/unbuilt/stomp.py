@@ -1,1 +1,0 @@
-FIELDS: tuple[str, ...] = ()
