@@ -6,15 +6,14 @@ refuses may reach the other wire, and the session must end.
 """
 
 import functools
-import itertools
 
-from fuzz.watching import no_failures_logged
+from fuzz.sessions import Game, no_failures_logged
 from sluicegate.guard.login import Peer
 from sluicegate.protocols.mqtt.codec import ProtocolError, Reader
 from sluicegate.protocols.mqtt.session import MqttSession
 from sluicegate.protocols.mqtt.subscriptions import tag_of
 from sluicegate.protocols.mqtt.topic_filters import is_topic_filter
-from support.engine import FakeHost, FakeWire, Played, revision
+from support.engine import FakeHost, FakeWire, revision
 from support.manifests import access_filter, messaging_policy
 from support.mqtt_packets import V5, V31, V311, Kind, Packet, Will, decode, encode, frame
 from support.rules import as_prefix, as_properties, topic_query
@@ -113,22 +112,13 @@ def _answers(wire):
                 yield Packet(Kind(packet.kind + 1), packet.id, codes=[0] * len(packet.filters))
 
 
-class _Game(Played):
+class _Game(Game):
     def __init__(self, host, version):
-        self.host = host
-        self.client, self.broker = _WatchedWire(version, functools.partial(_inspect_client, self.host)), None
-        self.session = MqttSession(self.host, self.client, Peer("MQTT", "mqtt"))
-        self.congested = itertools.cycle((True, False))
-
-    def open_broker(self):
-        if self.host.dialled:
-            self.broker = _WatchedWire(V5, functools.partial(_inspect_broker, self.host))
-            self.host.dialled.pop().broker_opened(self.broker)
+        client = _WatchedWire(version, functools.partial(_inspect_client, host))
+        super().__init__(host, client, MqttSession(host, client, Peer("MQTT", "mqtt")), (_WIDE, _NARROW))
 
     def step(self, letter, data):
-        """A closed wire falls silent, as a real one does."""
-        session, host = self.session, self.host
-        client, broker = not self.client.closed, self.broker and not self.broker.closed
+        session, (client, broker) = self.session, self.open_wires
         framed = frame(data[0], data[1:]) if data else b""
         match letter:
             case b"c" | b"C" if client:
@@ -136,25 +126,12 @@ class _Game(Played):
             case b"b" | b"B" if broker:
                 session.from_broker(framed if letter == b"b" else data)
             case b"a" if client:
-                self.client_sends(*_answers(self.client))
+                session.from_client(b"".join(encode(packet, self.client.version) for packet in _answers(self.client)))
             case b"A" if broker:
-                self.broker_sends(*_answers(self.broker))
-            case b"t":
-                host.advance(len(data) + 0.01)
-            case b"r":
-                host.gate.revision = _NARROW if host.gate.revision is _WIDE else _WIDE
-                session.revise()
-            case b"d" if host.letters:
-                host.letters.pop(-bool(data))[1]("no room" if data == b"!" else "")
-            case b"w" if client:
-                session.client_congested(next(self.congested))
-            case b"s":
-                session.end_shared_subscription("g")
-            case b"x" if client:
-                session.client_closed()
-            case b"X" if broker:
-                session.broker_closed("it went away")
-        self.open_broker()
+                session.from_broker(b"".join(encode(packet, V5) for packet in _answers(self.broker)))
+            case _:
+                super().step(letter, data)
+        self.answer_dial(lambda: _WatchedWire(V5, functools.partial(_inspect_broker, self.host)))
 
 
 def _play(host, data):
@@ -164,14 +141,12 @@ def _play(host, data):
     if logs_in:
         properties = {"receive_maximum": 1, "session_expiry": 60} if terms & 3 == 3 else {}
         terms_asked = {"clean": False, "keep_alive": 20, "will": Will("ok/t/will"), "properties": properties}
-        game.client_sends(Packet(Kind.CONNECT, client_id="c", **terms_asked))
-        game.open_broker()
-        game.broker_sends(Packet(Kind.CONNACK, session_present=bool(terms & 32), properties=offer))
+        game.step(b"C", encode(Packet(Kind.CONNECT, client_id="c", **terms_asked), version))
+        game.step(b"B", encode(Packet(Kind.CONNACK, session_present=bool(terms & 32), properties=offer), V5))
+        game.step(b"t", b"")
     for step in steps:
         game.step(step[:1], step[1:])
-    game.step(b"x", b"")
-    host.advance(60)
-    assert game.client.closed and (game.broker is None or game.broker.closed), "the session outlives its client"
+    game.finish()
 
 
 def check(data):

@@ -5,10 +5,9 @@ client's bytes must give the same frames however they are cut, no exception may 
 revision in force refuses may reach the other wire, and the session must end.
 """
 
-import itertools
 import re
 
-from fuzz.watching import no_failures_logged
+from fuzz.sessions import Game, no_failures_logged
 from sluicegate.guard.login import Peer
 from sluicegate.protocols.stomp.codec import ProtocolError, Reader, Version
 from sluicegate.protocols.stomp.session import StompSession
@@ -52,12 +51,11 @@ class _WatchedWire(FakeWire):
         self.write = inspect
 
 
-class _Game:
+class _Game(Game):
     def __init__(self, revisions):
-        self.wide, self.narrow = revisions
-        self.host, self.congested = FakeHost(self.wide), itertools.cycle((True, False))
-        self.client, self.broker, self.receipts = _WatchedWire(self.inspect_client), None, []
-        self.session = StompSession(self.host, self.client, Peer("STOMP", "stomp"))
+        self.wide, self.receipts = revisions[0], []
+        host, client = FakeHost(self.wide), _WatchedWire(self.inspect_client)
+        super().__init__(host, client, StompSession(host, client, Peer("STOMP", "stomp")), revisions)
 
     def inspect_broker(self, data):
         """The broker is sent only frames that the independent codec can read, and only what is allowed."""
@@ -84,9 +82,7 @@ class _Game:
         assert not any(b"dirty" in body or b"buried" in body for body in bodies), data
 
     def step(self, letter, data):
-        """A closed wire falls silent, as a real one does."""
-        session, host = self.session, self.host
-        client, broker = not self.client.closed, self.broker and not self.broker.closed
+        session, (client, broker) = self.session, self.open_wires
         match letter:
             case b"c" if client:
                 session.from_client(data)
@@ -95,24 +91,9 @@ class _Game:
             case b"A" if broker:
                 answers, self.receipts = self.receipts, []
                 session.from_broker(b"".join(answers))
-            case b"t":
-                host.advance(len(data) / 4 + 0.01)
-            case b"r":
-                host.gate.revision = self.narrow if host.gate.revision is self.wide else self.wide
-                session.revise()
-            case b"d" if host.letters:
-                host.letters.pop(-bool(data))[1]("no room" if data == b"!" else "")
-            case b"w" if client:
-                session.client_congested(next(self.congested))
-            case b"s":
-                session.end_shared_subscription("g")
-            case b"x" if client:
-                session.client_closed()
-            case b"X" if broker:
-                session.broker_closed("it went away")
-        if host.dialled:
-            self.broker = _WatchedWire(self.inspect_broker)
-            host.dialled.pop().broker_opened(self.broker)
+            case _:
+                super().step(letter, data)
+        self.answer_dial(lambda: _WatchedWire(self.inspect_broker))
 
 
 def _frames(pieces, version):
@@ -139,9 +120,7 @@ def check(data):
             game.step(b"b", _CONNECTED)
         for step in steps:
             game.step(step[:1], step[1:])
-        game.step(b"x", b"")
-        game.host.advance(60)
-    assert game.client.closed and (game.broker is None or game.broker.closed), "the session outlives its client"
+        game.finish()
 
 
 _CONNECTED = encode("CONNECTED", {"version": "1.2", "heart-beat": "4000,4000"})
