@@ -171,7 +171,7 @@ class _Gateway:
         """A port that cannot be opened is reported and tried again. It never holds up a change of policy."""
         error = _summary(await self._listeners.follow()) or None
         if error and error != self._status.listener_error:
-            log.error("listener failed", extra={"fields": {"error": error}})
+            log.error("listener or Secret unusable", extra={"fields": {"error": error}})
         self._status.listener_error = error
 
     def _announce(self, event: str) -> None:
