@@ -1,5 +1,7 @@
 """The `sluicegate` command."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -86,4 +88,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # What is saved to a file must load again, whatever the locale.
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
+    if sys.argv[1:2] in (["check"], ["explain"], ["test"], ["diff"]):
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every package's metadata
+        gc.disable()  # these keep nearly all that they build until they end, so collecting would only cost time
+        atexit.register(gc.freeze)
     sys.exit(execute(sys.argv[1:]))

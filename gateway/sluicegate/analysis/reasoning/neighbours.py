@@ -1,68 +1,76 @@
 """Which of many policies could match a request that another one matches, without trying every pair."""
 
-from bisect import bisect_left
-from collections.abc import Iterable
-from itertools import chain
+from collections.abc import Iterable, Iterator
+from functools import reduce
+from operator import and_, or_
 
 from sluicegate.policy.criteria import Criteria
-from sluicegate.policy.patterns import Pattern
+from sluicegate.policy.matching import Wildcard
+from sluicegate.policy.patterns import Pattern, Variable
 
 Scope = tuple[Pattern | None, Criteria]
-_Literals = dict[str, frozenset[str]]  # for each criterion of which a client has one value, the values that meet it
+
+_CRITERIA = {"ClientID": "clientIDs", "UserID": "userIDs", "CommonName": "commonNames"}
+_OPEN = "\0"  # in a level that is not all literal
+_LONGEST_EDGE = 24
 
 
 class Neighbours:
-    def __init__(self, entries: Iterable[tuple[int, Scope]]) -> None:
-        """Each entry comes with the number by which it is to be known."""
-        self._entries = {number: (pattern, _literals(criteria)) for number, (pattern, criteria) in entries}
-        self._by_prefix = sorted((_prefix(pattern), number) for number, (pattern, _) in self._entries.items())
-        self._with_prefix: dict[str, list[int]] = {}
-        for prefix, number in self._by_prefix:
-            self._with_prefix.setdefault(prefix, []).append(number)
-        self._by_literal: dict[tuple[str, str | None], list[int]] = {}
-        for number, (_, literals) in self._entries.items():
-            for criterion in ("clientIDs", "userIDs", "commonNames"):
-                for value in literals.get(criterion) or [None]:
-                    self._by_literal.setdefault((criterion, value), []).append(number)
+    """A request has one value for each *aspect*: its user, its name's second level, its name's first character.
 
-    def of(self, entry: Scope) -> list[int]:
-        """The numbers of all entries but those that plainly share no request with this one, in order."""
-        if not self._entries:
-            return []
-        pattern, literals = entry[0], _literals(entry[1])
-        prefix = _prefix(pattern)
-        low, high = (bisect_left(self._by_prefix, (edge, -1)) for edge in (prefix, prefix + "\U0010ffff" * 2))
-        shorter = [self._with_prefix.get(prefix[:length], ()) for length in range(len(prefix))]
-        fewest: Iterable[int] = chain(*shorter, (self._by_prefix[at][1] for at in range(low, high)))
-        size = high - low + sum(map(len, shorter))
-        for criterion, values in literals.items():
-            lists = [self._by_literal.get((criterion, value), ()) for value in (*values, None)]
-            if sum(map(len, lists)) < size:
-                fewest, size = chain(*lists), sum(map(len, lists))
-        return sorted(number for number in set(fewest) if _may_meet(pattern, literals, *self._entries[number]))
+    Two policies share no request if they allow different values for an aspect. Sets of policies are bit masks.
+    """
 
+    def __init__(self, scopes: Iterable[tuple[int, Scope]]) -> None:
+        """Each scope comes with the number by which it is to be known."""
+        self._all = 0
+        self._particular: dict[object, int] = {}  # by aspect: those that allow only some values
+        self._allowing: dict[tuple[object, str], int] = {}
+        for number, scope in scopes:
+            bit = 1 << number
+            self._all |= bit
+            for aspect, values in _aspects(*scope):
+                self._particular[aspect] = self._particular.get(aspect, 0) | bit
+                for value in values:
+                    self._allowing[aspect, value] = self._allowing.get((aspect, value), 0) | bit
 
-def _prefix(pattern: Pattern | None) -> str:
-    return pattern.prefix if pattern else ""
+    def of(self, scope: Scope) -> Iterator[int]:
+        """The numbers of all but those that plainly share no request with this one, in order."""
+        masks = (
+            reduce(or_, (self._allowing.get((aspect, value), 0) for value in values), ~self._particular.get(aspect, 0))
+            for aspect, values in _aspects(*scope)
+        )
+        left = reduce(and_, masks, self._all) if self._all else 0
+        while left:
+            lowest = left & -left
+            left ^= lowest
+            yield lowest.bit_length() - 1
 
 
-def _literals(criteria: Criteria) -> _Literals:
-    return {
-        keys[0][0]: frozenset(value for _, value in keys) for keys in criteria.key_sets() if keys[0][0] != "groupIDs"
-    }
+def _aspects(pattern: Pattern | None, criteria: Criteria) -> Iterator[tuple[object, Iterable[str]]]:
+    named = {keys[0][0]: [value for _, value in keys] for keys in criteria.key_sets() if keys[0][0] != "groupIDs"}
+    yield from named.items()
+    if pattern is None:
+        return
+    last = pattern.tokens[-1]
+    yield from ((("from the start", at), each) for at, each in enumerate(pattern.prefix[:_LONGEST_EDGE]))
+    if isinstance(last, str):
+        yield from ((("from the end", at), each) for at, each in enumerate(last[::-1][:_LONGEST_EDGE]))
+    for at, level in enumerate(_fixed_levels(pattern)):
+        if _OPEN not in level:
+            yield ("level", at), [level]
+        elif level[0] == level[-1] == _OPEN and (values := named.get(level[1:-1])):
+            yield ("level", at), values
 
 
-def _may_meet(pattern: Pattern | None, literals: _Literals, other: Pattern | None, others: _Literals) -> bool:
-    if pattern and other:
-        if not (pattern.prefix.startswith(other.prefix) or other.prefix.startswith(pattern.prefix)):
-            return False
-        end, other_end = pattern.tokens[-1], other.tokens[-1]
-        if (
-            isinstance(end, str)
-            and isinstance(other_end, str)
-            and not (end.endswith(other_end) or other_end.endswith(end))
-        ):
-            return False
-    return not any(
-        criterion in others and values.isdisjoint(others[criterion]) for criterion, values in literals.items()
-    )
+def _fixed_levels(pattern: Pattern) -> list[str]:
+    """The levels before any `*`. A variable is the name of its criterion between two `_OPEN`s."""
+    text = ""
+    for token in pattern.tokens:
+        if token is Wildcard.ANY:
+            return text.split("/")[:-1]
+        if isinstance(token, Variable):
+            text += f"{_OPEN}{_CRITERIA.get(token.name, '')}{_OPEN}"
+        elif token is not Wildcard.REST:
+            text += token if isinstance(token, str) else _OPEN
+    return text.split("/")

@@ -37,6 +37,12 @@ def region(use: Use, action: Action, any_group: bool = False) -> Region:
     return _region(use, values | reach, _exceptions(use.policy.excepted, values) + _protected(use, action))
 
 
+def plainest_name(use: Use) -> str:
+    """The destination with an x for each wildcard, or "" if the client lacks a value."""
+    form = next(forms(use.policy.destination, _values(use)), ())
+    return "".join(part if isinstance(part, str) else "x" for part in form)
+
+
 def sure_region(use: Use, action: Action, beside: Use) -> Region | None:
     """Names that the policy matches for every client of a generic one's kind, among those that `beside` matches."""
     values = _values(use)

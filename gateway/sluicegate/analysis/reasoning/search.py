@@ -8,7 +8,7 @@ from sluicegate.analysis.reasoning.examples import instances
 from sluicegate.analysis.reasoning.marks import Budget, TooHard
 from sluicegate.analysis.reasoning.names import NameSearch
 from sluicegate.analysis.reasoning.population import Demand, Generic, Population
-from sluicegate.analysis.reasoning.regions import Use, alphabet, region, sure_region
+from sluicegate.analysis.reasoning.regions import Use, alphabet, plainest_name, region, sure_region
 from sluicegate.analysis.requests import log_in
 from sluicegate.guard.revision import Revision
 from sluicegate.identity import Client
@@ -51,7 +51,8 @@ class Reasoner:
         search = _Search(question, self.population, Budget(steps))
         answer = Answer()
         try:
-            for generic in islice(search.open_kinds(), _MOST_KINDS_TRIED):
+            answer.example = search.obvious_example()
+            for generic in () if answer.example else islice(search.open_kinds(), _MOST_KINDS_TRIED):
                 answer.example = search.example(generic)
                 answer.undecided = answer.example is None
                 if answer.example:
@@ -69,6 +70,21 @@ class _Search:
         self.covering: dict[str, None] = {}
         self.met_clients = False
         self._hints: dict[str, None] = {}
+
+    def obvious_example(self) -> tuple[Client, str] | None:
+        """The plainest request that the first policy matches is often one, and needs no search."""
+        question = self._question
+        generic = next(self._population.generics(question.within, self.budget), None)
+        if generic is None or question.asked is None:
+            return None
+        applicant = next(instances(generic, ()))
+        use = self._uses(applicant)[0]
+        name = plainest_name(use)
+        letters = alphabet(use.revision, question.asked[0], filters=False)
+        bound = use.policy.bind(use.client)
+        if not name or any(each in name for each in letters.banned) or isinstance(bound, Miss) or bound.miss(name):
+            return None
+        return (applicant, name) if question.confirm(applicant, name) else None
 
     def open_kinds(self) -> Iterator[Generic]:
         """The kinds of client for which the answer may be yes."""
