@@ -1,5 +1,8 @@
 """The admin port. Probes, status and metrics name no client, so they are served to any address; the console is not."""
 
+import asyncio
+from contextlib import AsyncExitStack
+
 from aiohttp import web
 from prometheus_client import generate_latest
 
@@ -9,10 +12,11 @@ from sluicegate.server.console.routes import Console
 from sluicegate.server.host import ServerHost
 from sluicegate.server.status import Status
 
+MOST_CONNECTIONS = 32  # past it the oldest is closed, so stalled ones keep no probe out
 _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
-async def serve_admin(address: tuple[str, int], host: ServerHost, status: Status) -> web.AppRunner:
+async def serve_admin(address: tuple[str, int], host: ServerHost, status: Status, cleanup: AsyncExitStack) -> None:
     """Raises OSError."""
     registry = metrics.registry(host, status)
 
@@ -42,5 +46,16 @@ async def serve_admin(address: tuple[str, int], host: ServerHost, status: Status
     listening = listening_socket(*address)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
     await runner.setup()
-    await web.SockSite(runner, listening).start()
-    return runner
+    cleanup.push_async_callback(runner.cleanup)
+    assert runner.server is not None
+    server, loop = runner.server, asyncio.get_running_loop()
+
+    def make_room() -> None:
+        for transport in [each.transport for each in server.connections if each.transport][: 1 - MOST_CONNECTIONS]:
+            transport.abort()
+
+    def accept() -> asyncio.Protocol:
+        loop.call_soon(make_room)  # by then those that were accepted just before this one are listed
+        return server()
+
+    cleanup.callback((await loop.create_server(accept, sock=listening)).close)

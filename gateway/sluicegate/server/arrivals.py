@@ -11,6 +11,7 @@ from sluicegate.identity import parse_address
 from sluicegate.protocols import proxy
 from sluicegate.protocols.ports import HANDSHAKE_SECONDS, SecretError
 from sluicegate.resources.listeners import Listener
+from sluicegate.server import descriptors
 from sluicegate.server.fronts import Fronts
 from sluicegate.server.host import ServerHost
 from sluicegate.server.layers import Layer, LayerError
@@ -101,6 +102,9 @@ class Arrival(asyncio.Protocol):
             return
         address = parse_address(remote[0])
         self._peer = Peer(spec.protocol, spec.name, address, entrance=Entrance(spec, address))
+        if descriptors.is_reserved(self._transport.get_extra_info("socket").fileno()):
+            self.refuse(descriptors.SHORTAGE, Outcome.FAILED)
+            return
         if spec.proxy_protocol or spec.tls or spec.transport == "WebSocket":
             self._lobby.enter(self)
         if not (spec.proxy_protocol or spec.tls):

@@ -51,7 +51,7 @@ class Fronts:
             self._host.register(session, peer.entrance)
             return session
 
-        return ClientWire(accept)
+        return ClientWire(accept, self._host.charge)
 
     async def close(self) -> None:
         if self._http:

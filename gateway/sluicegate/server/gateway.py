@@ -100,11 +100,10 @@ class _Gateway:
         if faults := await self._listeners.follow():
             raise InvalidInput(faults)
         try:
-            admin = await serve_admin(self._options.admin, self._host, self._status)
+            await serve_admin(self._options.admin, self._host, self._status, cleanup)
         except OSError as error:
             problem = "cannot serve the admin port on {}:{}: {}".format(*self._options.admin, error.strerror)
             raise InvalidInput([Fault(problem, "choose another with --admin")]) from error
-        cleanup.push_async_callback(admin.cleanup)
         self._watchers.start("reloading", self._watch())
         self._start_chores()
         cleanup.push_async_callback(self._stop_chores)

@@ -12,6 +12,7 @@ from sluicegate.guard.routes import Refusal
 from sluicegate.protocols.dead_letters import Letter
 from sluicegate.protocols.ports import Credentials, Session, Timer
 from sluicegate.resources.faults import Fault
+from sluicegate.server import descriptors
 from sluicegate.server.brokers import BrokerError, Brokers
 from sluicegate.server.dead_letters import DeadLetters
 from sluicegate.server.keyring import Keyring
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from sluicegate.server.tokens.verifier import Verifier
 
 MOST_STRANGERS = 10_000  # connections that have not yet said who they are; past it the oldest is closed
+MOST_STRANGERS_BYTES = 64 * 2**20  # sent by them all; past it the one that began to send first is closed
 _SLICE_SECONDS = 0.005  # of a pass over all sessions, before traffic gets its turn
 
 
@@ -38,6 +40,8 @@ class ServerHost:
         # Each with the way that it came in.
         self._strangers: dict[Session, object] = {}
         self._seated: dict[Session, object] = {}
+        self._sent_by: dict[Session, int] = {}  # strangers
+        self._sent = 0
         self._loop = asyncio.get_running_loop()
 
     # The register
@@ -58,15 +62,29 @@ class ServerHost:
             next(iter(self._strangers)).shut_down()
         self._strangers[session] = door
 
+    def charge(self, session: Session, size: int) -> bool:
+        """Count what a stranger has sent, as it may all be in memory. False once it is no stranger."""
+        if session not in self._strangers:
+            return False
+        self._sent_by[session] = self._sent_by.get(session, 0) + size
+        self._sent += size
+        while self._sent > MOST_STRANGERS_BYTES:
+            first = next(iter(self._sent_by))
+            self._sent -= self._sent_by.pop(first)
+            first.shut_down()
+        return True
+
     def seat(self, session: Session) -> bool:
         if len(self._seated) >= self.gate.revision.spec.limits.max_connections:
             return False
         self._seated[session] = self._strangers.pop(session, None)
+        self._sent -= self._sent_by.pop(session, 0)
         return True
 
     def release(self, session: Session) -> None:
         self._strangers.pop(session, None)
         self._seated.pop(session, None)
+        self._sent -= self._sent_by.pop(session, 0)
 
     async def for_each(self, visit: Callable[[Session], None]) -> None:
         """Visit every session, without holding up traffic for long."""
@@ -113,6 +131,9 @@ class ServerHost:
         self.tasks.start("dead letter", self._send_dead_letter(letter, done))
 
     async def _dial(self, protocol: str, session: Session) -> None:
+        if descriptors.is_short():
+            session.broker_closed(descriptors.SHORTAGE)
+            return
         try:
             await self.brokers.connect(protocol, lambda: BrokerWire(session))
         except BrokerError as error:

@@ -66,12 +66,18 @@ class SocketWire(asyncio.Protocol):
 
 
 class ClientWire(SocketWire):
-    __slots__ = ("_accept",)
+    __slots__ = ("_accept", "_charge")
 
-    def __init__(self, accept: Callable[[Wire, asyncio.BaseTransport], Session | None]) -> None:
-        """`accept` starts a session on the wire, or returns None to turn the client away."""
+    def __init__(
+        self, accept: Callable[[Wire, asyncio.BaseTransport], Session | None], charge: Callable[[Session, int], bool]
+    ) -> None:
+        """`accept` starts a session on the wire, or returns None to turn the client away.
+
+        `charge` is told the size of each read, until it returns False.
+        """
         super().__init__()
         self._accept = accept
+        self._charge: Callable[[Session, int], bool] | None = charge
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
@@ -82,6 +88,8 @@ class ClientWire(SocketWire):
     def data_received(self, data: bytes) -> None:
         if self.session:
             self.session.from_client(data)
+            if self._charge and self.session and not self._charge(self.session, len(data)):
+                self._charge = None
 
     def pause_writing(self) -> None:
         if self.session:

@@ -134,6 +134,11 @@ class Connection(web.RequestHandler):
         self._deadline = self.host.now() + HANDSHAKE_SECONDS
         self._watch()
 
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        if not self._seated:
+            self.host.charge(self, len(data))
+
     def connection_lost(self, exc: BaseException | None) -> None:
         super().connection_lost(exc)
         self._gone = True

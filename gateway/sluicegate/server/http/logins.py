@@ -10,6 +10,7 @@ from sluicegate.protocols.mqtt.codec import Code
 from sluicegate.protocols.ports import Credentials
 from sluicegate.resources import vocabulary
 from sluicegate.resources.broker import Broker
+from sluicegate.server import descriptors
 from sluicegate.server.brokers import BrokerError, Brokers, describe
 from sluicegate.server.http.caller import Caller
 from sluicegate.server.mqtt_client import BrokerRefusal
@@ -113,6 +114,8 @@ class Logins(Generic[Client]):
             self._retire(key)
 
     async def _open(self, login: Credentials) -> Client:
+        if descriptors.is_short():
+            raise BrokerError(descriptors.SHORTAGE)
         return await self._connect(self._brokers, login)
 
     def _retire(self, key: object) -> None:
