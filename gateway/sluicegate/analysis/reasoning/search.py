@@ -75,6 +75,9 @@ class _Search:
         """The plainest request that the first policy matches is often one, and needs no search."""
         question = self._question
         generic = next(self._population.generics(question.within, self.budget), None)
+        if generic and (door := question.admitted_by) and door.connection_policies and not self._is_admitted(generic):
+            demands = [*question.within, Demand(door, door.connection_policies[0].clients)]
+            generic = next(self._population.generics(demands, self.budget), None)
         if generic is None or question.asked is None:
             return None
         applicant = next(instances(generic, ()))
@@ -91,7 +94,7 @@ class _Search:
         within, door = self._question.within, self._question.admitted_by
         hinges_on_connecting = False
         for generic in self._open(within):
-            if door is None or door.audit or door.admitted.first(log_in(door, generic.applicant)[0]) is not None:
+            if self._is_admitted(generic):
                 yield generic
             else:
                 hinges_on_connecting = True
@@ -108,6 +111,10 @@ class _Search:
                     if self._question.confirm(applicant, name):
                         return applicant, name
         return None
+
+    def _is_admitted(self, generic: Generic) -> bool:
+        door = self._question.admitted_by
+        return door is None or door.audit or door.admitted.first(log_in(door, generic.applicant)[0]) is not None
 
     def _open(self, demands: Sequence[Demand]) -> Iterator[Generic]:
         for generic in self._population.generics(demands, self.budget):
