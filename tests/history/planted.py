@@ -54,11 +54,11 @@ def release_early():
 
 
 def leak():
-    """The topic of every message that takes the careful way in is kept for ever."""
+    """Every message that takes the careful way in is kept for ever."""
     from sluicegate.protocols.mqtt.inbound import Inbound
 
     kept = []
-    _after(Inbound, "_forward", lambda _, publish, *__: kept.append(publish.topic))
+    _after(Inbound, "_forward", lambda _, publish, *__: kept.append(publish))
 
 
 BUGS = {bug.__name__: bug for bug in (forget_rules, acknowledge_early, release_early, leak)}

@@ -9,7 +9,6 @@ import asyncio
 import contextlib
 import enum
 import random
-import re
 import subprocess
 
 from history import planted, traffic
@@ -18,19 +17,10 @@ from support.activemq import ActiveMQ
 from support.gateway import SLUICEGATE, Gateway
 from support.mosquitto import Mosquitto
 from support.processes import free_port
-from support.programs import require
 
-BROKER_WINDOW = 50
-
-
-def _sound_window():
-    """With no gateway at all, Mosquitto 2.0.11 reorders and repeats what queues behind the window of a resumed session.
-
-    So only a version known not to gets a narrow window. For older ones, senders stop before any window is full.
-    """
-    banner = subprocess.run([require("mosquitto"), "-h"], capture_output=True, text=True, check=False).stdout
-    version = tuple(map(int, re.search(r"(\d+)\.(\d+)\.(\d+)", banner).groups()))
-    return BROKER_WINDOW if version >= (2, 0, 20) else 5000
+# Never full, as Mosquitto then breaks MQTT's promises by itself: 2.0.11 reorders when a session resumes, and 2.0.20
+# still repeats QoS 2 messages after a restart if a client had more in flight than this.
+_BROKER_WINDOW = 5000
 
 
 class Fault(enum.Enum):
@@ -101,7 +91,7 @@ class Site:
 
     def _start_mosquitto(self):
         saved = {"persistence": True, "persistence_location": f"{self._mosquitto.folder}/"}
-        self._mosquitto.start(max_inflight_messages=_sound_window(), **saved)
+        self._mosquitto.start(max_inflight_messages=_BROKER_WINDOW, **saved)
 
     def _start_activemq(self):
         self._activemq.start(persistent=True)

@@ -61,9 +61,11 @@ def main():
     print(f"Logs are in {folder}, and stay there if the run fails.", flush=True)
     cast = {"queues": queues, "guarded": guarded, "bugs": [planted.BUGS[name] for name in options.plant]}
     report = trial.run(folder, seed=options.seed, messages=options.messages, faults=faults, **cast)
-    print(f"{report.sent:,} sent, {report.arrived:,} arrivals, {report.logins:,} logins, {report.seconds:.0f} s.")
+    print(f"{report.sent:,} sent, {report.logins:,} logins, {report.seconds:.0f} s.")
+    print("Arrived:", ", ".join(f"{count:,} at {name}" for name, count in report.arrived.items()))
     print(report.summary() or "No violation.")
-    if report.violations or (guarded and not _is_flat(report.memory)):
+    flat = not guarded or "stalled" in report.kinds or _is_flat(report.memory)
+    if report.violations or not flat:
         return 1
     shutil.rmtree(folder)
     return 0

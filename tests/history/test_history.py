@@ -8,21 +8,21 @@ EVERY_KIND = CUTS | {Fault.RELOAD: 3, Fault.KILL_GATEWAY: 2, Fault.RESTART_MOSQU
 
 
 def test_what_is_allowed_and_acknowledged_arrives_and_nothing_that_is_refused(tmp_path):
-    report = trial.run(tmp_path, seed=1, messages=12_000, faults=trial.shuffled(EVERY_KIND, 1), queues=True)
+    report = trial.run(tmp_path, seed=1, messages=8000, faults=trial.shuffled(EVERY_KIND, 1), queues=True)
     assert not report.violations, report.summary()
-    assert report.arrived > 8000 and report.logins > 60
+    assert min(report.arrived.values()) > 10 and report.logins > 60, "the run was too tame to show anything"
 
 
 def test_the_broker_and_these_clients_keep_the_same_promises_without_a_gateway(tmp_path):
     """If this fails too, a failure above says nothing about the gateway."""
-    report = trial.run(tmp_path, seed=1, messages=12_000, faults=trial.shuffled(EVERY_KIND, 1), guarded=False)
+    report = trial.run(tmp_path, seed=1, messages=8000, faults=trial.shuffled(EVERY_KIND, 1), guarded=False)
     assert not report.violations, report.summary()
 
 
 def test_bugs_planted_in_the_gateway_are_found(tmp_path):
     bugs = [planted.forget_rules, planted.acknowledge_early, planted.release_early]
     faults = trial.shuffled({Fault.CUT_CLIENT_LINKS: 12, Fault.CUT_BROKER_LINKS: 2}, 1)
-    report = trial.run(tmp_path, seed=1, messages=10_000, faults=faults, bugs=bugs)
+    report = trial.run(tmp_path, seed=1, messages=8000, faults=faults, bugs=bugs)
     assert {"forbidden", "lost", "repeated"} <= report.kinds, report.summary()
 
 

@@ -10,7 +10,7 @@ import uvloop
 
 from history.judge import judge
 from history.mqtt_clients import Publisher, Subscriber
-from history.site import BROKER_WINDOW, Site
+from history.site import Site
 from history.stomp_clients import Consumer, Producer
 from history.traffic import QUEUE_MIX, TOPIC_MIX, Inbox, Outgoing, Pace
 from support.mqtt_packets import V5, V311
@@ -18,20 +18,20 @@ from support.processes import PATIENCE
 
 _TICK_SECONDS = 0.01
 
-# Name: version, QoS, window. An MQTT 3.1.1 client cannot know the broker's window, so the gateway must keep to it.
+# Name: version, QoS, window.
 _PUBLISHERS = {
-    "new-1": (V5, 1, BROKER_WINDOW),
-    "new-2": (V5, 2, BROKER_WINDOW),
-    "old-1": (V311, 1, 2 * BROKER_WINDOW),
-    "old-2": (V311, 2, BROKER_WINDOW),
+    "new-1": (V5, 1, 50),
+    "new-2": (V5, 2, 50),
+    "old-1": (V311, 1, 100),
+    "old-2": (V311, 2, 50),
     "slow-1": (V5, 1, 10),
     "slow-2": (V311, 2, 10),
 }
 # Name: version, QoS, window, whether it has a rule, and whom it hears.
 _SUBSCRIBERS = {
-    "new": (V5, 2, None, False, ["new-1", "old-2"]),
+    "new": (V5, 2, 1024, False, ["new-1", "old-2"]),
     "old": (V311, 2, None, False, ["new-2", "old-1"]),
-    "new-ruled": (V5, 2, None, True, ["new-2", "slow-1"]),
+    "new-ruled": (V5, 2, 1024, True, ["new-2", "slow-1"]),
     "old-ruled": (V311, 1, None, True, ["old-2", "slow-2"]),
     "narrow": (V5, 1, 1, False, ["slow-1"]),
     "narrow-ruled": (V5, 2, 3, True, ["slow-2"]),
@@ -41,7 +41,8 @@ _SUBSCRIBERS = {
 @dataclass
 class Report:
     sent: int = 0
-    arrived: int = 0
+    arrived: dict = field(default_factory=dict)
+    """How many at each receiver."""
     logins: int = 0
     seconds: float = 0
     memory: list = field(default_factory=list)
@@ -164,7 +165,7 @@ class _Trial:
             await asyncio.sleep(_TICK_SECONDS)
 
     def _arrived(self):
-        return sum(len(inbox.arrivals[outgoing.name]) for inbox, outgoing, _ in self._streams)
+        return {inbox.name: sum(map(len, inbox.arrivals.values())) for inbox, _, _ in self._streams}
 
     def _has_all_come(self):
         """Where order is promised, nothing is waited for behind the last message."""

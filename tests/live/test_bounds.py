@@ -78,13 +78,16 @@ def rig(tmp_path_factory):
 
 def is_closed_in_time(connection, opened):
     """Before the time limit of a handshake, which would close it too."""
-    connection.settimeout(max(opened + HANDSHAKE_SECONDS - time.monotonic(), 0.001))
+    deadline = opened + 0.9 * HANDSHAKE_SECONDS
+    connection.settimeout(max(deadline - time.monotonic(), 0.001))
     try:
         while connection.recv(4096):
             pass
-    except (ConnectionError, TimeoutError) as error:
-        return isinstance(error, ConnectionError)
-    return True
+    except ConnectionError:
+        pass
+    except TimeoutError:
+        return False
+    return time.monotonic() < deadline
 
 
 # Before the login
