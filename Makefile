@@ -13,7 +13,7 @@ WORKERS ?= $(shell expr $$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN) + 1)
 export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.tools/bin
 
 .DEFAULT_GOAL := help
-.PHONY: help install tools demo test lint format e2e generate bench soak fuzz
+.PHONY: help install tools bytecode demo test lint format e2e generate bench soak fuzz
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -26,7 +26,7 @@ tools: install ## Fetch the servers that the tests need and this machine lacks, 
 demo: $(VENV)/.installed-demo ## Watch the gateway guard a simulated sky; needs no cluster
 	@$(BIN)/sluicegate demo
 
-test: install tools ## Run every test that needs no cluster
+test: tools bytecode ## Run every test that needs no cluster
 	$(BIN)/pytest --numprocesses=$(WORKERS) --maxprocesses=8 --dist=loadgroup --ignore=tests/e2e -ra $(PYTEST_ARGS)
 
 lint: install ## Check style, types and the direction of imports
@@ -46,16 +46,20 @@ generate: install ## Rewrite the CRDs, the JSON Schemas and the resource referen
 	$(BIN)/python -m sluicegate_operator.schema
 	$(BIN)/python schemas/generate.py
 
-bench: install tools ## Measure speed and memory, on a quiet machine; BENCHMARKS="scale tls" picks some
+bench: tools bytecode ## Measure speed and memory, on a quiet machine; BENCHMARKS="scale tls" picks some
 	@missed=0; for name in $(BENCHMARKS); do \
 		echo "== $$name"; PYTHONPATH=tests $(BIN)/python -m benchmarks.$$name || missed=1; \
 	done; exit $$missed
 
-soak: install tools ## Check the history of a million messages under 200 faults
+soak: tools bytecode ## Check the history of a million messages under 200 faults
 	PYTHONPATH=tests $(BIN)/python -m history.soak
 
 fuzz: install $(VENV)/.installed-fuzz ## Fuzz each parser for ten minutes
 	PYTHONPATH=tests $(BIN)/python -m fuzz --seconds 600
+
+# Hundreds of processes start from this source. Where Python may not write bytecode, each would compile it afresh.
+bytecode: install
+	@$(BIN)/python -m compileall -q gateway operator
 
 $(BIN)/pip:
 	@test -n "$(PYTHON)" || { echo "Python 3.11 or later is needed. Name it with: make PYTHON=/path/to/python"; exit 1; }

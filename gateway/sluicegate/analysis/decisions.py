@@ -1,7 +1,5 @@
 """Putting a request to the engine as a protocol would, without leaving a trace in a gateway that is running."""
 
-import copy
-from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from sluicegate.analysis.requests import applicant, log_in
@@ -10,7 +8,7 @@ from sluicegate.filters.message import Message
 from sluicegate.guard.guard import Gate, Guard
 from sluicegate.guard.ledger import Ledger
 from sluicegate.guard.revision import Revision
-from sluicegate.guard.routes import Hits, Outcome, Refusal, Route
+from sluicegate.guard.routes import Outcome, Refusal, Route
 from sluicegate.identity import Client
 from sluicegate.protocols.mqtt.codec import ProtocolError
 from sluicegate.protocols.mqtt.grants import Declined, judge_all
@@ -55,19 +53,13 @@ class _Notes(Ledger):
 def decide(revision: Revision, request: Request, content: bytes | None = None) -> Decision:
     """`content` stands in for the request's own, which can only be text."""
     notes = _Notes()
-    guard = Guard(Gate(_uncounted(revision), notes), *log_in(revision, applicant(revision.spec, request)))
+    guard = Guard(Gate(revision.uncounted(), notes), *log_in(revision, applicant(revision.spec, request)))
     decision = Decision(guard, notes.refused, guard.admit(request.durable))
     decision.admitted = decision.refusal is None
     if decision.admitted and request.space:
         decision.name = request.destination
         decision.refusal = _act(decision, request, request.space, content)
     return decision
-
-
-def _uncounted(revision: Revision) -> Revision:
-    twin = copy.copy(revision)
-    twin.hits, twin._routes = defaultdict(Hits), {}  # cached routes point to the real counts
-    return twin
 
 
 def _act(decision: Decision, request: Request, space: Space, content: bytes | None) -> Refusal | None:

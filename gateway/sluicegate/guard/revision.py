@@ -1,5 +1,7 @@
 """One endpoint's configuration, compiled. It never changes: a reload makes a new one."""
 
+import copy
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Protocol, TypeVar
@@ -82,6 +84,12 @@ class Revision:
         own.append((Space.TOPIC, self.spec.notifications.topic))
         self.own_destinations = {(space, self.canonical(space, name)) for space, name in own}
         self._routes: dict[tuple[Action, MessagingPolicy | None, MessagingPolicy | None, int | None], Route] = {}
+
+    def uncounted(self) -> "Revision":
+        """A twin for questions that are not traffic, and so must not add to the hit counts."""
+        twin = copy.copy(self)
+        twin.hits, twin._routes = defaultdict(Hits), {}
+        return twin
 
     def canonical(self, space: Space, name: str) -> str:
         return self.spelling.topic(name) if space is Space.TOPIC else name

@@ -45,6 +45,11 @@ class MessagingPolicy:
         self._reserved = spelling.reserved
         self._shared: Binding | None = None
 
+    @property
+    def reaches_own_destinations(self) -> bool:
+        """Only a pattern without wildcards does. A client picks its own ID, so that variable counts as one."""
+        return not self.destination.has_wildcards and Variable("ClientID") not in self.destination.variables
+
     def bind(self, client: Client) -> "Binding | Miss":
         """Settle all that depends on the client alone."""
         if not self.clients.is_everyone and (criterion := self.clients.unmet(client)):
@@ -85,8 +90,7 @@ class Binding:
             return OTHER_DESTINATION
         if name.startswith("$") and not pattern.prefix.startswith("$"):
             return "a name that begins with $ needs a pattern that begins with $"
-        # A client picks its own ID, so here that variable is as good as a wildcard.
-        if protected and (pattern.has_wildcards or Variable("ClientID") in pattern.variables):
+        if protected and not self.policy.reaches_own_destinations:
             return "the gateway's own destinations need a pattern without wildcards"
         for position, excepted in enumerate(self.excepted):
             if excepted(name):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sluicegate.analysis.reasoning.marks import has_wild_mark
 from sluicegate.analysis.reasoning.names import Alphabet, Form, Region, forms
-from sluicegate.analysis.reasoning.population import CLIENT_ID, SINGLE_VALUED, variables_of
+from sluicegate.analysis.reasoning.population import SINGLE_VALUED, variables_of
 from sluicegate.guard.revision import Revision
 from sluicegate.identity import Client
 from sluicegate.policy.matching import Wildcard
@@ -93,7 +93,6 @@ def _exceptions(patterns: Sequence[Pattern], values: _Values) -> tuple[Form, ...
 
 def _protected(use: Use, action: Action) -> tuple[Form, ...]:
     """The gateway's own destinations, where the policy does not reach them."""
-    pattern = use.policy.destination
-    if action not in WRITING_ACTIONS and not pattern.has_wildcards and CLIENT_ID not in pattern.variables:
+    if action not in WRITING_ACTIONS and use.policy.reaches_own_destinations:
         return ()
     return tuple((name,) for space, name in sorted(use.revision.own_destinations) if space is use.policy.space)
