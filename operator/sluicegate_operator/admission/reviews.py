@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import re
 from typing import Any
 
 import orjson
@@ -21,6 +22,8 @@ from sluicegate_operator.settings import SidecarSettings
 
 logger = logging.getLogger(__name__)
 
+_OBJECT_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
+
 
 async def review_resource(obj: Object, old: Object | None) -> Judgement | None:
     """None for a change of metadata alone, which passes even on a resource that is invalid."""
@@ -30,7 +33,7 @@ async def review_resource(obj: Object, old: Object | None) -> Judgement | None:
     if old and _written(obj) == _written(old):
         return None
     name = obj["metadata"].get("name") or f"{obj['metadata'].get('generateName', '')}x"
-    judgement = await engine.compute(judge, obj | {"metadata": obj["metadata"] | {"name": name}})
+    judgement = await engine.compute_for_review(judge, obj | {"metadata": obj["metadata"] | {"name": name}})
     metrics.VALIDATIONS.labels("refused" if judgement.faults else "allowed").inc()
     return judgement
 
@@ -38,7 +41,7 @@ async def review_resource(obj: Object, old: Object | None) -> Judgement | None:
 async def advise(form: Form, mirror: Mirror, namespace: str) -> list[str]:
     stored = {kind: dict(mirror.objects(kind, namespace)) for kind in kinds.CUSTOM}
     try:
-        return await engine.compute(warnings_about, form.resource, stored)
+        return await engine.compute_for_review(warnings_about, form.resource, stored)
     except Exception:  # advice must never stand in the way of an edit
         logger.exception("Cannot look for warnings about %s.", form.resource)
         return []
@@ -81,13 +84,15 @@ async def review_pod(api: Api, namespace: str, pod: Object, settings: SidecarSet
 
 
 async def _endpoint_spec(api: Api, namespace: str, name: str) -> EndpointSpec:
+    # Labels are validated only after this webhook, and both go into a URL: `../` would reach any other object.
+    well_formed = _OBJECT_NAME.fullmatch(namespace) and _OBJECT_NAME.fullmatch(name)
     # Asked of the API server and not the mirror: the endpoint may have come in the same `kubectl apply` as the pod.
-    endpoint = await api.get(kinds.ENDPOINT.path(namespace, name)) if name else None
+    endpoint = await api.get(kinds.ENDPOINT.path(namespace, name)) if well_formed else None
     if endpoint is None or "deletionTimestamp" in endpoint["metadata"]:
         problem = f"there is no MessagingEndpoint {name!r} in namespace {namespace!r}"
         raise Refusal(Cause.ENDPOINT_NOT_FOUND, f"{problem}; apply it first, or mend the label {names.ENDPOINT_LABEL}")
     config_map = await api.get(kinds.CONFIG_MAP.path(namespace, names.config_map_name(name)))
-    return await engine.compute(_spec_in_force, name, endpoint, config_map)
+    return await engine.compute_for_review(_spec_in_force, name, endpoint, config_map)
 
 
 def _spec_in_force(name: str, endpoint: Object, config_map: Object | None) -> EndpointSpec:

@@ -82,7 +82,8 @@ class Election:
         if spec != self._seen:
             self._seen, self._seen_at = spec, _now()
         holder = spec.get("holderIdentity")
-        if holder and holder != self._identity and _now() < self._seen_at + self._duration:
+        term = spec.get("leaseDurationSeconds") or self._duration  # the holder's, which a rollout may have changed
+        if holder and holder != self._identity and _now() < self._seen_at + term:
             return False
         now = timestamp("microseconds")
         claim: Object = {"holderIdentity": self._identity, "leaseDurationSeconds": self._duration, "renewTime": now}

@@ -47,7 +47,7 @@ class Reporter:
                 self._waiting.move_to_end(subject)
         else:
             self._waiting.pop(subject, None)
-            if conditions.merge(obj.get("status", {}), status, "") is not None:
+            if conditions.merge(conditions.stored_status(obj), status, "") is not None:
                 self._waiting[subject] = status
                 self._work.set()
 
@@ -81,7 +81,7 @@ class Reporter:
         obj = self._mirror.objects(kind, namespace).get(name)
         if obj is None or (obj["metadata"]["uid"], obj["metadata"]["generation"]) != (uid, status.generation):
             return
-        before = obj.get("status", {})
+        before = conditions.stored_status(obj)
         if (after := conditions.merge(before, status, timestamp())) is None:
             return
         written = await self._api.patch(f"{kind.path(namespace, name)}/status", {"status": after}, of=obj)

@@ -77,6 +77,13 @@ _WHEN_TRUE = {
 }
 
 
+def stored_status(obj: Object) -> Object:
+    """The object's status. One that was restored from a backup may name a generation that this object never had."""
+    status: Object = obj.get("status", {})
+    restored = status.get("observedGeneration", 0) > obj["metadata"]["generation"]
+    return status | {"observedGeneration": 0} if restored else status
+
+
 def merge(existing: Object, status: Status, now: str) -> Object | None:
     """The `status` field to write, or None if it would change nothing or overwrite a newer generation's."""
     if existing.get("observedGeneration", 0) > status.generation:

@@ -2,7 +2,15 @@ import dataclasses
 
 import pytest
 
-from sluicegate_operator.plan.conditions import ConditionType, Problem, Reason, Status, merge, transitions
+from sluicegate_operator.plan.conditions import (
+    ConditionType,
+    Problem,
+    Reason,
+    Status,
+    merge,
+    stored_status,
+    transitions,
+)
 from sluicegate_operator.plan.judging import key_of
 from sluicegate_operator.plan.namespace import NamespacePlan
 from sluicegate_operator.plan.pods import GatewayPod
@@ -96,6 +104,12 @@ def test_merging_skips_what_changes_nothing_or_is_outdated_and_keeps_others_cond
     assert theirs in written["conditions"]
     assert merge(written, ready(2, revision=None), "t2") is None
     assert merge(written, ready(1, Reason.INVALID), "t2") is None
+
+
+def test_a_status_that_was_restored_from_a_backup_is_replaced():
+    restored = {"metadata": {"generation": 1}, "status": merge({}, ready(7), "t1")}
+    merged = merge(stored_status(restored), ready(1, Reason.INVALID), "t2")
+    assert (merged["observedGeneration"], merged["conditions"][0]["status"]) == (1, "False")
 
 
 def test_a_new_leader_keeps_ready_only_while_nothing_has_changed():
