@@ -88,8 +88,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # What is saved to a file must load again, whatever the locale.
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
-    if sys.argv[1:2] in (["check"], ["explain"], ["test"], ["diff"]):
+    if sys.argv[1:2] in (["run"], ["check"], ["explain"], ["test"], ["diff"]):
         os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every package's metadata
-        gc.disable()  # these keep nearly all that they build until they end, so collecting would only cost time
+        gc.disable()  # these keep nearly all that they build; `run` turns it on again once it has started
         atexit.register(gc.freeze)
     sys.exit(execute(sys.argv[1:]))

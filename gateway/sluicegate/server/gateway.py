@@ -69,6 +69,7 @@ def _tune_process() -> None:
     sys.setswitchinterval(0.0005)  # while a thread parses manifests, the loop waits this long after each system call
     gc.set_threshold(2000, 10, 25)  # a full collection holds up traffic, and ended sessions leave it nothing to find
     gc.freeze()
+    gc.enable()
 
 
 async def _serve(options: Options, configuration: Configuration, revision: Revision) -> None:

@@ -9,9 +9,9 @@ from typing import cast
 
 from sluicegate.guard.ledger import Tally
 from sluicegate.guard.login import RESERVED_ID_PREFIX
+from sluicegate.protocols.link import ignore
 from sluicegate.protocols.mqtt import codec
 from sluicegate.protocols.mqtt.codec import Code, ProtocolError
-from sluicegate.protocols.mqtt.link import ignore
 from sluicegate.protocols.mqtt.packets import Ack, Connack, Connect, Publish, Suback, Subscribe, bare_ack
 from sluicegate.protocols.mqtt.properties import NO_PROPERTIES, Property
 from sluicegate.protocols.mqtt.relay import Relay

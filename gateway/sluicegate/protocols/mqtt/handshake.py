@@ -9,13 +9,14 @@ from sluicegate.protocols.login import Entry, log_in
 from sluicegate.protocols.mqtt import codec
 from sluicegate.protocols.mqtt.codec import Code, Hangup, ProtocolError
 from sluicegate.protocols.mqtt.grants import restore
-from sluicegate.protocols.mqtt.link import Link, message_of, outgoing_properties
+from sluicegate.protocols.mqtt.link import Link
 from sluicegate.protocols.mqtt.packets import Ack, Connack, Connect, Will
+from sluicegate.protocols.mqtt.parting import judge_will
 from sluicegate.protocols.mqtt.properties import Property, with_numbers
 from sluicegate.protocols.mqtt.subscriptions import Subscription
 from sluicegate.protocols.ports import Credentials, Session
 from sluicegate.protocols.state import NEVER, SessionRecord, StoreFailure
-from sluicegate.resources.vocabulary import Action, Protocol, Space
+from sluicegate.resources.vocabulary import Protocol
 
 LARGEST_CONNECT = 512 * 2**10  # all of its fields at their longest fit
 MOST_ALIASES = 64
@@ -45,19 +46,6 @@ class Agreement:
     session_present: bool
     subscriptions: tuple[Subscription, ...] | None  # of a resumed session that has a record
     tagged: bool
-
-
-def judge_will(link: Link, will: Will) -> Will | Refusal:
-    """The will as the broker may hold it."""
-    route = link.guard.route(Action.PUBLISH, Space.TOPIC, will.topic)
-    message = message_of(route, will.topic, will)
-    passed = link.guard.screen(route, message)
-    if isinstance(passed, Refusal):
-        return replace(passed, reason=f"the will is refused: {passed.reason}")
-    if len(passed.content) > 0xFFFF:
-        return Refusal(Outcome.FAILED, "the will is refused: its filters make it longer than MQTT allows")
-    properties = outgoing_properties(route, will.properties, passed.content, passed is not message)
-    return replace(will, payload=passed.content, properties=properties)
 
 
 class Handshake:

@@ -1,8 +1,9 @@
 """Keep-alive on both wires. The broker must not take a client for dead because all that it sent was stopped."""
 
+from sluicegate.protocols.link import ignore
 from sluicegate.protocols.mqtt.codec import Code, Hangup
 from sluicegate.protocols.mqtt.handshake import Agreement
-from sluicegate.protocols.mqtt.link import Link, ignore
+from sluicegate.protocols.mqtt.link import Link
 from sluicegate.protocols.ports import Timer
 
 _TICKS_A_PERIOD = 4

@@ -6,14 +6,15 @@ from typing import TypeVar
 
 from sluicegate.filters.message import Message
 from sluicegate.guard.guard import CONNECT, Guard
-from sluicegate.guard.login import Login, Peer
+from sluicegate.guard.login import Peer
 from sluicegate.guard.routes import Refusal, Route
+from sluicegate.protocols.link import BaseLink
 from sluicegate.protocols.mqtt import codec
 from sluicegate.protocols.mqtt.flow import Flow
 from sluicegate.protocols.mqtt.packets import Ack, Connack, Publish, Suback, Will
 from sluicegate.protocols.mqtt.properties import NO_PROPERTIES, Properties, Property
 from sluicegate.protocols.mqtt.relay import Relay
-from sluicegate.protocols.ports import Host, Timer, Wire
+from sluicegate.protocols.ports import Host, Wire
 
 # What may wait in the gateway for one direction before it stops reading. It reads on up to the second figure while
 # the packet that would get things moving again is somewhere behind those that wait.
@@ -30,16 +31,9 @@ _LONGEST_REASON = 512
 Answer = TypeVar("Answer", Ack, Connack, Suback)
 
 
-def ignore(*_: object) -> None:
-    pass
-
-
-class Link:
+class Link(BaseLink):
     __slots__ = (
-        "broker",
         "broker_v5",
-        "client",
-        "client_congested",
         "client_largest",
         "client_paused",
         "client_v5",
@@ -47,15 +41,10 @@ class Link:
         "down",
         "explains",
         "guard",
-        "host",
         "level",
-        "login",
         "pings",
         "publishing",
-        "run",
         "session_expiry",
-        "to_broker",
-        "to_client",
         "unsettled",
         "up",
         "will",
@@ -72,17 +61,13 @@ class Link:
         from_client: Callable[[bytes], None],
         from_broker: Callable[[bytes], None],
     ) -> None:
-        self.host, self.client, self.login = host, client, Login(peer)
-        self.broker: Wire | None = None
-        self.run = run  # the session's way in for anything that happens later
-        self.to_client: list[bytes] = []
-        self.to_broker: list[bytes] = []
+        super().__init__(host, client, peer, run)
         self.publishing, self.delivering = Flow(self.to_client), Flow(self.to_broker)
         published, delivered, ledger = self.publishing.unacknowledged, self.delivering.unacknowledged, host.gate.ledger
         self.up = Relay(self.to_broker, published, delivered, ledger.published, from_client)
         self.down = Relay(self.to_client, delivered, published, ledger.delivered, from_broker)
         self.unsettled = False  # something may be waiting or paused, so the session has to look
-        self.client_congested = self.client_paused = False
+        self.client_paused = False
 
         self.level = 0  # the client's protocol level, once known
         self.client_v5 = self.broker_v5 = False
@@ -92,13 +77,6 @@ class Link:
         self.will: tuple[Will, bytes] | None = None  # as the client gave it, and the payload that the broker holds
         self.will_withdrawn = False
         self.pings: list[Callable[[], None] | None] = []  # for each one unanswered; None for the client's own
-
-    def then(self, step: Callable[..., None], *fixed: object) -> Callable[..., None]:
-        """A callback for the host, which resumes the session at `step`."""
-        return lambda *results: self.run(step, *fixed, *results)
-
-    def later(self, seconds: float, step: Callable[..., None], *fixed: object) -> Timer:
-        return self.host.later(seconds, self.then(step, *fixed))
 
     def report(self, refusal: Refusal, destination: str = "") -> None:
         """Log why the connection is refused or ended, however little is known of the client yet."""

@@ -1,4 +1,4 @@
-"""One MQTT connection from its first byte to its end: dispatching packets, back pressure, reloads and closing."""
+"""One MQTT connection from its first byte to its end: dispatching packets, following reloads, and closing."""
 
 import logging
 import time
@@ -6,19 +6,21 @@ from collections.abc import Callable
 
 from sluicegate.guard.login import Peer
 from sluicegate.guard.routes import Outcome, Refusal
+from sluicegate.protocols.link import ignore
 from sluicegate.protocols.mqtt import codec
 from sluicegate.protocols.mqtt.codec import Code, Hangup, ProtocolError
-from sluicegate.protocols.mqtt.handshake import Agreement, Handshake, judge_will
+from sluicegate.protocols.mqtt.handshake import Agreement, Handshake
 from sluicegate.protocols.mqtt.inbound import Inbound
 from sluicegate.protocols.mqtt.keep_alive import KeepAlive
-from sluicegate.protocols.mqtt.link import PAUSE_BYTES, Link, ignore
+from sluicegate.protocols.mqtt.link import Link
 from sluicegate.protocols.mqtt.outbound import Outbound
+from sluicegate.protocols.mqtt.pacing import PINGRESP, Pacing
 from sluicegate.protocols.mqtt.packets import Ack
-from sluicegate.protocols.mqtt.properties import NO_PROPERTIES, Property
+from sluicegate.protocols.mqtt.parting import part, review_will
 from sluicegate.protocols.mqtt.relay import Relay
 from sluicegate.protocols.mqtt.subscriber import Subscriber
-from sluicegate.protocols.ports import HANDSHAKE_SECONDS, Description, Host, Timer, Wire
-from sluicegate.resources.vocabulary import Action, Protocol
+from sluicegate.protocols.ports import HANDSHAKE_SECONDS, Description, Host, Wire
+from sluicegate.resources.vocabulary import Protocol
 
 _PARTING_SECONDS = 2.0  # for the broker to close after the client's DISCONNECT
 _LAST_WORDS_SECONDS = 30.0  # for what a departed client left waiting to go on to the broker
@@ -28,7 +30,6 @@ _MOST_CLIENT_PINGS = 64
 
 _ACKS = (codec.PUBACK, codec.PUBREC, codec.PUBCOMP)
 _IN_TURN = (codec.SUBSCRIBE, codec.UNSUBSCRIBE, codec.PINGREQ, codec.DISCONNECT, codec.AUTH)
-_PINGRESP = codec.frame(codec.PINGRESP)
 
 log = logging.getLogger("sluicegate")
 
@@ -42,11 +43,8 @@ class _Over(Hangup):
 
 class MqttSession:
     __slots__ = (
-        "_broker_congested",
-        "_broker_paused",
         "_client_gone",
         "_closed",
-        "_deadline",
         "_gate",
         "_handshake",
         "_inbound",
@@ -54,9 +52,9 @@ class MqttSession:
         "_left",
         "_link",
         "_outbound",
+        "_pacing",
         "_resting",
         "_subscriber",
-        "_unread",
     )
     # From the end of the handshake on:
     _inbound: Inbound
@@ -68,11 +66,10 @@ class MqttSession:
         self._gate = host.gate
         self._handshake: Handshake | None = Handshake(link, self, self._establish)
         self._keep_alive = KeepAlive(link)
-        self._deadline: Timer | None = link.later(HANDSHAKE_SECONDS, self._handshake_timed_out)
+        link.set_deadline(HANDSHAKE_SECONDS, self._handshake_timed_out)
         self._closed = self._client_gone = self._resting = False
         self._left = False  # the broker has had a DISCONNECT, or is gone
-        self._broker_congested = self._broker_paused = False
-        self._unread = 0  # bytes written to the client since it became congested
+        self._pacing = Pacing()
 
     # What the server calls
 
@@ -85,18 +82,18 @@ class MqttSession:
 
     def client_closed(self) -> None:
         if not (self._client_gone or self._closed or self._handshake or self._left):
-            self._set_deadline(_LAST_WORDS_SECONDS, self._give_up)
+            self._link.set_deadline(_LAST_WORDS_SECONDS, self._give_up)
         self._client_gone = True
         self._run()
 
     def client_congested(self, congested: bool) -> None:
         link = self._link
-        link.client_congested, link.unsettled, link.down.room, self._unread = congested, True, 0, 0
+        link.client_congested, link.unsettled, link.down.room, self._pacing.unread = congested, True, 0, 0
         if not congested:
             self._run()
 
     def broker_congested(self, congested: bool) -> None:
-        self._broker_congested, self._link.unsettled = congested, True
+        self._pacing.broker_congested, self._link.unsettled = congested, True
         if not congested:
             self._run()
 
@@ -209,7 +206,7 @@ class MqttSession:
             if link.pings and (answered := link.pings.pop(0)):
                 answered()
             else:
-                link.to_client.append(_PINGRESP)
+                link.to_client.append(PINGRESP)
         elif first == codec.AUTH and link.client_v5:
             link.to_client.append(packet)
         elif first == codec.DISCONNECT:
@@ -223,14 +220,15 @@ class MqttSession:
     def _control(self, packet: bytes) -> None:
         link = self._link
         if packet[0] == codec.DISCONNECT:
-            self._part(Ack.parse(packet, link.client_v5))
-            self._set_deadline(_PARTING_SECONDS, self._give_up)
+            part(link, Ack.parse(packet, link.client_v5))
+            self._left = True
+            self._link.set_deadline(_PARTING_SECONDS, self._give_up)
         elif packet[0] == codec.AUTH and link.client_v5:
             link.to_broker.append(packet)
         elif packet != codec.frame(codec.PINGREQ):
             raise ProtocolError("a packet is not a PINGREQ, or not one of this version of MQTT")
         elif len(link.pings) >= _MOST_CLIENT_PINGS:
-            link.to_client.append(_PINGRESP)
+            link.to_client.append(PINGRESP)
         else:
             link.ping(None)
 
@@ -249,9 +247,9 @@ class MqttSession:
         self._inbound.revise()
         self._keep_alive.start(terms)
         token = link.login.token
-        self._set_deadline(token.expires - time.time() if token else None, self._token_expired)
+        self._link.set_deadline(token.expires - time.time() if token else None, self._token_expired)
         if self._client_gone:
-            self._set_deadline(_LAST_WORDS_SECONDS, self._give_up)
+            self._link.set_deadline(_LAST_WORDS_SECONDS, self._give_up)
         if terms.subscriptions is not None:
             self._subscriber.resume(terms.subscriptions)
         if terms.session_present and link.guard.revision.buffering.first(link.guard.client) is not None:
@@ -269,14 +267,7 @@ class MqttSession:
             link.will_withdrawn = True
             link.report(refusal)
             raise Hangup(Code.NOT_AUTHORIZED, refusal.reason)
-        if link.will:
-            (given, held), was_withdrawn = link.will, link.will_withdrawn
-            will = judge_will(link, given)
-            if not isinstance(will, Refusal) and will.payload != held:
-                will = Refusal(Outcome.FILTERED, "the will is refused: filters would now change it")
-            link.will_withdrawn = isinstance(will, Refusal)
-            if isinstance(will, Refusal) and not was_withdrawn:
-                guard.report(Action.PUBLISH, given.topic, will)
+        review_will(link)
         self._inbound.revise()
         self._subscriber.revise()
         self._subscriber.pump()
@@ -299,25 +290,11 @@ class MqttSession:
             link.later(_REST_SECONDS, self._wake)
         if self._client_gone and not self._resting and self._has_heard_all():
             raise _Over
-
-        # A client that reads nothing must not make the gateway pile up answers for it.
-        stuck = self._unread > PAUSE_BYTES
-        pause_client = (
-            stuck or self._broker_congested or _is_backed_up(link.up) or (established and self._inbound.is_full)
+        paused = self._pacing.adjust(
+            link, established and self._inbound.is_full, established and self._outbound.is_full
         )
-        pause_broker = stuck or _is_backed_up(link.down) or (established and self._outbound.is_full)
-        if pause_client != link.client_paused:
-            link.client_paused = pause_client
-            link.client.pause_reading() if pause_client else link.client.resume_reading()
-        if pause_broker != self._broker_paused and link.broker:
-            self._broker_paused = pause_broker
-            link.broker.pause_reading() if pause_broker else link.broker.resume_reading()
-        if pause_broker and not link.down.tired and None in link.pings:
-            # The broker's answers are stuck behind what is not being read, and for longer than a rest.
-            link.to_client.append(_PINGRESP * link.pings.count(None))
-            link.pings = [answered or ignore for answered in link.pings]
-            self._flush()
-        link.unsettled = not idle or pause_client or pause_broker or self._resting or link.client_congested
+        self._flush()
+        link.unsettled = not idle or paused or self._resting or link.client_congested
 
     def _has_heard_all(self) -> bool:
         """Whether all that a client sent before it went away has been dealt with."""
@@ -342,15 +319,10 @@ class MqttSession:
             data = b"".join(link.to_client)
             link.to_client.clear()
             if link.client_congested:
-                self._unread += len(data)
+                self._pacing.unread += len(data)
             link.client.write(data)
 
     # Ending
-
-    def _set_deadline(self, seconds: float | None, step: Callable[..., None], *arguments: object) -> None:
-        if self._deadline:
-            self._deadline.cancel()
-        self._deadline = None if seconds is None else self._link.later(max(seconds, 0), step, *arguments)
 
     def _handshake_timed_out(self) -> None:
         if not self._link.level:
@@ -378,24 +350,6 @@ class MqttSession:
         self._outbound.pump(codec.LARGEST_PACKET)
         raise _Over
 
-    def _part(self, farewell: Ack | None) -> None:
-        """Send the client's DISCONNECT; or, for one that vanished, whatever the revision in force calls for."""
-        link = self._link
-        properties = farewell.properties if farewell else NO_PROPERTIES
-        code = Code.SUCCESS if link.will_withdrawn else farewell.code if farewell else Code.WITH_WILL
-        expiry = link.session_expiry
-        if expiry and link.broker_v5:
-            wanted = properties.number(Property.SESSION_EXPIRY, expiry)
-            link.session_expiry = link.guard.session_expiry(wanted)
-            if link.session_expiry != wanted:
-                properties = properties.replace({Property.SESSION_EXPIRY: link.session_expiry})
-        elif properties.number(Property.SESSION_EXPIRY, 0):
-            raise ProtocolError("a session that was not durable cannot become so", Code.PROTOCOL_ERROR)
-        # Otherwise the link just drops, and the broker publishes the will as it would have without a gateway.
-        if farewell or link.will_withdrawn or link.session_expiry != expiry:
-            link.to_broker.append(Ack(codec.DISCONNECT, 0, code, properties).encode(link.broker_v5))
-        self._left = True
-
     def _report(self, reason: str) -> None:
         self._link.report(Refusal(Outcome.FAILED, reason))
 
@@ -413,7 +367,7 @@ class MqttSession:
         link, handshake = self._link, self._handshake
         self._closed = link.unsettled = True
         if not self._left and (handshake is None or handshake.broker_accepted):
-            self._part(None)
+            part(link, None)
         if handshake:
             handshake.refuse(hangup)
             self._gate.ledger.connections[Protocol.MQTT, False] += bool(link.level)
@@ -425,10 +379,7 @@ class MqttSession:
             self._outbound.abandon()
         self._flush()
         self._keep_alive.stop()
-        self._set_deadline(None, self._wake)
-        link.client.close()
-        if link.broker:
-            link.broker.close()
+        link.close()
         link.host.release(self)
         # Break the cycles, so that the memory comes back now and the garbage collector has little to do.
         link.run = link.up.careful = link.up.careful_publish = link.down.careful = link.down.careful_publish = ignore
@@ -438,7 +389,3 @@ class MqttSession:
         else:
             del self._outbound.subscriber
             del self._inbound
-
-
-def _is_backed_up(relay: Relay) -> bool:
-    return relay.rest is not None and (relay.tired or (relay.held and len(relay.rest) > _BURST_BYTES))

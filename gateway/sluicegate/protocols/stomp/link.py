@@ -1,14 +1,14 @@
 """What the parts of one session share: its two wires, the terms agreed on them, and its guard."""
 
 from collections.abc import Callable
-from functools import partial
 
 from sluicegate.filters.message import Message
 from sluicegate.guard.guard import Guard
 from sluicegate.guard.login import Login, Peer
 from sluicegate.guard.routes import Refusal, Route
 from sluicegate.protocols import dead_letters
-from sluicegate.protocols.ports import Host, Timer, Wire
+from sluicegate.protocols.link import BaseLink
+from sluicegate.protocols.ports import Host, Wire
 from sluicegate.protocols.stomp.codec import Frame, Hangup, Version
 from sluicegate.protocols.stomp.flavors import StompFlavor
 from sluicegate.protocols.stomp.flavors.base import Destination
@@ -20,49 +20,29 @@ MOST_CACHED_DESTINATIONS = 512  # for each direction
 LONGEST_CACHED_DESTINATION = 512
 
 
-class Link:
+class Link(BaseLink):
     __slots__ = (
-        "broker",
-        "client",
-        "client_congested",
         "delivering",
         "ending",
         "flavor",
         "guard",
         "holds",
-        "host",
-        "login",
         "receipts",
         "replies",
-        "run",
-        "to_broker",
-        "to_client",
         "uncommitted",
         "version",
     )
     flavor: StompFlavor  # from CONNECT on
 
     def __init__(self, host: Host, client: Wire, peer: Peer, run: Callable[..., None]) -> None:
-        self.host, self.client, self.login = host, client, Login(peer)
+        super().__init__(host, client, peer, run)
         self.guard: Guard = host.gate.guard(self.login)
-        self.broker: Wire | None = None
-        self.run = run  # the session's way in for anything that happens later
-        self.to_client: list[bytes] = []
-        self.to_broker: list[bytes] = []
         self.version = Version.V1_2  # the client's
         self.receipts, self.replies = Receipts(self.to_client, self.to_broker), ReplyAddresses()
         self.uncommitted: set[Destination] = set()  # sent to in a transaction, since none was last open
         self.holds = 0  # while there are any, the client's next frame waits
         self.ending = False  # nothing more of the client's goes on
         self.delivering = True  # until then, or until the client is gone
-        self.client_congested = False
-
-    def then(self, step: Callable[..., None], *fixed: object) -> Callable[..., None]:
-        """A callback for the host, which resumes the session at `step`."""
-        return partial(self.run, step, *fixed)
-
-    def later(self, seconds: float, step: Callable[..., None], *fixed: object) -> Timer:
-        return self.host.later(seconds, self.then(step, *fixed))
 
     def identify(self, login: Login) -> None:
         self.login, self.guard = login, self.host.gate.guard(login)

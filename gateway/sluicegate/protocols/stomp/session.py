@@ -44,7 +44,6 @@ class StompSession:
         "_broker_congested",
         "_client_gone",
         "_closed",
-        "_deadline",
         "_down",
         "_ending",
         "_farewell",
@@ -71,7 +70,7 @@ class StompSession:
         self._handshake: Handshake | None = Handshake(link, self)
         self._handlers: dict[str, Callable[[Frame], None]] = {}
         self._beats = HeartBeats(link)
-        self._deadline: Timer | None = link.later(HANDSHAKE_SECONDS, self._handshake_timed_out)
+        link.set_deadline(HANDSHAKE_SECONDS, self._handshake_timed_out)
         self._last_words: Timer | None = None
         self._ending: Hangup | None = None  # it takes effect when no receipt is due
         self._farewell: Frame | None = None  # the client's DISCONNECT, which waits likewise
@@ -271,7 +270,7 @@ class StompSession:
         self._up.version = link.version
         self._beats.start(client, broker)
         token = link.login.token
-        self._set_deadline(token.expires - time.time() if token else None, self._token_expired)
+        self._link.set_deadline(token.expires - time.time() if token else None, self._token_expired)
         link.holds -= 1
         self._follow_revision()
 
@@ -290,11 +289,6 @@ class StompSession:
         self._subscriber.revise()
 
     # Ending
-
-    def _set_deadline(self, seconds: float | None, step: Callable[..., None], *arguments: object) -> None:
-        if self._deadline:
-            self._deadline.cancel()
-        self._deadline = None if seconds is None else self._link.later(max(seconds, 0), step, *arguments)
 
     def _handshake_timed_out(self) -> None:
         if self._handshake and not self._handshake.begun:
@@ -358,7 +352,7 @@ class StompSession:
         self._ending, self._link.ending, self._link.delivering = hangup, True, False
         self._link.holds += 1
         self._beats.stop()
-        self._set_deadline(_PARTING_SECONDS, self._give_up)
+        self._link.set_deadline(_PARTING_SECONDS, self._give_up)
 
     def _give_up(self) -> None:
         raise Hangup("not all frames were dealt with in time")
@@ -377,12 +371,9 @@ class StompSession:
             self._subscriber.leave()
         self._flush()
         self._beats.stop()
-        self._set_deadline(None, self._wake)
         if self._last_words:
             self._last_words.cancel()
-        link.client.close()
-        if link.broker:
-            link.broker.close()
+        link.close()
         link.host.release(self)
 
 
