@@ -24,7 +24,7 @@ def policy_growth(servers: Stand, report: Report) -> None:
         return (cpu_seconds(gateway.process.pid) - before) / work.messages
 
     for name, work in (("one topic", Workload(40_000)), ("a new topic each", Workload(20_000, fresh_topics=True))):
-        rounds = [(cost(many, work), cost(few, work)) for _ in range(ROUNDS)]
+        rounds = [(cost(many, work), cost(few, work)) for _ in range(2 * ROUNDS + 1)]
         report.add(f"{name}: CPU µs a message, 10,000 policies", statistics.median(a for a, _ in rounds) * 1e6)
         # The allowance is for the noise between two processes.
         report.add(f"{name}: times the cost with 10 policies", statistics.median(a / b for a, b in rounds), most=1.1)

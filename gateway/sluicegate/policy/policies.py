@@ -34,7 +34,7 @@ class Miss:
 
 
 class MessagingPolicy:
-    __slots__ = ("_reserved", "_shared", "clients", "destination", "excepted", "name", "space", "spec")
+    __slots__ = ("_reserved", "clients", "destination", "excepted", "name", "space", "spec")
 
     def __init__(self, name: str, spec: MessagingPolicySpec, spelling: Spelling) -> None:
         self.name, self.spec, self.space, self.clients = name, spec, spec.space, Criteria(spec.clients)
@@ -43,7 +43,6 @@ class MessagingPolicy:
         self.destination = Pattern(spec.destination, syntax, alias)
         self.excepted = tuple(Pattern(text, syntax, alias) for text in spec.excepted)
         self._reserved = spelling.reserved
-        self._shared: Binding | None = None
 
     @property
     def reaches_own_destinations(self) -> bool:
@@ -54,8 +53,6 @@ class MessagingPolicy:
         """Settle all that depends on the client alone."""
         if not self.clients.is_everyone and (criterion := self.clients.unmet(client)):
             return Miss(f"the client does not match its {criterion}")
-        if self._shared:
-            return self._shared
         try:
             destination = self.destination.bind(client, self._reserved)
             # Passing over an unusable group would shrink an exception, unless the grant passes over it too.
@@ -65,10 +62,7 @@ class MessagingPolicy:
             )
         except Unbound as unbound:
             return Miss(str(unbound), surprising=True)
-        binding = Binding(self, destination, excepted)
-        if not any(pattern.variables for pattern in (self.destination, *self.excepted)):
-            self._shared = binding
-        return binding
+        return Binding(self, destination, excepted)
 
 
 def _without(variables: tuple[Variable, ...], others: tuple[Variable, ...]) -> tuple[Variable, ...]:

@@ -17,7 +17,7 @@ _RECENT_BYTES, _RECENT_OVERHEAD = 256 * 2**10, 512
 _OVER_BUDGET = Refusal(Outcome.FAILED, "the rules of the overlapping subscriptions take too long")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Claim:
     """One way in which a topic reaches the client."""
 
@@ -59,6 +59,8 @@ class Lane:
         return self.claims or self._retired or self._unclaimed
 
     def _claims(self, guard: Guard, matches: list[tuple[str, Subscription]]) -> tuple[Claim, ...]:
+        if not matches:
+            return ()
         claims = []
         queries: set[Subscription] = set()  # of a query's overlapping targets only one counts, or it would add copies
         for target, subscription in sorted(matches, key=lambda match: match[0]):
