@@ -53,6 +53,15 @@ def test_a_will_that_a_reload_forbids_is_withdrawn(gateway, observer, version):
     assert observer.receive().topic == "status/kept"
 
 
+def test_reconnecting_does_not_set_off_a_withdrawn_will(gateway, observer, source, version):
+    gateway.start(STATUS, SHORT)
+    gateway.client("d1", version, will=Will("status/d1", b"gone"))
+    gateway.reload(messaging_policy("other", "other"))
+    gateway.client("d1", version).ping()
+    source.publish("t", MARKER)
+    assert observer.payloads_before() == []
+
+
 def test_a_client_that_is_no_longer_admitted_leaves_no_will(gateway, observer, source, version):
     gateway.start(STATUS, SHORT)
     client = gateway.client("d1", version, will=Will("status/d1", b"gone"))

@@ -69,7 +69,7 @@ class FakeHost:
 
     def __init__(self, revision):
         self.gate, self.sessions = Gate(revision), self
-        self.records, self.letters, self.dialled = {}, [], []
+        self.records, self.letters, self.dialled, self.withdrawn_wills = {}, [], [], {}
         self._now, self._timers, self._order = 1000.0, [], itertools.count()
 
     def advance(self, seconds=0.01):

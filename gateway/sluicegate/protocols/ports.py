@@ -95,6 +95,10 @@ class Host(Protocol):
     @property
     def sessions(self) -> SessionStore: ...
 
+    @property
+    def withdrawn_wills(self) -> dict[str, Session]:
+        """The MQTT sessions whose will the broker still holds and must not publish, by their client ID there."""
+
     def now(self) -> float:
         """Monotonic seconds."""
 

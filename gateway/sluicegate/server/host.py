@@ -37,6 +37,7 @@ class ServerHost:
         self.brokers = Brokers(gate, secrets, self.keyring)
         self.publisher = MqttPublisher(self.brokers)
         self.dead_letters = DeadLetters(self.brokers, self.publisher)
+        self.withdrawn_wills: dict[str, Session] = {}
         # Each with the way that it came in.
         self._strangers: dict[Session, object] = {}
         self._seated: dict[Session, object] = {}

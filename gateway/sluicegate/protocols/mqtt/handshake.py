@@ -154,6 +154,9 @@ class Handshake:
         self._sent = Connect(
             level, link.login.broker_id, asked.clean, asked.keep_alive, properties, will, shown.name, shown.password
         )
+        # The broker would publish the will of the connection that this one takes over, so that one leaves first.
+        if predecessor := link.host.withdrawn_wills.get(link.login.broker_id):
+            predecessor.shut_down()
         link.host.dial(Protocol.MQTT, self._session)
 
     def _wanted_expiry(self) -> int:

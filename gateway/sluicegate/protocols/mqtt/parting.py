@@ -8,6 +8,7 @@ from sluicegate.protocols.mqtt.codec import Code, ProtocolError
 from sluicegate.protocols.mqtt.link import Link, message_of, outgoing_properties
 from sluicegate.protocols.mqtt.packets import Ack, Will
 from sluicegate.protocols.mqtt.properties import NO_PROPERTIES, Property
+from sluicegate.protocols.ports import Session
 from sluicegate.resources.vocabulary import Action, Space
 
 
@@ -35,6 +36,16 @@ def review_will(link: Link) -> None:
     link.will_withdrawn = isinstance(will, Refusal)
     if isinstance(will, Refusal) and not was_withdrawn:
         link.guard.report(Action.PUBLISH, given.topic, will)
+
+
+def list_will(link: Link, session: Session, withdrawn: bool) -> None:
+    """Keep the host's list of withdrawn wills true of this session."""
+    if link.will and (key := link.login.broker_id):
+        listed = link.host.withdrawn_wills
+        if withdrawn:
+            listed[key] = session
+        elif listed.get(key) is session:
+            del listed[key]
 
 
 def part(link: Link, farewell: Ack | None) -> None:

@@ -16,7 +16,7 @@ from sluicegate.protocols.mqtt.link import Link
 from sluicegate.protocols.mqtt.outbound import Outbound
 from sluicegate.protocols.mqtt.pacing import PINGRESP, Pacing
 from sluicegate.protocols.mqtt.packets import Ack
-from sluicegate.protocols.mqtt.parting import part, review_will
+from sluicegate.protocols.mqtt.parting import list_will, part, review_will
 from sluicegate.protocols.mqtt.relay import Relay
 from sluicegate.protocols.mqtt.subscriber import Subscriber
 from sluicegate.protocols.ports import HANDSHAKE_SECONDS, Description, Host, Wire
@@ -268,6 +268,7 @@ class MqttSession:
             link.report(refusal)
             raise Hangup(Code.NOT_AUTHORIZED, refusal.reason)
         review_will(link)
+        list_will(link, self, link.will_withdrawn)
         self._inbound.revise()
         self._subscriber.revise()
         self._subscriber.pump()
@@ -380,6 +381,7 @@ class MqttSession:
         self._flush()
         self._keep_alive.stop()
         link.close()
+        list_will(link, self, False)
         link.host.release(self)
         # Break the cycles, so that the memory comes back now and the garbage collector has little to do.
         link.run = link.up.careful = link.up.careful_publish = link.down.careful = link.down.careful_publish = ignore
