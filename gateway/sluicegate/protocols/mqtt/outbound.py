@@ -205,6 +205,8 @@ class Outbound:
 
     def _find_lane(self, raw_topic: bytes) -> Lane:
         link, subscriber = self._link, self.subscriber
+        if not raw_topic:  # the broker's doing, and to acknowledge it would lose a message
+            raise ProtocolError("a delivery has no topic, though no aliases were offered", Code.PROTOCOL_ERROR)
         lane = Lane(link.guard, subscriber.table, topic_name(raw_topic))
         if len(raw_topic) <= LONGEST_CACHED_TOPIC:
             if len(self._lanes) >= MOST_CACHED_TOPICS or self._claims >= _MOST_CACHED_CLAIMS:
