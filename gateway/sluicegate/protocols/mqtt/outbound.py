@@ -158,7 +158,7 @@ class Outbound:
         link, outbox = self._link, self._outbox
         try:
             publish = Publish.parse(packet, link.broker_v5)
-            lane = self._lanes.get(publish.topic) or self._find_lane(publish.topic)
+            lane = self._lanes.get(publish.topic) or self._find_lane(publish)
         except ProtocolError as error:
             # These are a publisher's doing. Ending the connection over one would end each later connection too.
             if error.code not in (Code.BAD_TOPIC_NAME, Code.QUOTA_EXCEEDED):
@@ -203,10 +203,10 @@ class Outbound:
             # Not under `maxMessages`, which would count them as waiting for a slow client.
             self._awaits_suback = guard.revision.buffering.first(guard.client) is None
 
-    def _find_lane(self, raw_topic: bytes) -> Lane:
-        link, subscriber = self._link, self.subscriber
-        if not raw_topic:  # the broker's doing, and to acknowledge it would lose a message
-            raise ProtocolError("a delivery has no topic, though no aliases were offered", Code.PROTOCOL_ERROR)
+    def _find_lane(self, publish: Publish) -> Lane:
+        link, subscriber, raw_topic = self._link, self.subscriber, publish.topic
+        if not raw_topic and Property.TOPIC_ALIAS in publish.properties:  # to acknowledge it would lose a good message
+            raise ProtocolError("a delivery has an alias, though none were offered", Code.PROTOCOL_ERROR)
         lane = Lane(link.guard, subscriber.table, topic_name(raw_topic))
         if len(raw_topic) <= LONGEST_CACHED_TOPIC:
             if len(self._lanes) >= MOST_CACHED_TOPICS or self._claims >= _MOST_CACHED_CLAIMS:
