@@ -24,7 +24,7 @@ WORKLOADS = {
     "QoS 0": Workload(20_000, qos=0, window=1000),
     "QoS 1": Workload(15_000),
     "QoS 1, 50 to 50": Workload(300, pairs=50),
-    "QoS 1, 50 to 50, window 1": Workload(80, pairs=50, window=1),
+    "QoS 1, 50 to 50, window 1": Workload(300, pairs=50, window=1),
 }
 
 

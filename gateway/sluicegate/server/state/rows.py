@@ -5,6 +5,7 @@ Their field names, and those of the records and logins within them, are the stor
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -83,16 +84,19 @@ class StoredSession:
                 labels[holding(subscription.key)] = ends
             if subscription.targets and absence:
                 labels[ABSENT_MEMBER] = absence.noted
-        return Row(_JSON.dump_json(self), labels)
+        return Row(_json().dump_json(self), labels)
 
 
-_JSON = TypeAdapter(StoredSession)
+@cache
+def _json() -> TypeAdapter[StoredSession]:
+    """Built when first needed, as that takes a noticeable part of starting up."""
+    return TypeAdapter(StoredSession)
 
 
 def decode(value: bytes | None) -> StoredSession | None:
     """None if there is no value, or it is damaged."""
     try:
-        return _JSON.validate_json(value) if value else None
+        return _json().validate_json(value) if value else None
     except ValidationError:
         return None
 
