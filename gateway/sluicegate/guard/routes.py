@@ -35,6 +35,9 @@ class Refusal:
     routine: bool = False  # the subscriber's own choice: counted, but not logged
 
 
+EXPIRED = Refusal(Outcome.DISCARDED, "the message expired while it waited for the client")
+
+
 @dataclass(slots=True)
 class Hits:
     """How many requests a policy has granted. It is handed on from revision to revision."""
@@ -49,6 +52,10 @@ class Buffer:
     size: int
     keeps_newest: bool
     policy: str
+
+    def overflow(self) -> Refusal:
+        reason = f"{self.size} messages wait already, the most that policy {self.policy} allows"
+        return Refusal(Outcome.DISCARDED, reason, self.policy)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -3,7 +3,7 @@
 from functools import partial
 
 from sluicegate.filters.message import Message
-from sluicegate.guard.routes import Buffer, Outcome, Refusal
+from sluicegate.guard.routes import EXPIRED, Buffer, Outcome, Refusal
 from sluicegate.protocols import dead_letters
 from sluicegate.protocols.mqtt import lanes
 from sluicegate.protocols.mqtt.codec import LARGEST_PACKET, Code, Hangup, ProtocolError
@@ -30,7 +30,6 @@ _MOST_CACHED_CLAIMS = 8 * MOST_CACHED_TOPICS
 
 _COPY = Refusal(Outcome.DISCARDED, "a second copy, for an overlapping subscription", routine=True)
 _TOO_LARGE = Refusal(Outcome.DISCARDED, "the message is larger than the client's Maximum Packet Size")
-_EXPIRED = Refusal(Outcome.DISCARDED, "the message expired while it waited for the client")
 
 _recent = RecentMessages()
 
@@ -135,7 +134,7 @@ class Outbound:
             packet = self._aged(entry.outgoing, publish, link.host.now() - entry.arrived)
             link.delivering.waiting.pop(publish.id, None)
             if packet is None:
-                outbox.remove(entry, self._stop(publish, _EXPIRED))
+                outbox.remove(entry, self._stop(publish, EXPIRED))
             else:
                 self._send(publish, packet)
                 outbox.remove(entry)
@@ -276,8 +275,7 @@ class Outbound:
                 pass
             if outbox.count(name) >= buffer.size:
                 self._discarded = True
-                reason = f"{buffer.size} messages wait already, the most that policy {buffer.policy} allows"
-                full = Refusal(Outcome.DISCARDED, reason, buffer.policy)
+                full = buffer.overflow()
                 if not buffer.keeps_newest:
                     self._drop(publish, full)
                     return
@@ -293,7 +291,7 @@ class Outbound:
         publish = Publish.parse(entry.received, self._link.broker_v5)
         expired = self._aged(entry.received, publish, waited) is None
         if expired:
-            self._outbox.remove(entry, self._stop(publish, _EXPIRED))
+            self._outbox.remove(entry, self._stop(publish, EXPIRED))
         return expired
 
     def _wait(self, entry: Waiting) -> None:

@@ -5,7 +5,7 @@ from collections import deque
 from functools import partial
 
 from sluicegate.guard.interests import apply_rules
-from sluicegate.guard.routes import Outcome, Refusal, Route
+from sluicegate.guard.routes import EXPIRED, Outcome, Refusal, Route
 from sluicegate.protocols.stomp.acknowledgements import Acknowledgements, ack_frame, return_frame
 from sluicegate.protocols.stomp.codec import Frame, Hangup, ProtocolError, Version, unescape
 from sluicegate.protocols.stomp.flavors.base import Destination, Plan, Reach
@@ -20,7 +20,6 @@ MOST_WAITING_BYTES = 64 * 2**20
 _OVERHEAD = 1024  # charged for each message that waits, so that tiny ones are bounded too
 
 _OPEN, _AUTO = State.OPEN, AckMode.AUTO
-_EXPIRED = Refusal(Outcome.DISCARDED, "the message expired while it waited for the client")
 _NO_TOPIC = Refusal(Outcome.DENIED, "the broker does not say which topic the message is from")
 
 
@@ -85,7 +84,7 @@ class Deliveries:
                 if not entry.name:  # the end of a browse
                     link.to_client.append(self._for_client(subscription, entry.outgoing))
                 elif (link.flavor.expires_at(entry.received.headers, entry.arrived) or now) < now:
-                    self._stop(subscription, entry.received, entry.name, _EXPIRED)
+                    self._stop(subscription, entry.received, entry.name, EXPIRED)
                 else:
                     self._hand_over(subscription, entry.outgoing)
             del self._backed_up[subscription]
@@ -221,13 +220,10 @@ class Deliveries:
         if buffer is None:
             entry.weight = _weight_of(entry.received)
         elif len(subscription.waiting) >= buffer.size:
-            reason = f"{buffer.size} messages wait already, the most that policy {buffer.policy} allows"
             subscription.discards += 1
             discarded = subscription.waiting.popleft() if buffer.keeps_newest else entry
             self._weight -= discarded.weight
-            self._stop(
-                subscription, discarded.received, discarded.name, Refusal(Outcome.DISCARDED, reason, buffer.policy)
-            )
+            self._stop(subscription, discarded.received, discarded.name, buffer.overflow())
             if discarded is entry:
                 return
         self._hold(subscription, entry)

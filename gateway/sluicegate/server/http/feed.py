@@ -8,7 +8,7 @@ from typing import Protocol
 
 from sluicegate.filters.message import Message
 from sluicegate.guard.guard import Guard
-from sluicegate.guard.routes import Buffer, Outcome, Refusal
+from sluicegate.guard.routes import EXPIRED, Buffer, Refusal
 from sluicegate.protocols.mqtt import grants, lanes
 from sluicegate.protocols.mqtt.codec import Code
 from sluicegate.protocols.mqtt.lanes import Claim, Lane
@@ -27,8 +27,6 @@ from sluicegate.server.brokers import BrokerError
 from sluicegate.server.http.caller import Caller
 from sluicegate.server.http.problems import Problem
 from sluicegate.server.mqtt_client import BrokerRefusal, MqttClient
-
-_EXPIRED = Refusal(Outcome.DISCARDED, "the message expired while it waited for the client")
 
 
 class Sink(Protocol):
@@ -191,7 +189,7 @@ class Feed:
 
     def _send(self, publish: Publish, passed: Message, arrived: float) -> None:
         if arrived and self._has_expired(publish, arrived):
-            self._guard.refuse_message(Action.SUBSCRIBE, passed.destination, _EXPIRED)
+            self._guard.refuse_message(Action.SUBSCRIBE, passed.destination, EXPIRED)
         else:
             self._sink.put(passed)
 
@@ -207,13 +205,10 @@ class Feed:
         else:
             numbers = self._buffers.setdefault(name, deque())
             while numbers and self._has_expired((oldest := self._waiting[numbers[0]]).received, oldest.arrived):
-                self._guard.refuse_message(Action.SUBSCRIBE, self._remove(numbers[0]).passed.destination, _EXPIRED)
+                self._guard.refuse_message(Action.SUBSCRIBE, self._remove(numbers[0]).passed.destination, EXPIRED)
             if len(numbers) >= buffer.size:
-                reason = f"{buffer.size} messages wait already, the most that policy {buffer.policy} allows"
                 loser = self._remove(numbers[0]).passed if buffer.keeps_newest else passed
-                self._guard.refuse_message(
-                    Action.SUBSCRIBE, loser.destination, Refusal(Outcome.DISCARDED, reason, buffer.policy)
-                )
+                self._guard.refuse_message(Action.SUBSCRIBE, loser.destination, buffer.overflow())
                 if not buffer.keeps_newest:
                     return
             numbers.append(number)
