@@ -53,7 +53,7 @@ spec:
             timeoutSeconds: 5
           lifecycle:
             # Goes on answering until the Service has stopped sending reviews here.
-            preStop: {sleep: {seconds: 3}}
+            preStop: {sleep: {seconds: 5}}
           terminationMessagePolicy: FallbackToLogsOnError
           resources:
             {{- toYaml .Values.resources | nindent 12 }}

@@ -24,7 +24,11 @@ class WebhookServer:
                 verdict = await review(orjson.loads(await request.read()), webhook=request.match_info["handler"])
             except Exception as error:  # anything in the cluster can reach this port, and send anything
                 raise web.HTTPBadRequest(text=f"Not an AdmissionReview for this webhook: {error!r}") from error
-            return web.Response(body=orjson.dumps(verdict), content_type="application/json")
+            response = web.Response(body=orjson.dumps(verdict), content_type="application/json")
+            # The API server would use a kept connection after this replica has left the Service, right up to its
+            # last moment, and does not repeat a review that met a closing one.
+            response.force_close()
+            return response
 
         application = web.Application(client_max_size=_LARGEST_REVIEW)
         application.router.add_post("/{handler:check|validate|inject}", answer)

@@ -1,4 +1,7 @@
+import http.client
 import json
+import ssl
+from contextlib import closing
 
 import pytest
 
@@ -6,7 +9,7 @@ from support.gateway import sluicegate
 from support.kube import Namespace, pod
 from support.kube_operator import HOME, NAME, unchecked
 from support.manifests import ANYONE, access_filter, configuration, endpoint, messaging_policy, resource, to_yaml
-from support.processes import eventually
+from support.processes import LOOPBACK, eventually
 
 pytestmark = pytest.mark.usefixtures("operator")
 
@@ -155,3 +158,21 @@ def test_a_gateway_of_the_chart_waits_for_its_endpoint_and_then_follows_it(plane
     assert "sluicegate-endpoint-standalone" in json.dumps(spec["volumes"])
     assert [port["containerPort"] for port in spec["containers"][0]["ports"]] == [9464, 2883]
     eventually(lambda: [port["port"] for port in home.get(f"service/{name}")["spec"]["ports"]] == [2883], "the port")
+
+
+def test_each_review_has_a_connection_of_its_own(operator):
+    """Or the API server would go on sending reviews to a replica that is about to stop."""
+    unverified = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    unverified.check_hostname, unverified.verify_mode = False, ssl.CERT_NONE
+    request = {
+        "uid": "1",
+        "operation": "CREATE",
+        "userInfo": {"username": "ana"},
+        "resource": {"group": "sluicegate.io", "version": "v1", "resource": "messagingpolicies"},
+        "object": POLICY | {"metadata": {"name": "p", "namespace": HOME}},
+    }
+    with closing(http.client.HTTPSConnection(LOOPBACK, operator.webhook_port, context=unverified)) as connection:
+        connection.request("POST", "/check", json.dumps({"apiVersion": "admission.k8s.io/v1", "request": request}))
+        answer = connection.getresponse()
+        assert json.load(answer)["response"]["allowed"]
+        assert answer.will_close
