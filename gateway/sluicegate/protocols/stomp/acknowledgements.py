@@ -31,13 +31,12 @@ class Acknowledgements:
         # Set once the client has had messages that the broker expects no answer to, which it cannot know.
         self.forgives = False
 
-    def expect(self, subscription: Subscription, frame: Frame) -> None:
+    def expect(self, subscription: Subscription, broker_id: str, message_id: str) -> None:
         """Note a message that goes to the client, for it to acknowledge."""
-        name = broker_id = frame.headers["ack"]
+        name = message_id
         if self._by_ack_header:
+            name = broker_id
             self._owners[name] = subscription
-        else:
-            name = frame.headers["message-id"]
         self.count += name not in subscription.unacknowledged
         subscription.unacknowledged[name] = broker_id
 
@@ -53,17 +52,17 @@ class Acknowledgements:
     def is_in_transaction(self, subscription: Subscription) -> bool:
         return any(entry[0] is subscription for settled in self.transactions.values() for entry in settled)
 
+    def settle_alone(self, name: str) -> bool:
+        """Take an ACK that says nothing but this id, if it can go to the broker as it is."""
+        subscription = self._owners.get(name)
+        if subscription is None or subscription.mode is not AckMode.INDIVIDUAL:
+            return False
+        del self._owners[name], subscription.unacknowledged[name]
+        self.count -= 1
+        return True
+
     def settle(self, frame: Frame) -> None:
         """Take the client's ACK or NACK."""
-        headers = frame.headers
-        if len(headers) == 1 and frame.raw:  # as most are
-            name = headers.get("id", "")
-            subscription = self._owners.get(name)
-            if subscription and subscription.mode is AckMode.INDIVIDUAL:
-                del self._owners[name], subscription.unacknowledged[name]
-                self.count -= 1
-                self._link.forward(frame)
-                return
         name = normal(frame.require("id" if self._by_ack_header else "message-id"))
         if subscription := self._owner(frame, name):
             self._settle(frame, subscription, name)

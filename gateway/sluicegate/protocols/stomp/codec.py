@@ -5,7 +5,7 @@ passed on, and need never be decoded.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from enum import StrEnum
 
 LARGEST_HEAD = 128 * 2**10  # the command and all headers; eight rules at their longest fit
@@ -122,11 +122,13 @@ def _as_1_0(text: str) -> str:
 class Reader:
     """Finds the frames in one stream. It is strict with a client, and takes from a broker whatever can be framed."""
 
-    __slots__ = ("_at", "_begun", "_data", "_in_head", "_needed", "_strict", "buffered", "limit", "version")
+    __slots__ = ("_at", "_begun", "_data", "_in_head", "_needed", "_strict", "buffered", "limit", "relay", "version")
 
     def __init__(self, *, from_client: bool, limit: int = LARGEST_FRAME) -> None:
         self._strict, self.limit = from_client, limit
         self.version = Version.V1_2
+        # Offered the bytes, a frame's place in them and the limit, it may take frames; it returns where it stopped.
+        self.relay: Callable[[bytes, int, int], int] | None = None
         self._data, self._at = b"", 0
         # A frame that has begun is not looked at again until something has come that could end its head or body.
         self._begun: bytearray | None = None
@@ -158,12 +160,11 @@ class Reader:
         find_blank_line, commands = _BLANK_LINE.search, CLIENT_COMMANDS if strict else BROKER_COMMANDS
         self._in_head, self._needed = False, 0
         while at < size:
-            if data[at] == 10:  # as brokers put after each frame
-                at += 1
-                if at == size:
-                    break
             if data[at] < 14 and (at := _skip_heart_beats(data, at)) == size:
                 break
+            if self.relay and (stopped := self.relay(data, at, self.limit)) > at:
+                at = self._at = stopped
+                continue
             blank = find_blank_line(data, at, at + LARGEST_HEAD)
             if blank is None:
                 self._check_beginning(data[at : at + LARGEST_HEAD + 1], commands)

@@ -41,6 +41,25 @@ class Deliveries:
         link = self._link
         return link.client_congested or not (link.receipts.due or link.holds) or self._weight > MOST_WAITING_BYTES
 
+    def plain_lane(self, broker_id: str, destination: str) -> tuple[Subscription, Route] | None:
+        """Where a message belongs, if that is known already and it could go to the client at once, unread."""
+        subscription = self.at_broker.get(broker_id)
+        if subscription is None or subscription.state is not _OPEN or not self._link.delivering:
+            return None
+        if subscription.id is not subscription.broker_id or subscription.plan.browse or subscription.rules.steps:
+            return None
+        if subscription.waiting or not self.has_room(subscription):
+            return None
+        route = subscription.route or self._routes.get((destination, subscription.share), ("", None))[1]
+        return (subscription, route) if route and route.plain else None
+
+    def has_room(self, subscription: Subscription) -> bool:
+        if self._link.client_congested or subscription.gathering:
+            return False
+        return subscription.mode is _AUTO or (
+            len(subscription.unacknowledged) < subscription.window and self._acks.count < MOST_UNACKNOWLEDGED
+        )
+
     def deliver(self, frame: Frame, arrived: float = 0.0) -> None:
         link, headers = self._link, frame.headers
         subscription = self.at_broker.get(headers.get("subscription")) or self._implicit(frame)
@@ -65,7 +84,7 @@ class Deliveries:
             outgoing = judged
         else:
             return
-        if subscription.waiting or arrived or not self._has_room(subscription):
+        if subscription.waiting or arrived or not self.has_room(subscription):
             self._wait(subscription, route, Waiting(frame, outgoing, name, arrived or time.time(), 0))
         else:
             self._hand_over(subscription, outgoing)
@@ -77,7 +96,7 @@ class Deliveries:
         link, now = self._link, time.time()
         for subscription in list(self._backed_up):
             waiting = subscription.waiting
-            while waiting and budget > 0 and self._has_room(subscription):
+            while waiting and budget > 0 and self.has_room(subscription):
                 entry = waiting.popleft()
                 self._weight -= entry.weight
                 budget -= len(entry.outgoing.body) + _OVERHEAD
@@ -175,13 +194,6 @@ class Deliveries:
         if acknowledge and subscription.awaits_acks:
             self._link.to_broker.append(ack_frame(frame.headers["ack"]))
 
-    def _has_room(self, subscription: Subscription) -> bool:
-        if self._link.client_congested or subscription.gathering:
-            return False
-        return subscription.mode is _AUTO or (
-            len(subscription.unacknowledged) < subscription.window and self._acks.count < MOST_UNACKNOWLEDGED
-        )
-
     def _hand_over(self, subscription: Subscription, frame: Frame) -> None:
         link = self._link
         link.to_client.append(self._for_client(subscription, frame))
@@ -193,7 +205,7 @@ class Deliveries:
         if subscription.mode is _AUTO:
             link.to_broker.append(ack_frame(frame.headers["ack"]))
         else:
-            self._acks.expect(subscription, frame)
+            self._acks.expect(subscription, frame.headers["ack"], frame.headers["message-id"])
 
     def _for_client(self, subscription: Subscription, frame: Frame) -> bytes:
         """The frame as the client would have had it from the broker, under its own id and mode."""

@@ -69,6 +69,16 @@ class Receipts:
         if then:
             then()
 
+    def pass_on_next(self, receipt: str, frame: bytes) -> bool:
+        """Give the client the broker's RECEIPT, if it is the one that the client waits for next."""
+        due = self.due
+        if not due or due[0] != receipt or receipt in self._own:
+            return False
+        self._to_client.append(frame)
+        self.due_bytes -= len(due.popleft()) + _OVERHEAD
+        self._release()
+        return True
+
     def _add(self, entry: str | bytes) -> None:
         self.due.append(entry)
         self.due_bytes += len(entry) + _OVERHEAD

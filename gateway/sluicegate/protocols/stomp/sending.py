@@ -17,12 +17,12 @@ _READING = {Space.TOPIC: Action.SUBSCRIBE, Space.QUEUE: Action.RECEIVE}
 
 
 class Sending:
-    __slots__ = ("_link", "_routes", "_tally", "_watched")
+    __slots__ = ("_link", "_routes", "_tally", "watched")
 
     def __init__(self, link: Link) -> None:
         self._link, self._tally = link, link.host.gate.ledger.published
         self._routes: dict[str | None, tuple[Destination, Route]] = {}
-        self._watched = link.flavor.refused_headers | link.flavor.multiplying_headers | {"reply-to"}
+        self.watched = link.flavor.refused_headers | link.flavor.multiplying_headers | {"reply-to"}  # headers
 
     def revise(self) -> None:
         link, guard = self._link, self._link.guard
@@ -34,10 +34,15 @@ class Sending:
             if (denial := guard.route(action, destination.space, destination.name).denial) and not guard.revision.audit:
                 raise link.refusal(action, destination.name, denial)
 
+    def plain_route(self, written: str) -> Route | None:
+        """The route of a destination, if it is known already and has nothing to check."""
+        found = self._routes.get(written)
+        return found[1] if found and found[1].plain else None
+
     def send(self, frame: Frame) -> None:
         link, headers = self._link, frame.headers
         destination, route = self._routes.get(headers.get("destination")) or self._find_route(frame)
-        if not self._watched.isdisjoint(headers):
+        if not self.watched.isdisjoint(headers):
             self._check_headers(frame, destination, route)
         if route.plain:
             route.hits.count += 1

@@ -15,6 +15,7 @@ from sluicegate.protocols.stomp.handshake import Handshake
 from sluicegate.protocols.stomp.heart_beats import HeartBeats, Intervals, Pulse
 from sluicegate.protocols.stomp.link import Link
 from sluicegate.protocols.stomp.receipts import MOST_DUE_BYTES
+from sluicegate.protocols.stomp.relay import Relay
 from sluicegate.protocols.stomp.sending import Sending
 from sluicegate.protocols.stomp.subscriber import Subscriber
 from sluicegate.resources.vocabulary import Protocol
@@ -266,6 +267,8 @@ class StompSession:
             **dict.fromkeys(("ACK", "NACK"), acks.settle),
             **dict.fromkeys(("BEGIN", "COMMIT", "ABORT"), acks.transact),
         }
+        relay = Relay(link, self._sending, self._subscriber.deliveries, acks)
+        self._up.relay, self._down.relay = relay.from_client, relay.from_broker
         self._gate.ledger.connections[Protocol.STOMP, True] += 1
         self._up.version = link.version
         self._beats.start(client, broker)

@@ -1,0 +1,132 @@
+"""The data path: forwarding the usual frames as they came, without decoding their headers.
+
+A frame is usual if it is whole, has nothing odd about it, and needs no more than a route that is known to be plain.
+The relay refuses nothing. It stops at any other frame, which then takes the careful way.
+"""
+
+import re
+from collections.abc import Collection
+from functools import cache
+
+from sluicegate.protocols.stomp.acknowledgements import Acknowledgements, ack_frame
+from sluicegate.protocols.stomp.codec import LONGEST_LINE, Version
+from sluicegate.protocols.stomp.deliveries import Deliveries
+from sluicegate.protocols.stomp.link import Link
+from sluicegate.protocols.stomp.sending import Sending
+from sluicegate.protocols.stomp.subscriptions import AckMode
+
+_MOST_HEADERS = 24  # so many of the longest are still within the codec's bounds
+_LONGEST = LONGEST_LINE // 4
+_TEXT = rf"[ -~]{{1,{_LONGEST}}}"  # ASCII, so that its bytes say what it is
+_UNESCAPED = rf"[ -\[\]-~]{{0,{_LONGEST}}}"  # which means the same in STOMP 1.1 and 1.2
+_LENGTH = "[0-9]{1,9}"
+
+
+def _head(command: str, read: dict[str, str], unusual: Collection[str], other: str) -> re.Pattern[bytes]:
+    """Matches a head, with a group for each header in `read`. One of those repeated, or one in `unusual`, fails it."""
+    lines = [f"{name}:(?({group})(?!)|({value}))" for group, (name, value) in enumerate(read.items(), 1)]
+    lines.append(f"(?!(?:{'|'.join(map(re.escape, [*read, *sorted(unusual)]))}):){other}")
+    return re.compile(rf"{command}\n(?:(?:{'|'.join(lines)})\n){{1,{_MOST_HEADERS}}}\n".encode())
+
+
+@cache
+def _send_head(watched: frozenset[str]) -> re.Pattern[bytes]:
+    read = {"destination": _UNESCAPED, "receipt": _UNESCAPED, "content-length": _LENGTH}
+    return _head("SEND", read, watched | {"transaction"}, rf"[\w.-]{{1,{_LONGEST}}}:{_UNESCAPED}")
+
+
+_MESSAGE_HEAD = _head(
+    "MESSAGE",
+    {"subscription": _TEXT, "destination": _TEXT, "ack": _TEXT, "message-id": _TEXT, "content-length": _LENGTH},
+    ["reply-to"],
+    rf"[\w.-]{{1,{_LONGEST}}}:[^\r\n]{{0,{_LONGEST}}}",
+)
+_ACK_GROUP = 3
+_ACK = re.compile(rf"ACK\nid:({_TEXT})\n\n\0".encode())
+_RECEIPT = re.compile(rf"RECEIPT\nreceipt-id:({_TEXT})\n\n\0".encode())
+_A, _R, _LINE_FEED = b"AR\n"
+
+
+class Relay:
+    """Each method starts at `at`, and returns where the first frame that it left begins."""
+
+    __slots__ = ("_acks", "_deliveries", "_link", "_send_head", "_sending")
+
+    def __init__(self, link: Link, sending: Sending, deliveries: Deliveries, acks: Acknowledgements) -> None:
+        self._link, self._sending, self._deliveries, self._acks = link, sending, deliveries, acks
+        self._send_head = _send_head(sending.watched)
+
+    def from_client(self, data: bytes, at: int, limit: int) -> int:
+        if self._link.version is Version.V1_0:
+            return at
+        return self._acknowledgements(data, at, limit) if data[at] == _A else self._sends(data, at, limit)
+
+    def from_broker(self, data: bytes, at: int, limit: int) -> int:
+        if self._link.version is not Version.V1_2:
+            return at
+        return self._receipts(data, at) if data[at] == _R else self._messages(data, at, limit)
+
+    def _sends(self, data: bytes, at: int, limit: int) -> int:
+        link, match, size = self._link, self._send_head.match, len(data)
+        out, receipts, route, last, forwarded = link.to_broker, link.receipts, None, None, 0
+        while head := match(data, at):
+            destination, receipt, length = head.groups()
+            if destination != last:
+                route, last = destination and self._sending.plain_route(destination.decode()), destination
+            end = head.end() + int(length) if length else data.find(0, head.end())
+            if not route or not 0 < end < size or data[end] or end - at >= limit:
+                break
+            out.append(data[at : end + 1])
+            receipts.forwarded(None if receipt is None else receipt.decode())
+            route.hits.count += 1
+            forwarded += 1
+            at = end + 1
+        link.host.gate.ledger.published.forwarded += forwarded
+        return at
+
+    def _acknowledgements(self, data: bytes, at: int, limit: int) -> int:
+        match, settle, begin = _ACK.match, self._acks.settle_alone, at
+        while (frame := match(data, at, at + limit)) and settle(frame[1].decode()):
+            at = frame.end()
+        if at > begin:
+            self._link.to_broker.append(data[begin:at])
+            self._link.receipts.forwarded(None)
+        return at
+
+    def _messages(self, data: bytes, at: int, limit: int) -> int:
+        link, deliveries, match, size = self._link, self._deliveries, _MESSAGE_HEAD.match, len(data)
+        out, lane, last_id, last_destination, forwarded = link.to_client, None, None, None, 0
+        while head := match(data, at):
+            own_id, destination, ack, message_id, length = head.groups()
+            if own_id != last_id or destination != last_destination:
+                lane = own_id and destination and deliveries.plain_lane(own_id.decode(), destination.decode())
+                last_id, last_destination = own_id, destination
+            end = head.end() + int(length) if length else data.find(0, head.end())
+            if not lane or not 0 < end < size or data[end] or end - at >= limit:
+                break
+            subscription, route = lane
+            if not subscription.awaits_acks:
+                out.append(data[at : end + 1])
+            elif not (ack and message_id):
+                break
+            elif subscription.mode is AckMode.AUTO:  # the client is not to see that the gateway acknowledges
+                begins, ends = head.span(_ACK_GROUP)
+                out.append(data[at : begins - len("\nack:")] + data[ends : end + 1])
+                link.to_broker.append(ack_frame(ack.decode()))
+            elif deliveries.has_room(subscription):
+                out.append(data[at : end + 1])
+                self._acks.expect(subscription, ack.decode(), "")
+            else:
+                break
+            route.hits.count += 1
+            forwarded += 1
+            at = end + 2 if end + 1 < size and data[end + 1] == _LINE_FEED else end + 1
+        link.host.gate.ledger.delivered.forwarded += forwarded
+        return at
+
+    def _receipts(self, data: bytes, at: int) -> int:
+        match, pass_on, size = _RECEIPT.match, self._link.receipts.pass_on_next, len(data)
+        while (frame := match(data, at)) and pass_on(frame[1].decode(), frame[0]):
+            at = frame.end()
+            at += at < size and data[at] == _LINE_FEED
+        return at
