@@ -45,6 +45,7 @@ _ACK_GROUP = 3
 _ACK = re.compile(rf"ACK\nid:({_TEXT})\n\n\0".encode())
 _RECEIPT = re.compile(rf"RECEIPT\nreceipt-id:({_TEXT})\n\n\0".encode())
 _A, _R, _LINE_FEED = b"AR\n"
+_AUTO = AckMode.AUTO  # looking a member up in its enum is slow
 
 
 class Relay:
@@ -67,21 +68,30 @@ class Relay:
         return self._receipts(data, at) if data[at] == _R else self._messages(data, at, limit)
 
     def _sends(self, data: bytes, at: int, limit: int) -> int:
-        link, match, size = self._link, self._send_head.match, len(data)
-        out, receipts, route, last, forwarded = link.to_broker, link.receipts, None, None, 0
-        while head := match(data, at):
-            destination, receipt, length = head.groups()
+        link, match, size, begin = self._link, self._send_head.match, len(data), at
+        route, last, forwarded = None, None, 0
+        while found := match(data, at):
+            head, (destination, receipt, length) = found[0], found.groups()
             if destination != last:
                 route, last = destination and self._sending.plain_route(destination.decode()), destination
-            end = head.end() + int(length) if length else data.find(0, head.end())
-            if not route or not 0 < end < size or data[end] or end - at >= limit:
+            if not route:
                 break
-            out.append(data[at : end + 1])
-            receipts.forwarded(None if receipt is None else receipt.decode())
-            route.hits.count += 1
-            forwarded += 1
-            at = end + 1
-        link.host.gate.ledger.published.forwarded += forwarded
+            alike, head_size = 0, len(head)
+            while True:  # a sender's frames often have the very same head, which is then matched once
+                end = at + head_size + int(length) if length else data.find(0, at + head_size)
+                if not 0 < end < size or data[end] or end - at >= limit:
+                    break
+                alike, at = alike + 1, end + 1
+                if receipt is not None or not data.startswith(head, at):
+                    break
+            if not alike:
+                break
+            link.receipts.forwarded(None if receipt is None else receipt.decode())
+            route.hits.count += alike
+            forwarded += alike
+        if forwarded:
+            link.to_broker.append(data[begin:at])
+            link.host.gate.ledger.published.forwarded += forwarded
         return at
 
     def _acknowledgements(self, data: bytes, at: int, limit: int) -> int:
@@ -96,6 +106,7 @@ class Relay:
     def _messages(self, data: bytes, at: int, limit: int) -> int:
         link, deliveries, match, size = self._link, self._deliveries, _MESSAGE_HEAD.match, len(data)
         out, lane, last_id, last_destination, forwarded = link.to_client, None, None, None, 0
+        run = at  # data[run:at] is to be forwarded as it is
         while head := match(data, at):
             own_id, destination, ack, message_id, length = head.groups()
             if own_id != last_id or destination != last_destination:
@@ -105,23 +116,26 @@ class Relay:
             if not lane or not 0 < end < size or data[end] or end - at >= limit:
                 break
             subscription, route = lane
-            if not subscription.awaits_acks:
-                out.append(data[at : end + 1])
-            elif not (ack and message_id):
-                break
-            elif subscription.mode is AckMode.AUTO:  # the client is not to see that the gateway acknowledges
-                begins, ends = head.span(_ACK_GROUP)
-                out.append(data[at : begins - len("\nack:")] + data[ends : end + 1])
-                link.to_broker.append(ack_frame(ack.decode()))
-            elif deliveries.has_room(subscription):
-                out.append(data[at : end + 1])
-                self._acks.expect(subscription, ack.decode(), "")
-            else:
-                break
+            if subscription.awaits_acks:
+                if not (ack and message_id):
+                    break
+                if subscription.mode is _AUTO:  # the client is not to see that the gateway acknowledges
+                    begins, ends = head.span(_ACK_GROUP)
+                    out.append(data[run : begins - len("\nack:")])
+                    run = ends
+                    link.to_broker.append(ack_frame(ack.decode()))
+                elif deliveries.has_room(subscription):
+                    self._acks.expect(subscription, ack.decode(), "")
+                else:
+                    break
             route.hits.count += 1
             forwarded += 1
-            at = end + 2 if end + 1 < size and data[end + 1] == _LINE_FEED else end + 1
-        link.host.gate.ledger.delivered.forwarded += forwarded
+            at = end + 1
+            if at < size and data[at] == _LINE_FEED:
+                at += 1
+        if forwarded:
+            out.append(data[run:at])
+            link.host.gate.ledger.delivered.forwarded += forwarded
         return at
 
     def _receipts(self, data: bytes, at: int) -> int:
