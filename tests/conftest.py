@@ -43,6 +43,18 @@ def gateway(tmp_path, broker):
 
 
 @pytest.fixture
+def observer(broker):
+    """A client of the broker itself, subscribed to everything: it sees what got through the gateway."""
+    return broker.subscriber("observer", "#", qos=2)
+
+
+@pytest.fixture
+def source(broker):
+    """A client of the broker itself, whose messages meet the gateway only on delivery."""
+    return broker.client("source")
+
+
+@pytest.fixture
 def scripted_broker():
     with ScriptedBroker() as broker:
         yield broker

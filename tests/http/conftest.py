@@ -55,14 +55,3 @@ def site(shared_site, broker):
     shared_site.begin(broker)
     with shared_site.cleanup:
         yield shared_site
-
-
-@pytest.fixture
-def observer(broker):
-    """A client of the broker itself, subscribed to everything."""
-    return broker.subscriber("observer", "#", qos=2)
-
-
-@pytest.fixture
-def source(broker):
-    return broker.client("source")

@@ -5,18 +5,6 @@ from support.mqtt import MARKER
 
 
 @pytest.fixture
-def observer(broker):
-    """A client of the broker itself, subscribed to everything: it sees what got through the gateway."""
-    return broker.subscriber("observer", "#", qos=2)
-
-
-@pytest.fixture
-def source(broker):
-    """A client of the broker itself, whose messages meet the gateway only on delivery."""
-    return broker.client("source")
-
-
-@pytest.fixture
 def scripted_gateway(tmp_path, scripted_broker):
     """A gateway before `scripted_broker`, not started yet."""
     with supervised(tmp_path / "gateway", scripted_broker.port) as gateway:
