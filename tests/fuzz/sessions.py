@@ -66,3 +66,5 @@ class Game:
         self.step(b"x", b"")
         self.host.advance(60)
         assert not any(self.open_wires), "the session outlives its client"
+        self.host.letters.clear()
+        del self.session

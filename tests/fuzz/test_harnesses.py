@@ -1,9 +1,12 @@
 """The harnesses without a fuzzer: their seeds, all that they ever found, and proof that they can fail."""
 
+import gc
+
 import pytest
 
 from fuzz import NAMES, harness
 from sluicegate.guard.guard import Guard
+from sluicegate.protocols.link import BaseLink
 from sluicegate.protocols.mqtt.inbound import Inbound
 
 
@@ -13,6 +16,20 @@ def test_seeds_and_findings(name):
     assert module.SEEDS
     for data in (b"", *module.SEEDS, *module.FINDINGS):
         module.check(data)
+
+
+@pytest.mark.parametrize("name", ["mqtt", "stomp"])
+def test_an_ended_session_is_freed_without_the_garbage_collector(name, request):
+    def links():
+        return sum(issubclass(type(found), BaseLink) for found in gc.get_objects())
+
+    module = harness(name)
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    before = links()
+    for data in module.SEEDS:
+        module.check(data)
+    assert links() == before
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,7 @@ class BaseLink:
 
     def close(self) -> None:
         self.set_deadline(None)
+        self.run = ignore  # or the link would keep its session alive
         self.client.close()
         if self.broker:
             self.broker.close()

@@ -154,7 +154,10 @@ class MqttClient(asyncio.Protocol):
                 answer.set_exception(BrokerError(_CLOSED))
                 answer.exception()  # or asyncio would log those that nobody waits for
         self.on_close()
-        self.on_message = self.on_close = self._relay.careful = ignore  # so that no cycle waits for the collector
+        # Break the cycles, so that none waits for the garbage collector.
+        self.on_message = self.on_close = self._relay.careful = self._relay.careful_publish = ignore
+        self._awaited.clear()
+        self._pings.clear()
 
     def _wake(self) -> None:
         self._relay.tired = False

@@ -84,6 +84,9 @@ class Inbound:
         self._routes.clear()
         self._link.up.plain.clear()
         self._link.up.limit = self._link.guard.revision.spec.limits.max_message_size
+        self.stop_slowing()
+
+    def stop_slowing(self) -> None:
         if self._slowed:
             self._slowed.cancel()
             self._slowed = None
@@ -192,7 +195,7 @@ class Inbound:
 
         if route.rate_limit and (wait := guard.throttle(route, topic)):
             if not link.client_v5:
-                self._slowed = link.later(min(wait, _LONGEST_WAIT), self._speed_up)
+                self._slowed = link.later(min(wait, _LONGEST_WAIT), self.stop_slowing)
                 return False
             self._refuse(publish, topic, over_rate(route), Code.QUOTA_EXCEEDED)
             return True
@@ -298,6 +301,3 @@ class Inbound:
     def _buried(self, publish: Publish, topic: str, refusal: Refusal, trouble: str) -> None:
         self._burying = False
         self._refuse(publish, topic, dead_letters.outcome(refusal, trouble))
-
-    def _speed_up(self) -> None:
-        self._slowed = None

@@ -1,7 +1,6 @@
 """One MQTT connection from its first byte to its end: dispatching packets, following reloads, and closing."""
 
 import logging
-import time
 from collections.abc import Callable
 
 from sluicegate.guard.login import Peer
@@ -20,12 +19,10 @@ from sluicegate.protocols.mqtt.parting import list_will, part, review_will
 from sluicegate.protocols.mqtt.relay import Relay
 from sluicegate.protocols.mqtt.subscriber import Subscriber
 from sluicegate.protocols.ports import HANDSHAKE_SECONDS, Description, Host, Wire
+from sluicegate.protocols.session import BURST_BYTES, LAST_WORDS_SECONDS, BaseSession
 from sluicegate.resources.vocabulary import Protocol
 
 _PARTING_SECONDS = 2.0  # for the broker to close after the client's DISCONNECT
-_LAST_WORDS_SECONDS = 30.0  # for what a departed client left waiting to go on to the broker
-_BURST_BYTES = 64 * 2**10  # sent from the outbox between two looks at the client's congestion
-_REST_SECONDS = 0.001
 _MOST_CLIENT_PINGS = 64
 
 _ACKS = (codec.PUBACK, codec.PUBREC, codec.PUBCOMP)
@@ -41,19 +38,13 @@ class _Over(Hangup):
         super().__init__(Code.SUCCESS, "")
 
 
-class MqttSession:
+class MqttSession(BaseSession[Link, Handshake]):
     __slots__ = (
-        "_client_gone",
-        "_closed",
-        "_gate",
-        "_handshake",
         "_inbound",
         "_keep_alive",
         "_left",
-        "_link",
         "_outbound",
         "_pacing",
-        "_resting",
         "_subscriber",
     )
     # From the end of the handshake on:
@@ -62,12 +53,9 @@ class MqttSession:
     _subscriber: Subscriber
 
     def __init__(self, host: Host, client: Wire, peer: Peer) -> None:
-        link = self._link = Link(host, client, peer, self._run, self._client_packet, self._broker_packet)
-        self._gate = host.gate
-        self._handshake: Handshake | None = Handshake(link, self, self._establish)
+        link = Link(host, client, peer, self._run, self._client_packet, self._broker_packet)
+        super().__init__(link, Handshake(link, self, self._establish))
         self._keep_alive = KeepAlive(link)
-        link.set_deadline(HANDSHAKE_SECONDS, self._handshake_timed_out)
-        self._closed = self._client_gone = self._resting = False
         self._left = False  # the broker has had a DISCONNECT, or is gone
         self._pacing = Pacing()
 
@@ -82,7 +70,7 @@ class MqttSession:
 
     def client_closed(self) -> None:
         if not (self._client_gone or self._closed or self._handshake or self._left):
-            self._link.set_deadline(_LAST_WORDS_SECONDS, self._give_up)
+            self._link.set_deadline(LAST_WORDS_SECONDS, self._give_up)
         self._client_gone = True
         self._run()
 
@@ -96,19 +84,6 @@ class MqttSession:
         self._pacing.broker_congested, self._link.unsettled = congested, True
         if not congested:
             self._run()
-
-    def broker_opened(self, wire: Wire) -> None:
-        if self._closed or self._handshake is None:
-            wire.close()
-            return
-        self._link.broker = wire
-        self._run(self._handshake.broker_opened)
-
-    def broker_closed(self, reason: str) -> None:
-        self._run(self._lose_broker, reason)
-
-    def revise(self) -> None:
-        self._run()
 
     def end_shared_subscription(self, name: str) -> None:
         if self._handshake is None:
@@ -148,7 +123,6 @@ class MqttSession:
             self._run()
 
     def _run(self, step: Callable[..., None] | None = None, *arguments: object) -> None:
-        """Take a step under the revision in force, and then do all that has become possible."""
         if self._closed:
             return
         try:
@@ -246,10 +220,9 @@ class MqttSession:
         link.up.ack_size = 3 if link.client_v5 else 2
         self._inbound.revise()
         self._keep_alive.start(terms)
-        token = link.login.token
-        self._link.set_deadline(token.expires - time.time() if token else None, self._token_expired)
+        self._end_with_token()
         if self._client_gone:
-            self._link.set_deadline(_LAST_WORDS_SECONDS, self._give_up)
+            self._link.set_deadline(LAST_WORDS_SECONDS, self._give_up)
         if terms.subscriptions is not None:
             self._subscriber.resume(terms.subscriptions)
         if terms.session_present and link.guard.revision.buffering.first(link.guard.client) is not None:
@@ -282,13 +255,12 @@ class MqttSession:
         if established:
             self._subscriber.pump()
             self._inbound.pump()
-            while self._outbound.pump(_BURST_BYTES):
+            while self._outbound.pump(BURST_BYTES):
                 self._flush()
             idle = self._inbound.is_idle and self._outbound.is_idle
         self._flush()
-        if (link.up.tired or link.down.tired) and not self._resting:
-            self._resting = True
-            link.later(_REST_SECONDS, self._wake)
+        if link.up.tired or link.down.tired:
+            self._rest()
         if self._client_gone and not self._resting and self._has_heard_all():
             raise _Over
         paused = self._pacing.adjust(
@@ -304,8 +276,8 @@ class MqttSession:
         return self._inbound.is_idle
 
     def _wake(self) -> None:
-        link, self._resting = self._link, False
-        for relay in (link.down, link.up):
+        super()._wake()
+        for relay in (self._link.down, self._link.up):
             relay.tired = False
             self._feed(relay, b"")
 
@@ -377,6 +349,7 @@ class MqttSession:
                 reason = link.reason(hangup.reason, always=True)
                 link.to_client.append(link.for_client(Ack(codec.DISCONNECT, 0, hangup.code, reason)))
             self._subscriber.leave()
+            self._inbound.stop_slowing()
             self._outbound.abandon()
         self._flush()
         self._keep_alive.stop()
@@ -384,7 +357,7 @@ class MqttSession:
         list_will(link, self, False)
         link.host.release(self)
         # Break the cycles, so that the memory comes back now and the garbage collector has little to do.
-        link.run = link.up.careful = link.up.careful_publish = link.down.careful = link.down.careful_publish = ignore
+        link.up.careful = link.up.careful_publish = link.down.careful = link.down.careful_publish = ignore
         link.pings.clear()
         if handshake:
             handshake.abandon()

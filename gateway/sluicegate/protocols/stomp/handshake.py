@@ -91,6 +91,9 @@ class Handshake:
         link.to_client.append(Frame("CONNECTED", headers).for_client(Version.V1_0))  # it has no escapes
         return offered
 
+    def abandon(self) -> None:
+        del self._session
+
     def _value(self, header: str) -> str | None:
         value = self._asked.get(header)
         return value and value.strip(_PADDING)

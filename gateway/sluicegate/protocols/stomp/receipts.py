@@ -79,6 +79,9 @@ class Receipts:
         self._release()
         return True
 
+    def abandon(self) -> None:
+        self._own.clear()
+
     def _add(self, entry: str | bytes) -> None:
         self.due.append(entry)
         self.due_bytes += len(entry) + _OVERHEAD

@@ -1,7 +1,6 @@
 """One STOMP connection from its first byte to its end: dispatching frames, back pressure, reloads and closing."""
 
 import logging
-import time
 from collections.abc import Callable
 from time import perf_counter
 
@@ -9,6 +8,7 @@ from sluicegate.guard.guard import CONNECT
 from sluicegate.guard.login import Peer
 from sluicegate.guard.routes import Outcome, Refusal
 from sluicegate.protocols.ports import HANDSHAKE_SECONDS, Description, Host, Timer, Wire
+from sluicegate.protocols.session import BURST_BYTES, LAST_WORDS_SECONDS, BaseSession
 from sluicegate.protocols.stomp.codec import LARGEST_HEAD, Frame, Hangup, ProtocolError, Reader, Version, escape, normal
 from sluicegate.protocols.stomp.flavors import FLAVORS
 from sluicegate.protocols.stomp.handshake import Handshake
@@ -21,10 +21,7 @@ from sluicegate.protocols.stomp.subscriber import Subscriber
 from sluicegate.resources.vocabulary import Protocol
 
 _PARTING_SECONDS = 5.0  # for the receipts that are still due when a connection ends
-_LAST_WORDS_SECONDS = 30.0  # for what a departed client left waiting to go on to the broker
 _TURN_SECONDS = 0.01  # spent on one connection's frames before the others have theirs
-_REST_SECONDS = 0.001
-_BURST_BYTES = 64 * 2**10  # of waiting messages, between two looks at the client's congestion
 _MOST_HELD_BYTES = 64 * 2**10  # of a client's frames that have to wait
 _MOST_UNREAD_BYTES = 2**20  # of answers to a client that reads nothing
 _LONGEST_REASON = 1024
@@ -39,21 +36,15 @@ class _Over(Hangup):
         super().__init__("")
 
 
-class StompSession:
+class StompSession(BaseSession[Link, Handshake]):
     __slots__ = (
         "_beats",
         "_broker_congested",
-        "_client_gone",
-        "_closed",
         "_down",
         "_ending",
         "_farewell",
-        "_gate",
         "_handlers",
-        "_handshake",
         "_last_words",
-        "_link",
-        "_resting",
         "_sending",
         "_subscriber",
         "_unread",
@@ -64,18 +55,16 @@ class StompSession:
     _subscriber: Subscriber
 
     def __init__(self, host: Host, client: Wire, peer: Peer) -> None:
-        link = self._link = Link(host, client, peer, self._run)
-        self._gate = host.gate
+        link = Link(host, client, peer, self._run)
+        super().__init__(link, Handshake(link, self))
         self._up = Reader(from_client=True, limit=min(LARGEST_HEAD, host.gate.revision.spec.limits.max_message_size))
         self._down = Reader(from_client=False)
-        self._handshake: Handshake | None = Handshake(link, self)
         self._handlers: dict[str, Callable[[Frame], None]] = {}
         self._beats = HeartBeats(link)
-        link.set_deadline(HANDSHAKE_SECONDS, self._handshake_timed_out)
         self._last_words: Timer | None = None
         self._ending: Hangup | None = None  # it takes effect when no receipt is due
         self._farewell: Frame | None = None  # the client's DISCONNECT, which waits likewise
-        self._closed = self._client_gone = self._broker_congested = self._resting = False
+        self._broker_congested = False
         self._unread = 0  # bytes written to the client since it became congested
 
     # What the server calls
@@ -95,7 +84,7 @@ class StompSession:
         if not (self._client_gone or self._closed):
             # Its last frames may be slowed for long, and meanwhile the broker would keep messages for it.
             subscribed = self._handshake is None and self._subscriber.table
-            self._last_words = self._link.later(_PARTING_SECONDS if subscribed else _LAST_WORDS_SECONDS, self._give_up)
+            self._last_words = self._link.later(_PARTING_SECONDS if subscribed else LAST_WORDS_SECONDS, self._give_up)
         self._client_gone, self._link.delivering = True, False
         self._run()
 
@@ -108,19 +97,6 @@ class StompSession:
         self._broker_congested = congested
         if not congested:
             self._run()
-
-    def broker_opened(self, wire: Wire) -> None:
-        if self._closed or self._handshake is None:
-            wire.close()
-            return
-        self._link.broker = wire
-        self._run(self._handshake.broker_opened)
-
-    def broker_closed(self, reason: str) -> None:
-        self._run(self._lose_broker, reason)
-
-    def revise(self) -> None:
-        self._run()
 
     def end_shared_subscription(self, name: str) -> None:
         if self._handshake is None:
@@ -145,7 +121,6 @@ class StompSession:
     # Moving things on
 
     def _run(self, step: Callable[..., None] | None = None, *arguments: object) -> None:
-        """Take a step under the revision in force, and then do all that has become possible."""
         if self._link.guard.revision is not self._gate.revision and not (self._handshake or self._closed):
             try:
                 self._follow_revision()
@@ -201,18 +176,10 @@ class StompSession:
             self._end(Hangup("the broker link failed"))
             raise _Over from None
 
-    def _rest(self) -> None:
-        if not self._resting:
-            self._resting = True
-            self._link.later(_REST_SECONDS, self._wake)
-
-    def _wake(self) -> None:
-        self._resting = False
-
     def _settle(self) -> None:
         link, beats = self._link, self._beats
         deliveries = None if self._handshake else self._subscriber.deliveries
-        while deliveries and deliveries.pump(_BURST_BYTES):
+        while deliveries and deliveries.pump(BURST_BYTES):
             self._flush()
         if self._client_gone and not (link.holds or self._resting or self._ending):
             raise _Over
@@ -272,8 +239,7 @@ class StompSession:
         self._gate.ledger.connections[Protocol.STOMP, True] += 1
         self._up.version = link.version
         self._beats.start(client, broker)
-        token = link.login.token
-        self._link.set_deadline(token.expires - time.time() if token else None, self._token_expired)
+        self._end_with_token()
         link.holds -= 1
         self._follow_revision()
 
@@ -378,6 +344,11 @@ class StompSession:
             self._last_words.cancel()
         link.close()
         link.host.release(self)
+        # Break the cycles, so that the memory comes back now and the garbage collector has little to do.
+        self._handlers, self._ending = {}, _Over()
+        link.receipts.abandon()
+        if self._handshake:
+            self._handshake.abandon()
 
 
 def _throttle(wire: Wire, pulse: Pulse, pause: bool) -> None:
