@@ -6,10 +6,11 @@ import signal
 import pytest
 
 from support import codes
+from support.certificates import Authority
 from support.gateway import sluicegate
 from support.manifests import messaging_policy
 from support.mqtt import MARKER, V5, V311, Kind, Packet, answer_subscriptions, durable
-from support.processes import eventually
+from support.processes import LOOPBACK, eventually, free_port
 from support.valkey import Valkey
 
 OPEN = messaging_policy("open", "*")
@@ -76,6 +77,21 @@ def test_the_secret_names_the_store_and_an_outage_passes(gateway, source, valkey
     assert_rules_hold(gateway, source)
     assert not (gateway.folder / "unused").exists()
     assert valkey.PASSWORD not in gateway.output()
+
+
+def test_a_store_behind_tls_is_used_only_under_a_trusted_certificate_for_its_name(gateway, source, tmp_path):
+    def store(identity):
+        files = {"tls-cert-file": identity.certificate, "tls-key-file": identity.key}
+        return Valkey(tmp_path / "valkey", files | {"tls-port": port, "tls-auth-clients": "no"})
+
+    ours, theirs, port = Authority(tmp_path), Authority(tmp_path, "another"), free_port()
+    gateway.arguments += ["--state", f"rediss://:{Valkey.PASSWORD}@{LOOPBACK}:{port}?ssl_ca_certs={ours.certificate}"]
+    with store(ours.issue("valkey")):
+        gateway.start(OPEN).subscriber("van", RULED, **durable(V5)).disconnect()
+        assert_rules_hold(gateway.restart(), source)
+    for impostor in (theirs.issue("valkey"), ours.issue("valkey", host="elsewhere")):
+        with store(impostor):
+            assert_only_sessions_that_need_the_store_are_refused(gateway.restart(), "CERTIFICATE_VERIFY_FAILED")
 
 
 def test_connected_clients_are_written_again_to_a_store_that_lost_them(gateway, source, valkey):

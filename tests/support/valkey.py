@@ -9,9 +9,9 @@ from support.programs import require
 class Valkey:
     PASSWORD = "swordfish"
 
-    def __init__(self, folder):
+    def __init__(self, folder, settings=None):
         folder.mkdir(parents=True, exist_ok=True)
-        self.folder, self.port, self.process = folder, free_port(), None
+        self.folder, self.port, self.process, self._settings = folder, free_port(), None, settings or {}
         self.url = f"redis://:{self.PASSWORD}@{LOOPBACK}:{self.port}"
         self.client = redis.Redis.from_url(self.url)
 
@@ -24,7 +24,7 @@ class Valkey:
 
     def start(self):
         settings = {"bind": LOOPBACK, "port": self.port, "requirepass": self.PASSWORD, "dir": self.folder}
-        words = [word for name, value in settings.items() for word in (f"--{name}", value)]
+        words = [word for name, value in (settings | self._settings).items() for word in (f"--{name}", value)]
         self.process = Process([require("valkey-server"), *words, "--appendonly", "yes"], self.folder / "valkey.log")
         self.process.wait_until(self._answers, "Valkey answering")
         return self
