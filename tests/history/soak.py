@@ -11,8 +11,7 @@ from history import planted, trial
 from history.judge import growth
 from history.site import Fault
 
-# Retired revisions wait for a full collection, which is rare. In a whole soak this is 17 bytes a message.
-MOST_GROWTH_KIB = 4096
+MOST_GROWTH_KIB = 2048  # for the allocator's slack; in a whole soak this is 8 bytes a message
 _CUTS_AND_RELOADS = {Fault.CUT_CLIENT_LINKS: 27, Fault.CUT_BROKER_LINKS: 27, Fault.RELOAD: 24}
 _RESTARTS = {Fault.RESTART_MOSQUITTO: 10, Fault.RESTART_ACTIVEMQ: 2}
 _PER_CENT = _CUTS_AND_RELOADS | _RESTARTS | {Fault.KILL_GATEWAY: 10}
