@@ -19,7 +19,7 @@ from support.stomp_front import queue_policy
 STEP = b"\xfe\xfe"
 _MOST_STEPS = 48
 _VERSIONS = ("1.2", "1.1", "1.0", "1.2")
-_GRANTED = r"(/queue/|/amq/queue/|/reply-queue/|/topic/)?(%s|m|r)[^,]*|/(remote-)?temp-.*|/reply-queue/amq\..*"
+_GRANTED = r"(/queue/|/amq/queue/|/reply-queue/|/topic/)?(%s|m|r).*|/(remote-)?temp-.*|/reply-queue/amq\..*"
 _SUBSCRIBABLE = r"|(/queue/)?Consumer\.g\.VirtualTopic.*|/topic/(VirtualTopic|sluicegate\.nowhere).*"
 
 
@@ -54,6 +54,7 @@ class _WatchedWire(FakeWire):
 class _Game(Game):
     def __init__(self, revisions):
         self.wide, self.receipts = revisions[0], []
+        self.has_composites = self.wide.spec.broker.flavor == "ActiveMQ"
         host, client = FakeHost(self.wide), _WatchedWire(self.inspect_client)
         super().__init__(host, client, StompSession(host, client, Peer("STOMP", "stomp")), revisions)
 
@@ -68,6 +69,7 @@ class _Game(Game):
             if frame.command in ("SEND", "SUBSCRIBE"):
                 allowed = granted + (_SUBSCRIBABLE if frame.command == "SUBSCRIBE" else "")
                 assert re.fullmatch(allowed, frame.headers["destination"]), frame
+                assert not (self.has_composites and "," in frame.headers["destination"]), frame
             if "receipt" in frame.headers:
                 self.receipts.append(encode("RECEIPT", {"receipt-id": frame.headers["receipt"]}))
 
@@ -168,4 +170,4 @@ _LOGIN = b"cSTOMP\r\naccept-version:1.1,1.2\r\nlogin:u\r\npasscode:p\r\nheart-be
 WORDS = [STEP, b"\n\n\0", b"\r\n", b"\\c", b"\\n", b"content-length:", b"receipt:", b"dirty", b"%2F", b"/amq/queue/"]
 SEEDS = [bytes([terms]) + STEP.join(script) for terms in (0, 1, 4, 6) for script in _scripts()]
 SEEDS.append(b"\x08" + STEP.join([_LOGIN, b"b" + _CONNECTED, b"t" * 20]))
-FINDINGS = []
+FINDINGS = [bytes([terms]) + _client("SUBSCRIBE", id=1, destination="/topic/ok,secret") for terms in (0, 4)]

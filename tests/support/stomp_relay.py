@@ -33,7 +33,10 @@ def warmed_up(flavor, version, mode):
 
 
 def outcome(terms, steps):
-    with mock.patch("sluicegate.protocols.stomp.receipts.token_hex", return_value="0"):
+    with (
+        mock.patch("sluicegate.protocols.stomp.receipts.token_hex", lambda _: "0"),
+        mock.patch("sluicegate.protocols.stomp.session.perf_counter", lambda: 0),  # or a busy machine would end turns
+    ):
         game = warmed_up(*terms)
         for event, argument in steps:
             if not game.client.closed:
