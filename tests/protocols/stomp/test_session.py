@@ -221,3 +221,17 @@ def test_in_any_order_of_events_only_what_was_handled_is_acknowledged_and_only_o
     settled += game.settled()
     assert len({name for _, name in settled}) == len(settled)
     assert {name for command, name in settled if command == "ACK"} <= received | buried
+
+
+@pytest.mark.parametrize("behavior", ["RejectNewMessages", "DiscardOldMessages"])
+def test_an_expired_message_keeps_no_fresh_one_out_of_a_full_buffer(monkeypatch, behavior):
+    monkeypatch.setattr("time.time", lambda: 100)
+    game = Game(queue_policy("q", "q", maxMessages=2, maxMessagesBehavior=behavior)).connect().subscribe()
+    game.session.client_congested(True)
+    game.deliver(1, "expires", expiration=1000)
+    game.deliver(2, "lasts")
+    monkeypatch.setattr("time.time", lambda: 102)
+    game.deliver(3, "fresh")
+    game.session.client_congested(False)
+    assert [frame.text for frame in game.client.take()] == ["lasts", "fresh"]
+    assert game.settled() == [("ACK", "a1"), ("ACK", "a2"), ("ACK", "a3")]

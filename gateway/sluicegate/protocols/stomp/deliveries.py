@@ -102,7 +102,7 @@ class Deliveries:
                 budget -= len(entry.outgoing.body) + _OVERHEAD
                 if not entry.name:  # the end of a browse
                     link.to_client.append(self._for_client(subscription, entry.outgoing))
-                elif (link.flavor.expires_at(entry.received.headers, entry.arrived) or now) < now:
+                elif self._has_expired(entry, now):
                     self._stop(subscription, entry.received, entry.name, EXPIRED)
                 else:
                     self._hand_over(subscription, entry.outgoing)
@@ -233,12 +233,17 @@ class Deliveries:
             entry.weight = _weight_of(entry.received)
         elif len(subscription.waiting) >= buffer.size:
             subscription.discards += 1
-            discarded = subscription.waiting.popleft() if buffer.keeps_newest else entry
+            # A dead message must not keep a fresh one out.
+            expired = self._has_expired(subscription.waiting[0], time.time())
+            discarded = subscription.waiting.popleft() if expired or buffer.keeps_newest else entry
             self._weight -= discarded.weight
-            self._stop(subscription, discarded.received, discarded.name, buffer.overflow())
+            self._stop(subscription, discarded.received, discarded.name, EXPIRED if expired else buffer.overflow())
             if discarded is entry:
                 return
         self._hold(subscription, entry)
+
+    def _has_expired(self, entry: Waiting, now: float) -> bool:
+        return (self._link.flavor.expires_at(entry.received.headers, entry.arrived) or now) < now
 
     def _hold(self, subscription: Subscription, entry: Waiting) -> None:
         subscription.waiting.append(entry)
