@@ -5,11 +5,13 @@ import ssl
 from datetime import UTC, datetime
 
 import pytest
+import yaml
 
 from sluicegate_operator.plan import certificates
 from support.kube import CHART, pod
 from support.kube_release import BROKER_IMAGE, RELEASE, STARTUP, example, forwarded, released
-from support.manifests import configuration, messaging_policy
+from support.manifests import access_filter, configuration, messaging_policy
+from support.pages import blocks
 from support.processes import LOOPBACK, eventually
 
 pytestmark = pytest.mark.timeout(600)
@@ -81,6 +83,15 @@ def test_the_walk_through_ends_with_a_revoked_subscriber(space, connect):
     wait_until_ready(space, "msgpol/dashboards")
     sensor.publish("readings/sensor-1", "23")
     assert contractor.receive().payload == b"23"
+
+
+def test_the_image_compiles_every_built_in_filter_type(space):
+    """Its Python, and so its libraries, can be newer than those under which the other tests run."""
+    specs = [yaml.safe_load(block) for block in blocks("filters.md", "yaml")]
+    filters = [access_filter(f"example-{number}", "", "") | {"spec": spec} for number, spec in enumerate(specs)]
+    space.apply(*filters)
+    names = [f"accessfilter/{found['metadata']['name']}" for found in filters]
+    space.kubectl("wait", "--for=condition=Accepted", *names, "--timeout=20s")
 
 
 def test_a_job_with_a_sidecar_sends_through_it_and_completes(space, connect):

@@ -1,19 +1,12 @@
 """The examples in the pages on filters."""
 
-import re
-from pathlib import Path
-
 import yaml
 
 from sluicegate.filters.chain import compile_filter
 from sluicegate.filters.registry import _BUILT_IN
 from sluicegate.plugin import Verdict, try_filter
 from sluicegate.resources.access_filter import AccessFilterSpec
-
-
-def blocks(page, language):
-    text = (Path(__file__).parents[2] / "docs" / page).read_text()
-    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+from support.pages import blocks
 
 
 def test_each_built_in_type_has_an_example_that_compiles():

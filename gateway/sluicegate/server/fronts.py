@@ -22,7 +22,7 @@ class Fronts:
         self._sessions: dict[str, Callable[[Host, Wire, Peer], Session]] = {}
         self._http: HttpFront | None = None
 
-    async def prepare(self, listener: Listener) -> None:
+    def prepare(self, listener: Listener) -> None:
         protocol = listener.protocol
         if listener.transport == "WebSocket":
             import_module("sluicegate.server.websocket")  # now, rather than while its first client waits
@@ -37,9 +37,7 @@ class Fronts:
         elif self._http is None:
             from sluicegate.server.http.front import HttpFront
 
-            front = HttpFront(self._host)
-            await front.start()
-            self._http = front
+            self._http = HttpFront(self._host)
 
     def protocol(self, peer: Peer) -> asyncio.Protocol:
         """What takes over one connection, once its listener has done with PROXY headers and handshakes."""

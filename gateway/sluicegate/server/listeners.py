@@ -41,7 +41,7 @@ class Listeners:
         specs = revision.spec.listeners
         faults = self._host.follow_secrets()
         for spec in specs:
-            await self._fronts.prepare(spec)
+            self._fronts.prepare(spec)
         wanted = {(spec.address or self._default_address, spec.port): spec for spec in specs}
         for place, socket in list(self._sockets.items()):
             if place in wanted:

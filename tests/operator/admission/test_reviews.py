@@ -1,4 +1,5 @@
 import asyncio
+import threading
 
 import pytest
 
@@ -35,11 +36,18 @@ def test_only_a_well_formed_name_is_looked_up(namespace, label, requests):
 
 
 def test_reconciling_waits_for_at_most_one_review():
-    done = []
+    done, all_asked = [], threading.Event()
+
+    def review():
+        all_asked.wait()
+        done.append("review")
 
     async def flood():
-        reviews = [engine.compute_for_review(done.append, "review") for _ in range(20)]
-        await asyncio.gather(*reviews, engine.compute(done.append, "reconcile"))
+        reviews = [engine.compute_for_review(review) for _ in range(20)]
+        everything = asyncio.gather(*reviews, engine.compute(done.append, "reconcile"))
+        await asyncio.sleep(0)
+        all_asked.set()
+        await everything
 
     asyncio.run(flood())
-    assert done.index("reconcile") <= 1
+    assert done.index("reconcile") == 1

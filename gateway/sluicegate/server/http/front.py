@@ -42,9 +42,6 @@ class HttpFront:
         self._stomp = Logins(host.brokers, StompLogin.open)
         self._allowance = Allowance()
 
-    async def start(self) -> None:
-        """There is nothing to open: logins at the broker are made as requests need them."""
-
     def protocol(self, peer: Peer) -> asyncio.Protocol:
         return Connection(self._server, self._host, peer)
 
