@@ -88,7 +88,7 @@ def test_the_walk_through_ends_with_a_revoked_subscriber(space, connect):
 def test_the_image_compiles_every_built_in_filter_type(space):
     """Its Python, and so its libraries, can be newer than those under which the other tests run."""
     specs = [yaml.safe_load(block) for block in blocks("filters.md", "yaml")]
-    filters = [access_filter(f"example-{number}", "", "") | {"spec": spec} for number, spec in enumerate(specs)]
+    filters = [access_filter(f"example-{number}", **spec) for number, spec in enumerate(specs)]
     space.apply(*filters)
     names = [f"accessfilter/{found['metadata']['name']}" for found in filters]
     space.kubectl("wait", "--for=condition=Accepted", *names, "--timeout=20s")

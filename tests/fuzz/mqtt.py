@@ -7,7 +7,7 @@ refuses may reach the other wire, and the session must end.
 
 import functools
 
-from fuzz.sessions import Game, no_failures_logged
+from fuzz.sessions import STEP, Game, no_failures_logged
 from sluicegate.guard.login import Peer
 from sluicegate.protocols.mqtt.codec import ProtocolError, Reader
 from sluicegate.protocols.mqtt.session import MqttSession
@@ -18,7 +18,7 @@ from support.manifests import access_filter, messaging_policy
 from support.mqtt_packets import V5, V31, V311, Kind, Packet, Will, decode, encode, frame
 from support.rules import as_prefix, as_properties, topic_query
 
-STEP, AGAIN = b"\xfe\xfe", b"\xfd\xfd"
+AGAIN = b"\xfd\xfd"
 _VERSIONS = (V5, V311, V31, V5)
 _MOST_STEPS = 48
 _OFFERS = [{"topic_alias_maximum": 4}, {"receive_maximum": 1, "server_keep_alive": 3}, {"maximum_qos": 1}, {}]

@@ -4,6 +4,8 @@ import itertools
 import logging
 from contextlib import contextmanager
 
+STEP = b"\xfe\xfe"  # parts the steps of an input
+
 
 class _Failures(logging.Handler):
     def __init__(self):

@@ -7,7 +7,7 @@ revision in force refuses may reach the other wire, and the session must end.
 
 import re
 
-from fuzz.sessions import Game, no_failures_logged
+from fuzz.sessions import STEP, Game, no_failures_logged
 from sluicegate.guard.login import Peer
 from sluicegate.protocols.stomp.codec import ProtocolError, Reader, Version
 from sluicegate.protocols.stomp.session import StompSession
@@ -16,7 +16,6 @@ from support.manifests import access_filter, messaging_policy
 from support.stomp import encode, split
 from support.stomp_front import queue_policy
 
-STEP = b"\xfe\xfe"
 _MOST_STEPS = 48
 _VERSIONS = ("1.2", "1.1", "1.0", "1.2")
 _GRANTED = r"(/queue/|/amq/queue/|/reply-queue/|/topic/)?(%s|m|r).*|/(remote-)?temp-.*|/reply-queue/amq\..*"

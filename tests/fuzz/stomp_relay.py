@@ -4,11 +4,10 @@ The first byte picks the flavor, the version and the `ack` mode. Then come steps
 broker if they begin with `b`, and otherwise of the client.
 """
 
-from fuzz.sessions import no_failures_logged
+from fuzz.sessions import STEP, no_failures_logged
 from support.stomp import encode
 from support.stomp_relay import DESTINATIONS, careful_outcome, outcome
 
-STEP = b"\xfe\xfe"
 _MOST_STEPS = 8
 _TERMS = [
     (flavor, version, mode)

@@ -33,9 +33,8 @@ class Acknowledgements:
 
     def expect(self, subscription: Subscription, broker_id: str, message_id: str) -> None:
         """Note a message that goes to the client, for it to acknowledge."""
-        name = message_id
+        name = broker_id if self._by_ack_header else message_id
         if self._by_ack_header:
-            name = broker_id
             self._owners[name] = subscription
         self.count += name not in subscription.unacknowledged
         subscription.unacknowledged[name] = broker_id

@@ -125,7 +125,7 @@ class Relay:
                     run = ends
                     link.to_broker.append(ack_frame(ack.decode()))
                 elif deliveries.has_room(subscription):
-                    self._acks.expect(subscription, ack.decode(), "")
+                    self._acks.expect(subscription, ack.decode(), message_id.decode())
                 else:
                     break
             route.hits.count += 1
@@ -142,5 +142,6 @@ class Relay:
         match, pass_on, size = _RECEIPT.match, self._link.receipts.pass_on_next, len(data)
         while (frame := match(data, at)) and pass_on(frame[1].decode(), frame[0]):
             at = frame.end()
-            at += at < size and data[at] == _LINE_FEED
+            if at < size and data[at] == _LINE_FEED:
+                at += 1
         return at
