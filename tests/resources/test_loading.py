@@ -61,6 +61,7 @@ SAVED = {
     "list.yaml": yaml.safe_dump(LIST).encode(),
     "flow.yaml": yaml.safe_dump(OBJECT, default_flow_style=True).encode(),
     "list.json": json.dumps(LIST, indent="\t").encode("utf-8-sig"),
+    "powershell.json": json.dumps(LIST, indent=4, ensure_ascii=False).replace("\n", "\r\n").encode("utf-16"),
     "array.json": json.dumps([OBJECT]).encode(),
     "stream.json": f'{{"apiVersion": "v1", "kind": "Pod"}}\n{json.dumps(OBJECT)}'.encode(),
     "packed.json.gz": gzip.compress(json.dumps(LIST).encode(), mtime=0),
@@ -199,6 +200,8 @@ LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] 
     ("data", "told"),
     [
         (lambda: POLICY.encode("latin-1"), "a.yaml:6: is not UTF-8"),
+        (lambda: b"\xef\xbb\xbf#\n\xe9", "a.yaml:2: is not UTF-8"),
+        (lambda: POLICY.encode("utf-16")[:-1], "a.yaml:9: is not UTF-16"),
         (lambda: gzip.compress(POLICY.encode())[:-9], "gzip"),
         (lambda: gzip.compress(bytes(2**25 + 1), 1), "larger than 32 MiB"),
         (LAUGHS.encode, "aliases expand"),
@@ -206,7 +209,7 @@ LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] 
         (lambda: b"a: " + b"[" * 100_000, "nested"),
         (lambda: b"[" * 100_000, "nested"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_unusable_files(tmp_path, data, told):
     (tmp_path / "a.yaml").write_bytes(data())

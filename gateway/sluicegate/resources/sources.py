@@ -1,8 +1,8 @@
 """Finding the files under some paths, reading them as one snapshot, and noticing when they change."""
 
-import codecs
 import gzip
 import io
+import json
 import os
 import stat
 import sys
@@ -22,11 +22,6 @@ MOST_ENTRIES = 100_000  # files and directories looked at
 
 _SUFFIXES = (".yaml", ".yml", ".json", ".json.gz")
 _SNAPSHOT_ATTEMPTS = 3
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_MARKS = {
-    (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "utf-32",
-    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "utf-16",
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,24 +125,14 @@ def _read_text(entry: _Entry, name: str) -> str | Fault:
         return _unreadable(name, error)
     if len(data) > LARGEST_FILE:
         return Fault("is larger than 32 MiB", "split it into several files", file=name)
-    encoding = _encoding(data)
     try:
-        text = data.decode(encoding)
+        # Read as `json.loads` reads bytes. Its encodings are those that YAML allows, too.
+        text = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        return Fault(f"is not {encoding.upper()} text", "save it as UTF-8", file=name, line=line)
-    # Joining files with `cat` leaves their byte order marks at the starts of lines.
-    return (
-        text.replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n").lstrip("\ufeff").removesuffix("\x1a")
-    )
-
-
-def _encoding(data: bytes) -> str:
-    for marks, encoding in _MARKS.items():
-        if data.startswith(marks):
-            return encoding
-    # Manifests begin with an ASCII character, so a NUL beside it shows unmarked UTF-16.
-    return {0: "utf-16-be", 1: "utf-16-le"}.get(data.find(b"\0", 0, 2), "utf-8")
+        line = error.object.count(b"\n", 0, error.start) + 1
+        return Fault(f"is not {error.encoding.upper()} text", "save it as UTF-8", file=name, line=line)
+    # Joining files with `cat` leaves their byte order marks at the starts of lines, and `copy` adds a Ctrl-Z.
+    return text.replace("\n\ufeff", "\n").lstrip("\ufeff").removesuffix("\x1a")
 
 
 def _read_file(path: str) -> bytes:
