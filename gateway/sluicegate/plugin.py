@@ -5,6 +5,7 @@ from typing import Any
 
 from sluicegate.filters.api import Check, FilterType, QueryError, Verdict
 from sluicegate.filters.message import ContentError, Message
+from sluicegate.filters.registry import find_type
 from sluicegate.identity import Client
 
 __all__ = ["Check", "Client", "ContentError", "FilterType", "Message", "QueryError", "Verdict", "try_filter"]
@@ -20,8 +21,6 @@ def try_filter(
         check = try_filter(ContainsChecker, "spam")
         assert check("buy spam") is Verdict.REJECT
     """
-    from sluicegate.filters.registry import find_type  # the registry imports plugins, which import this module
-
     found = find_type(filter_type) if isinstance(filter_type, str) else filter_type()
     check = found.compile(query, options or {})
 

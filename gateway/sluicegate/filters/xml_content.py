@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from lxml import etree
 
 from sluicegate.filters import charsets
-from sluicegate.filters.api import QueryError
 from sluicegate.filters.content_limits import LARGEST_PARSED, MOST_PARTS, check_size
 from sluicegate.filters.errors import ContentError
 
@@ -86,16 +85,6 @@ def parse_xml(content: bytes, content_type: str) -> XmlDocument:
         # A receiver may fill in their defaults, and so see attributes that no filter saw.
         raise ContentError("the content's DOCTYPE declares attributes")
     return XmlDocument(root, len(expanded))
-
-
-def parse_query(query: str, what: str) -> etree._Element:
-    """A schema or stylesheet. Raises QueryError."""
-    try:
-        return etree.fromstring(query.lstrip("\ufeff \t\r\n").encode(), new_parser())
-    except etree.XMLSyntaxError as error:
-        raise QueryError(f"the {what} is not well-formed XML: {error.msg}") from None
-    except ContentError:
-        raise QueryError(f"the {what} refers to another document", "put everything in the query") from None
 
 
 def _as_utf8(content: bytes, content_type: str) -> bytes:

@@ -11,7 +11,7 @@ from sluicegate.filters.budget import limited_to
 from sluicegate.filters.errors import ContentError
 from sluicegate.filters.message import Message
 from sluicegate.filters.options import refuse_unknown_options
-from sluicegate.filters.xml_content import parse_query
+from sluicegate.filters.xml_query import parse_query
 from sluicegate.identity import Client
 
 _XSD = "{http://www.w3.org/2001/XMLSchema}"

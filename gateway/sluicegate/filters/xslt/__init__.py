@@ -12,7 +12,7 @@ from sluicegate.filters.budget import limited_to
 from sluicegate.filters.errors import ContentError
 from sluicegate.filters.message import Message
 from sluicegate.filters.options import refuse_unknown_options
-from sluicegate.filters.xml_content import parse_query
+from sluicegate.filters.xml_query import parse_query
 from sluicegate.filters.xpath.limits import CostLimit
 from sluicegate.filters.xslt.cost import StylesheetCost
 from sluicegate.filters.xslt.expressions import XSL, expressions
