@@ -7,35 +7,33 @@ from typing import Any
 import kopf
 
 from sluicegate_operator import kinds
-from sluicegate_operator.admission.reviews import advise, review_pod, review_resource
+from sluicegate_operator.admission.reviews import find_warnings, review_pod, review_resource
 from sluicegate_operator.admission.server import WebhookServer
 from sluicegate_operator.cluster.api import Api
-from sluicegate_operator.cluster.mirror import Mirror
+from sluicegate_operator.cluster.cache import Cache
 from sluicegate_operator.kinds import Kind
 from sluicegate_operator.plan.injection import Refusal
 from sluicegate_operator.settings import SidecarSettings
 
 
-def registry(
-    api: Api, mirror: Mirror, on_relist: Callable[[], None], sidecar: SidecarSettings
-) -> kopf.OperatorRegistry:
+def registry(api: Api, cache: Cache, on_relist: Callable[[], None], sidecar: SidecarSettings) -> kopf.OperatorRegistry:
     handlers = kopf.OperatorRegistry()
     kopf.on.login(registry=handlers)(kopf.login_via_client)
 
     def watch(kind: Kind) -> None:
         @kopf.on.event(kind.api_version, kind.plural, id=kind.plural, registry=handlers)
         async def observe(event: Any, **_: Any) -> None:
-            mirror.observe(kind, event["object"], deleted=event["type"] == "DELETED")
+            cache.observe(kind, event["object"], deleted=event["type"] == "DELETED")
             if event["type"] is None:  # the watch started over, and will not say what was deleted meanwhile
                 on_relist()
 
     async def validate(body: Any, param: Any = None, **context: Any) -> None:
         old = context["old"]
-        judgement = await review_resource(dict(body), old and dict(old))
-        if judgement and judgement.faults:
-            raise kopf.AdmissionError("\n".join(map(str, judgement.faults)), code=400)
-        if judgement and judgement.form and param == "validate":
-            context["warnings"].extend(await advise(judgement.form, mirror, body["metadata"]["namespace"]))
+        validation = await review_resource(dict(body), old and dict(old))
+        if validation and validation.faults:
+            raise kopf.AdmissionError("\n".join(map(str, validation.faults)), code=400)
+        if validation and validation.form and param == "validate":
+            context["warnings"].extend(await find_warnings(validation.form, cache, body["metadata"]["namespace"]))
 
     @kopf.on.mutate(kinds.POD.api_version, kinds.POD.plural, id="inject", operations=["CREATE"], registry=handlers)
     async def inject(body: Any, patch: kopf.Patch, **_: Any) -> None:

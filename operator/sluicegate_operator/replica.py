@@ -10,11 +10,11 @@ import kopf
 
 from sluicegate.resources.vocabulary import API_VERSION
 from sluicegate_operator import handlers, kinds
-from sluicegate_operator.admission.keeper import CertificateKeeper
+from sluicegate_operator.admission.certificate_manager import CertificateManager
 from sluicegate_operator.admission.server import WebhookServer
 from sluicegate_operator.cluster.api import Api, ApiError
+from sluicegate_operator.cluster.cache import Cache
 from sluicegate_operator.cluster.election import Election
-from sluicegate_operator.cluster.mirror import Mirror
 from sluicegate_operator.cluster.resync import Resync
 from sluicegate_operator.control.leader import Leader
 from sluicegate_operator.health import serve_health
@@ -33,10 +33,10 @@ class Replica:
         self._session = session
         self._leader: Leader | None = None
         self._api = Api(session)
-        self._mirror = Mirror(self._notice)
-        self._resync = Resync(self._api, self._mirror, settings.watch_namespace, settings.resync_seconds)
-        self._keeper = CertificateKeeper(self._api, settings.namespace, settings.webhook)
-        self._webhooks = WebhookServer(settings.bind, settings.webhook.port, self._keeper.context)
+        self._cache = Cache(self._enqueue)
+        self._resync = Resync(self._api, self._cache, settings.watch_namespace, settings.resync_seconds)
+        self._certificates = CertificateManager(self._api, settings.namespace, settings.webhook)
+        self._webhooks = WebhookServer(settings.bind, settings.webhook.port, self._certificates.context)
         self._election = Election(self._api, settings, identity, self._resync.soon)
 
     async def run(self) -> None:
@@ -46,13 +46,13 @@ class Replica:
             await self._wait_for_crds()
             async with asyncio.TaskGroup() as group:
                 parts = [
-                    group.create_task(self._keeper.run(), name="certificate"),
+                    group.create_task(self._certificates.run(), name="certificate"),
                     group.create_task(self._resync.run(), name="resync"),
                     group.create_task(self._election.run(self._lead), name="election"),
                 ]
                 watched = self._settings.watch_namespace
                 kopf_tasks = await kopf.spawn_tasks(
-                    registry=handlers.registry(self._api, self._mirror, self._resync.soon, self._settings.sidecar),
+                    registry=handlers.registry(self._api, self._cache, self._resync.soon, self._settings.sidecar),
                     settings=handlers.kopf_settings(self._webhooks),
                     identity=cast(Any, self._identity),  # or kopf asks for a user name, which the image lacks
                     standalone=True,
@@ -79,15 +79,15 @@ class Replica:
 
     async def _lead(self) -> None:
         await self._resync.now()  # compiling from part of the resources would revoke the rest
-        self._leader = Leader(self._api, self._mirror, self._session, self._identity)
+        self._leader = Leader(self._api, self._cache, self._session, self._identity)
         try:
             await self._leader.run()
         finally:
             self._leader = None
 
-    def _notice(self, namespace: str) -> None:
+    def _enqueue(self, namespace: str) -> None:
         if self._leader:
-            self._leader.notice(namespace)
+            self._leader.enqueue(namespace)
 
     def _why_not_alive(self) -> str | None:
         silence = time.monotonic() - self._resync.succeeded_at
@@ -98,6 +98,6 @@ class Replica:
         return None
 
     def _why_not_ready(self) -> str | None:
-        if not self._keeper.ready:
+        if not self._certificates.ready:
             return "the webhooks have no certificate that the API server trusts"
         return None if self._webhooks.listening else "the webhooks are not listening"

@@ -6,8 +6,7 @@ from pathlib import Path
 import yaml
 
 from sluicegate_operator.plan import configmaps
-from sluicegate_operator.plan.compilation import compile_endpoint
-from sluicegate_operator.plan.judging import judge, key_of
+from sluicegate_operator.plan.namespace import NamespacePlan
 
 SAMPLES = Path(__file__).with_name("configuration-1")
 FORMS = ("plain", "compressed")
@@ -19,7 +18,10 @@ def compiled(form):
         manifests[0]["spec"]["topics"] += [
             {"topic": f"padding/{number}", "meta": f"<a>{'x' * 3000}</a>"} for number in range(100)
         ]
-    configuration = compile_endpoint("radar", {key_of(each): judge(each) for each in manifests}, {}).configuration
+    for manifest in manifests:
+        manifest["metadata"] |= {"uid": "1", "generation": 1}
+    resources = {f"{each['kind']}/{each['metadata']['name']}": each for each in manifests}
+    configuration = NamespacePlan().update(resources, {}, [])["radar"].configuration
     return configmaps.config_map("radar", configuration.revision, configuration.payload, [])
 
 

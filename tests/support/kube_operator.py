@@ -134,5 +134,5 @@ class GatewayPod:
             draft.write_bytes(content)
             draft.replace(self._gateway.manifests / name)
 
-    def last_nudge(self):
+    def last_refresh(self):
         return self._namespace.get(f"pod/{self.name}")["metadata"]["annotations"].get("sluicegate.io/refreshed")

@@ -1,1 +1,1 @@
-"""What every replica does: serves the webhooks, and keeps their certificate."""
+"""What every replica does: serves the webhooks, and manages their certificate."""

@@ -10,14 +10,14 @@ import orjson
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate_operator import engine, kinds, metrics, names
 from sluicegate_operator.cluster.api import Api
-from sluicegate_operator.cluster.mirror import Mirror
+from sluicegate_operator.cluster.cache import Cache
 from sluicegate_operator.kinds import Object
 from sluicegate_operator.plan import configmaps
-from sluicegate_operator.plan.advice import warnings_about
 from sluicegate_operator.plan.compilation import compile_endpoint, endpoint_key
 from sluicegate_operator.plan.injection import Cause, Refusal, inject
-from sluicegate_operator.plan.judging import Form, Judgement, judge
 from sluicegate_operator.plan.pods import is_gated
+from sluicegate_operator.plan.validation import Form, Validation, validate_object
+from sluicegate_operator.plan.warnings import warnings_about
 from sluicegate_operator.settings import SidecarSettings
 
 logger = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 _OBJECT_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 
 
-async def review_resource(obj: Object, old: Object | None) -> Judgement | None:
+async def review_resource(obj: Object, old: Object | None) -> Validation | None:
     """None for a change of metadata alone, which passes even on a resource that is invalid."""
     if _last_applied(obj) != _last_applied(old):
         with contextlib.suppress(ValueError):
@@ -33,16 +33,16 @@ async def review_resource(obj: Object, old: Object | None) -> Judgement | None:
     if old and _written(obj) == _written(old):
         return None
     name = obj["metadata"].get("name") or f"{obj['metadata'].get('generateName', '')}x"
-    judgement = await engine.compute_for_review(judge, obj | {"metadata": obj["metadata"] | {"name": name}})
-    metrics.VALIDATIONS.labels("refused" if judgement.faults else "allowed").inc()
-    return judgement
+    validation = await engine.compute_for_review(validate_object, obj | {"metadata": obj["metadata"] | {"name": name}})
+    metrics.VALIDATIONS.labels("refused" if validation.faults else "allowed").inc()
+    return validation
 
 
-async def advise(form: Form, mirror: Mirror, namespace: str) -> list[str]:
-    stored = {kind: dict(mirror.objects(kind, namespace)) for kind in kinds.CUSTOM}
+async def find_warnings(form: Form, cache: Cache, namespace: str) -> list[str]:
+    stored = {kind: dict(cache.objects(kind, namespace)) for kind in kinds.CUSTOM}
     try:
         return await engine.compute_for_review(warnings_about, form.resource, stored)
-    except Exception:  # advice must never stand in the way of an edit
+    except Exception:  # a warning must never stand in the way of an edit
         logger.exception("Cannot look for warnings about %s.", form.resource)
         return []
 
@@ -86,7 +86,7 @@ async def review_pod(api: Api, namespace: str, pod: Object, settings: SidecarSet
 async def _endpoint_spec(api: Api, namespace: str, name: str) -> EndpointSpec:
     # Labels are validated only after this webhook, and both go into a URL: `../` would reach any other object.
     well_formed = _OBJECT_NAME.fullmatch(namespace) and _OBJECT_NAME.fullmatch(name)
-    # Asked of the API server and not the mirror: the endpoint may have come in the same `kubectl apply` as the pod.
+    # Asked of the API server and not the cache: the endpoint may have come in the same `kubectl apply` as the pod.
     endpoint = await api.get(kinds.ENDPOINT.path(namespace, name)) if well_formed else None
     if endpoint is None or "deletionTimestamp" in endpoint["metadata"]:
         problem = f"there is no MessagingEndpoint {name!r} in namespace {namespace!r}"
@@ -97,7 +97,8 @@ async def _endpoint_spec(api: Api, namespace: str, name: str) -> EndpointSpec:
 
 def _spec_in_force(name: str, endpoint: Object, config_map: Object | None) -> EndpointSpec:
     key = endpoint_key(name)
-    compilation = compile_endpoint(name, {key: judge(endpoint)}, configmaps.unpack(config_map) if config_map else {})
+    last_good = configmaps.unpack(config_map) if config_map else {}
+    compilation = compile_endpoint(name, {key: validate_object(endpoint)}, last_good)
     if compilation.configuration is None:
-        raise Refusal(Cause.ENDPOINT_INVALID, f"its endpoint cannot be used: {compilation.setbacks[key].message}")
+        raise Refusal(Cause.ENDPOINT_INVALID, f"its endpoint cannot be used: {compilation.fallbacks[key].message}")
     return compilation.configuration.spec

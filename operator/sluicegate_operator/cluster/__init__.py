@@ -1,1 +1,1 @@
-"""Talking to the API server: requests, a mirror of the objects that matter, and the election of a leader."""
+"""Talking to the API server: requests, a cache of the objects that matter, and the election of a leader."""

@@ -94,7 +94,7 @@ class Api:
                 self._log_in()  # the kubelet rotates the token
             else:
                 break
-        raise ApiError(status, f"{method} {path}: {status} {_complaint(content)}")
+        raise ApiError(status, f"{method} {path}: {status} {_error_message(content)}")
 
     async def _send(
         self, method: str, path: str, body: Object | None, query: Mapping[str, str] | None
@@ -119,7 +119,7 @@ class Api:
             metrics.API_REQUESTS.labels(method, status).inc()
 
 
-def _complaint(content: bytes) -> str:
+def _error_message(content: bytes) -> str:
     try:
         return str(orjson.loads(content)["message"])
     except (ValueError, KeyError, TypeError):

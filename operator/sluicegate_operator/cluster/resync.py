@@ -7,7 +7,7 @@ import time
 from sluicegate_operator import kinds, metrics
 from sluicegate_operator.clock import wait_for_event
 from sluicegate_operator.cluster.api import Api, ApiError
-from sluicegate_operator.cluster.mirror import Mirror, slim
+from sluicegate_operator.cluster.cache import Cache, stripped
 
 logger = logging.getLogger(__name__)
 
@@ -15,9 +15,9 @@ _LEAST_PAUSE = 1.0
 
 
 class Resync:
-    def __init__(self, api: Api, mirror: Mirror, namespace: str | None, interval: float) -> None:
+    def __init__(self, api: Api, cache: Cache, namespace: str | None, interval: float) -> None:
         self._api = api
-        self._mirror = mirror
+        self._cache = cache
         self._namespace = namespace
         self._interval = interval
         self._wanted = asyncio.Event()
@@ -28,7 +28,7 @@ class Resync:
         self._wanted.set()
 
     async def now(self) -> None:
-        """Return once the mirror holds everything that existed at the call, however long the API server needs."""
+        """Return once the cache holds everything that existed at the call, however long the API server needs."""
         async with self._one_at_a_time:
             while True:
                 try:
@@ -49,9 +49,9 @@ class Resync:
             await self.now()
 
     async def _list(self, kind: kinds.Kind) -> None:
-        self._mirror.begin_list(kind)
+        self._cache.begin_list(kind)
         items: list[kinds.Object] = []
         async for page in self._api.pages(kind, self._namespace):
-            items += (slim(kind, item) for item in page["items"])
+            items += (stripped(kind, item) for item in page["items"])
             version = page["metadata"]["resourceVersion"]
-        self._mirror.finish_list(kind, items, version)
+        self._cache.finish_list(kind, items, version)

@@ -1,1 +1,1 @@
-"""What the leader does: writes ConfigMaps, follows gateways, and reports status."""
+"""What the leader does: writes ConfigMaps, tracks gateways, and reports status."""

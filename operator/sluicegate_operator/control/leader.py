@@ -9,24 +9,24 @@ import aiohttp
 from sluicegate_operator import metrics
 from sluicegate_operator.clock import wait_for_event
 from sluicegate_operator.cluster.api import Api
-from sluicegate_operator.cluster.mirror import Mirror
-from sluicegate_operator.control.fleet import Fleet
+from sluicegate_operator.cluster.cache import Cache
 from sluicegate_operator.control.reconciler import Reconciler
 from sluicegate_operator.control.reporter import Reporter
+from sluicegate_operator.control.tracker import GatewayTracker
 
 logger = logging.getLogger(__name__)
 
-_GATHERING = 0.03  # lets the objects of one `kubectl apply` share a pass
+_DEBOUNCE = 0.03  # lets the objects of one `kubectl apply` share a pass
 _LONGEST_REST = 0.1
 _FIRST_RETRY, _LAST_RETRY = 0.25, 10.0
 
 
 class Leader:
-    def __init__(self, api: Api, mirror: Mirror, session: aiohttp.ClientSession, identity: str) -> None:
+    def __init__(self, api: Api, cache: Cache, session: aiohttp.ClientSession, identity: str) -> None:
         self._api = api
-        self._mirror = mirror
+        self._cache = cache
         self._session = session
-        self._reporter = Reporter(api, mirror, identity)
+        self._reporter = Reporter(api, cache, identity)
         self._group: asyncio.TaskGroup | None = None
         self._changed: dict[str, asyncio.Event] = {}
         self._passes_began: dict[str, float] = {}
@@ -36,31 +36,31 @@ class Leader:
         """For how many seconds the oldest unfinished pass has run."""
         return time.monotonic() - min(self._passes_began.values(), default=time.monotonic())
 
-    def notice(self, namespace: str) -> None:
+    def enqueue(self, namespace: str) -> None:
         if self._group is None:
             return
         if namespace not in self._changed:
             self._changed[namespace] = asyncio.Event()
-            self._group.create_task(self._tend(namespace, self._group), name=f"reconciling {namespace}")
+            self._group.create_task(self._reconcile_loop(namespace, self._group), name=f"reconciling {namespace}")
         self._changed[namespace].set()
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as self._group:
             try:
-                for namespace in self._mirror.namespaces():
-                    self.notice(namespace)
+                for namespace in self._cache.namespaces():
+                    self.enqueue(namespace)
                 await self._reporter.run()
             finally:
                 self._group = None
 
-    async def _tend(self, namespace: str, group: asyncio.TaskGroup) -> None:
+    async def _reconcile_loop(self, namespace: str, group: asyncio.TaskGroup) -> None:
         changed = self._changed[namespace]
-        fleet = Fleet(self._api, self._session, namespace, changed.set, group)
-        reconciler = Reconciler(namespace, self._api, self._mirror, fleet, self._reporter)
+        tracker = GatewayTracker(self._api, self._session, namespace, changed.set, group)
+        reconciler = Reconciler(namespace, self._api, self._cache, tracker, self._reporter)
         retry = _FIRST_RETRY
         try:
-            while namespace in self._mirror.namespaces():
-                await asyncio.sleep(_GATHERING)
+            while namespace in self._cache.namespaces():
+                await asyncio.sleep(_DEBOUNCE)
                 changed.clear()
                 began = time.monotonic()
                 succeeded = await self._make_pass(namespace, reconciler)
@@ -73,7 +73,7 @@ class Leader:
                     await wait_for_event(changed, retry)
                     retry = min(retry * 2, _LAST_RETRY)
         finally:
-            fleet.track(())
+            tracker.track(())
             del self._changed[namespace]
 
     async def _make_pass(self, namespace: str, reconciler: Reconciler) -> bool:

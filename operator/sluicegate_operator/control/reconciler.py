@@ -9,18 +9,18 @@ from http import HTTPStatus
 
 from sluicegate_operator import engine, kinds, names
 from sluicegate_operator.cluster.api import Api, ApiError
-from sluicegate_operator.cluster.mirror import Mirror, slim
-from sluicegate_operator.control.fleet import Fleet
+from sluicegate_operator.cluster.cache import Cache, stripped
 from sluicegate_operator.control.reporter import Reporter
+from sluicegate_operator.control.tracker import GatewayTracker
 from sluicegate_operator.kinds import Object
 from sluicegate_operator.plan import configmaps
 from sluicegate_operator.plan.compilation import Compilation, Configuration, endpoint_key
 from sluicegate_operator.plan.conditions import Status
-from sluicegate_operator.plan.judging import Key, key_of
 from sluicegate_operator.plan.namespace import NamespacePlan
 from sluicegate_operator.plan.pods import GatewayPod, read_pod
 from sluicegate_operator.plan.services import service_ports
 from sluicegate_operator.plan.status import Rollout, statuses
+from sluicegate_operator.plan.validation import Key, key_of
 
 logger = logging.getLogger(__name__)
 
@@ -30,16 +30,16 @@ _REPLACE_EVERY = 3  # or a missing webhook would have pods deleted as fast as th
 
 
 class Reconciler:
-    def __init__(self, namespace: str, api: Api, mirror: Mirror, fleet: Fleet, reporter: Reporter) -> None:
+    def __init__(self, namespace: str, api: Api, cache: Cache, tracker: GatewayTracker, reporter: Reporter) -> None:
         self._namespace = namespace
         self._api = api
-        self._mirror = mirror
-        self._fleet = fleet
+        self._cache = cache
+        self._tracker = tracker
         self._reporter = reporter
         self._plan = NamespacePlan()
         self._reported: dict[Key, tuple[str, Status]] = {}
         self._may_replace_at = 0.0
-        self._turn = asyncio.Semaphore(_WRITES_AT_ONCE)
+        self._write_slots = asyncio.Semaphore(_WRITES_AT_ONCE)
 
     async def reconcile(self) -> bool:
         """Make one pass, and return whether everything that it tried succeeded."""
@@ -53,7 +53,7 @@ class Reconciler:
         pods_of: dict[str, list[GatewayPod]] = defaultdict(list)
         for pod in pods:
             pods_of[pod.endpoint].append(pod)
-        self._fleet.track(pods)
+        self._tracker.track(pods)
         compilations = await engine.compute(self._plan.update, resources, dict(self._objects(kinds.CONFIG_MAP)), pods)
         configurations = {name: found.configuration for name, found in compilations.items() if found.configuration}
         outcomes = await asyncio.gather(
@@ -68,10 +68,10 @@ class Reconciler:
             for name, compilation in sorted(compilations.items())  # so that every leader words a message alike
         ]
         self._report(resources, rollouts)
-        return await self._tend_chart_gateways(configurations, pods) and not any(outcomes)
+        return await self._reconcile_chart_gateways(configurations, pods) and not any(outcomes)
 
     def _objects(self, kind: kinds.Kind) -> Mapping[str, Object]:
-        return self._mirror.objects(kind, self._namespace)
+        return self._cache.objects(kind, self._namespace)
 
     async def _program(
         self, name: str, configuration: Configuration, endpoint: Object | None, pods: Sequence[GatewayPod]
@@ -87,17 +87,17 @@ class Reconciler:
         rewritten = found is None or not configmaps.has_content(found, wanted)
         if found is None or configmaps.repaired(found, wanted):
             try:
-                async with self._turn:
-                    self._mirror.observe(kinds.CONFIG_MAP, await self._write(found, wanted))
+                async with self._write_slots:
+                    self._cache.observe(kinds.CONFIG_MAP, await self._write(found, wanted))
             except ApiError as error:
                 if "is being terminated" not in str(error):
                     logger.warning("Cannot write the ConfigMap of %s/%s: %s", self._namespace, name, error)
                 return f"Cannot write the ConfigMap: {error}"
-        self._fleet.expect(pods, configuration.revision, rewritten=rewritten)
+        self._tracker.expect(pods, configuration.revision, rewritten=rewritten)
         if rewritten:
             logger.info("Endpoint %s/%s is now revision %s.", self._namespace, name, configuration.revision)
         if rewritten and endpoint is None:
-            await self._announce_closure(name, pods)
+            await self._announce_deletion(name, pods)
         return None
 
     async def _write(self, found: Object | None, wanted: Object) -> Object:
@@ -106,9 +106,9 @@ class Reconciler:
         except ApiError as error:
             if not error.is_outdated:
                 raise
-        # The mirror is behind, or cannot see the ConfigMap because its label was taken off.
+        # The cache is behind, or cannot see the ConfigMap because its label was taken off.
         actual = await self._api.get(kinds.CONFIG_MAP.path(self._namespace, wanted["metadata"]["name"]))
-        return await self._write_over(actual and slim(kinds.CONFIG_MAP, actual), wanted)
+        return await self._write_over(actual and stripped(kinds.CONFIG_MAP, actual), wanted)
 
     async def _write_over(self, found: Object | None, wanted: Object) -> Object:
         path = kinds.CONFIG_MAP.path(self._namespace, wanted["metadata"]["name"])
@@ -119,14 +119,14 @@ class Reconciler:
             await self._api.delete(path, found["metadata"]["uid"])
         return await self._api.create(kinds.CONFIG_MAP.path(self._namespace), wanted)
 
-    async def _announce_closure(self, name: str, pods: Sequence[GatewayPod]) -> None:
+    async def _announce_deletion(self, name: str, pods: Sequence[GatewayPod]) -> None:
         message = f"{endpoint_key(name)} was deleted, so this pod's gateway refuses every client."
         for pod in pods:
             if pod.serving and (obj := self._objects(kinds.POD).get(pod.name)):
                 await self._reporter.post_event(obj, "EndpointDeleted", message, warning=True)
 
     def _rollout(self, name: str, compilation: Compilation, error: str | None, pods: Sequence[GatewayPod]) -> Rollout:
-        reports = self._fleet.reports(pods)
+        reports = self._tracker.reports(pods)
         history = self._plan.histories[name]
         history.forget_revisions_except({report.revision for report in reports.values() if report})
         return Rollout(endpoint_key(name), compilation, error, pods, reports, history.revisions)
@@ -135,7 +135,7 @@ class Reconciler:
         generations = {key: obj["metadata"]["generation"] for key, obj in resources.items()}
         earlier, self._reported = self._reported, {}
         # Endpoints come first in `resources`, and what is reported last is written first.
-        for key, status in reversed(statuses(generations, self._plan.judgements, rollouts).items()):
+        for key, status in reversed(statuses(generations, self._plan.validations, rollouts).items()):
             kind, metadata = _KINDS[resources[key]["kind"]], resources[key]["metadata"]
             latest = self._objects(kind).get(metadata["name"])
             if latest and latest["metadata"]["uid"] == metadata["uid"]:
@@ -143,7 +143,9 @@ class Reconciler:
                 if kind is kinds.ENDPOINT or self._reported[key] != earlier.get(key):
                     self._reporter.report(kind, latest, status)
 
-    async def _tend_chart_gateways(self, configurations: Mapping[str, Configuration], pods: list[GatewayPod]) -> bool:
+    async def _reconcile_chart_gateways(
+        self, configurations: Mapping[str, Configuration], pods: list[GatewayPod]
+    ) -> bool:
         """Do for the chart's `gateways:` what it cannot do without knowing their endpoints."""
         try:
             for name, service in list(self._objects(kinds.SERVICE).items()):
@@ -151,8 +153,8 @@ class Reconciler:
                 if configuration and (ports := service_ports(service, configuration.spec)):
                     path = kinds.SERVICE.path(self._namespace, name)
                     written = await self._api.patch(path, {"spec": {"ports": ports}}, of=service)
-                    self._mirror.observe(kinds.SERVICE, written)
-            declared = {name for name in configurations if endpoint_key(name) in self._plan.judgements}
+                    self._cache.observe(kinds.SERVICE, written)
+            declared = {name for name in configurations if endpoint_key(name) in self._plan.validations}
             if waiting := [pod for pod in pods if pod.gated and pod.endpoint in declared]:
                 if time.monotonic() < self._may_replace_at:
                     return False

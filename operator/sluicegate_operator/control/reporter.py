@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sluicegate_operator import kinds, names
 from sluicegate_operator.clock import timestamp
 from sluicegate_operator.cluster.api import Api, ApiError
-from sluicegate_operator.cluster.mirror import Mirror
+from sluicegate_operator.cluster.cache import Cache
 from sluicegate_operator.kinds import Kind, Object
 from sluicegate_operator.plan import conditions
 from sluicegate_operator.plan.conditions import Status
@@ -27,9 +27,9 @@ class _Subject(NamedTuple):
 
 
 class Reporter:
-    def __init__(self, api: Api, mirror: Mirror, identity: str) -> None:
+    def __init__(self, api: Api, cache: Cache, identity: str) -> None:
         self._api = api
-        self._mirror = mirror
+        self._cache = cache
         self._identity = identity
         # The last is written first: whoever has just made an edit is the one who is waiting.
         self._waiting: OrderedDict[_Subject, Status] = OrderedDict()
@@ -67,7 +67,7 @@ class Reporter:
                 await self._write(subject, status)
                 failed = False
             except ApiError as error:
-                # After a conflict the mirror hears of the newer object, and that brings a new report.
+                # After a conflict the cache hears of the newer object, and that brings a new report.
                 if failed := not error.is_outdated:
                     logger.warning("Cannot write a status, and will try again: %s", error)
                     await asyncio.sleep(_PAUSE_AFTER_FAILURE)
@@ -78,14 +78,14 @@ class Reporter:
 
     async def _write(self, subject: _Subject, status: Status) -> None:
         kind, namespace, name, uid = subject
-        obj = self._mirror.objects(kind, namespace).get(name)
+        obj = self._cache.objects(kind, namespace).get(name)
         if obj is None or (obj["metadata"]["uid"], obj["metadata"]["generation"]) != (uid, status.generation):
             return
         before = conditions.stored_status(obj)
         if (after := conditions.merge(before, status, timestamp())) is None:
             return
         written = await self._api.patch(f"{kind.path(namespace, name)}/status", {"status": after}, of=obj)
-        self._mirror.observe(kind, written)
+        self._cache.observe(kind, written)
         for condition in conditions.transitions(before, after):
             await self.post_event(obj, condition["reason"], condition["message"], warning=condition["status"] != "True")
 

@@ -21,7 +21,7 @@ Files = Mapping[str, bytes]
 def renewed(stored: Files, hosts: Sequence[str], now: datetime, shown: Files) -> Files | None:
     """New files if the stored ones are unusable or in the last third of their life, and otherwise None.
 
-    The new `ca.crt` trusts the old certificate too, as replicas go on showing it until they notice.
+    The new `ca.crt` trusts the old certificate too, as replicas go on serving it until they notice.
     """
     current = _usable(stored)
     if current is None:

@@ -11,7 +11,7 @@ import orjson
 
 from sluicegate_operator import names
 from sluicegate_operator.kinds import Object
-from sluicegate_operator.plan.judging import Key, key_of
+from sluicegate_operator.plan.validation import Key, key_of
 
 FORMAT_VERSION = "1"
 CAPACITY = 1_000_000  # a ConfigMap holds 1 MiB

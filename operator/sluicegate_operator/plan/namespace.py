@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from sluicegate_operator import kinds, names
 from sluicegate_operator.kinds import Object
 from sluicegate_operator.plan import configmaps
-from sluicegate_operator.plan.compilation import Compilation, Texts, compile_closed, compile_endpoint, endpoint_key
-from sluicegate_operator.plan.judging import Judgement, Key, judge
+from sluicegate_operator.plan.compilation import Compilation, Texts, compile_deny_all, compile_endpoint, endpoint_key
 from sluicegate_operator.plan.pods import GatewayPod
+from sluicegate_operator.plan.validation import Key, Validation, validate_object
 
 _RECENT_REVISIONS = 8
 
@@ -35,15 +35,15 @@ class History:
 
 class NamespacePlan:
     def __init__(self) -> None:
-        self._judged_versions: dict[Key, tuple[str, int]] = {}
-        self.judgements: dict[Key, Judgement] = {}
+        self._validated_versions: dict[Key, tuple[str, int]] = {}
+        self.validations: dict[Key, Validation] = {}
         self.histories: dict[str, History] = {}
 
     def update(
         self, resources: Mapping[Key, Object], config_maps: Mapping[str, Object], pods: Iterable[GatewayPod]
     ) -> dict[str, Compilation]:
         """The compilation of each endpoint that exists, and of each that is gone but still has gateways."""
-        self._judge(resources)
+        self._validate(resources)
         declared = [obj["metadata"]["name"] for obj in resources.values() if obj["kind"] == kinds.ENDPOINT.name]
         orphans = {pod.endpoint: pod for pod in pods if pod.injected and endpoint_key(pod.endpoint) not in resources}
         self.histories = {
@@ -53,22 +53,22 @@ class NamespacePlan:
         compilations = {}
         for name, history in self.histories.items():
             compilation = history.compilation
-            if compilation is None or not compilation.is_current(self.judgements):
+            if compilation is None or not compilation.is_current(self.validations):
                 if name in orphans:
-                    compilation = compile_closed(name, history.last_good, orphans[name].listener_port)
+                    compilation = compile_deny_all(name, history.last_good, orphans[name].listener_port)
                 else:
-                    compilation = compile_endpoint(name, self.judgements, history.last_good)
+                    compilation = compile_endpoint(name, self.validations, history.last_good)
                 history.record(compilation)
             compilations[name] = compilation
         return compilations
 
-    def _judge(self, resources: Mapping[Key, Object]) -> None:
+    def _validate(self, resources: Mapping[Key, Object]) -> None:
         versions = {key: (obj["metadata"]["uid"], obj["metadata"]["generation"]) for key, obj in resources.items()}
-        self.judgements = {
-            key: self.judgements[key] if self._judged_versions.get(key) == versions[key] else judge(obj)
+        self.validations = {
+            key: self.validations[key] if self._validated_versions.get(key) == versions[key] else validate_object(obj)
             for key, obj in resources.items()
         }
-        self._judged_versions = versions
+        self._validated_versions = versions
 
 
 def _recover(config_map: Object | None) -> History:

@@ -14,8 +14,8 @@ from sluicegate_operator.plan.conditions import (
     condition_types,
     enumerate_briefly,
 )
-from sluicegate_operator.plan.judging import Judgement, Key, references
 from sluicegate_operator.plan.pods import GatewayPod
+from sluicegate_operator.plan.validation import Key, Validation, references
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +43,7 @@ class Rollout:
 
 
 def statuses(
-    generations: Mapping[Key, int], judgements: Mapping[Key, Judgement], rollouts: Iterable[Rollout]
+    generations: Mapping[Key, int], validations: Mapping[Key, Validation], rollouts: Iterable[Rollout]
 ) -> dict[Key, Status]:
     users: dict[Key, list[Rollout]] = defaultdict(list)
     for rollout in rollouts:
@@ -52,19 +52,19 @@ def statuses(
     return {
         key: _of_endpoint(generation, users[key][0])
         if key.startswith(f"{kinds.ENDPOINT.name}/")
-        else _of_part(key, generation, judgements, users[key])
+        else _of_part(key, generation, validations, users[key])
         for key, generation in generations.items()
     }
 
 
 def _of_endpoint(generation: int, rollout: Rollout) -> Status:
     compilation = rollout.compilation
-    own = compilation.setbacks.get(rollout.key)
-    oversize = next((found for found in compilation.setbacks.values() if found.reason is Reason.TOO_LARGE), None)
+    own = compilation.fallbacks.get(rollout.key)
+    oversize = next((found for found in compilation.fallbacks.values() if found.reason is Reason.TOO_LARGE), None)
     unwritten = Problem(Reason.WRITE_FAILED, rollout.write_error) if rollout.write_error else None
     programmed = own or oversize or unwritten
-    unusable = {key: found for key, found in compilation.setbacks.items() if key != rollout.key}
-    missing = [key for key, judgement in compilation.inputs.items() if judgement is None]
+    unusable = {key: found for key, found in compilation.fallbacks.items() if key != rollout.key}
+    missing = [key for key, validation in compilation.inputs.items() if validation is None]
     current = {pod for pod, report in rollout.reports.items() if report and report.revision == rollout.revision}
     ready = programmed or _restart_required(rollout) or _not_in_force(rollout, current)
     problems = {
@@ -78,20 +78,20 @@ def _of_endpoint(generation: int, rollout: Rollout) -> Status:
     return Status(generation, problems, details)
 
 
-def _of_part(key: Key, generation: int, judgements: Mapping[Key, Judgement], users: Sequence[Rollout]) -> Status:
+def _of_part(key: Key, generation: int, validations: Mapping[Key, Validation], users: Sequence[Rollout]) -> Status:
     """The status of a policy or a filter."""
-    judgement = judgements[key]
-    setback = next((found for user in users if (found := user.compilation.setbacks.get(key))), None)
+    validation = validations[key]
+    fallback = next((found for user in users if (found := user.compilation.fallbacks.get(key))), None)
     types = condition_types(key.partition("/")[0])
-    if judgement.form is None:
-        return Status(generation, dict.fromkeys(types, Problem.invalid(judgement.faults)))
-    wanted = {reference: judgements.get(reference) for reference in references(judgement.form.resource)}
+    if validation.form is None:
+        return Status(generation, dict.fromkeys(types, Problem.invalid(validation.faults)))
+    wanted = {reference: validations.get(reference) for reference in references(validation.form.resource)}
     missing = [reference for reference, found in wanted.items() if found is None]
     invalid = {name: Problem.invalid(found.faults) for name, found in wanted.items() if found and found.faults}
     problems = {
-        ConditionType.ACCEPTED: setback if setback and setback.reason is Reason.CONFLICTED else None,
+        ConditionType.ACCEPTED: fallback if fallback and fallback.reason is Reason.CONFLICTED else None,
         ConditionType.RESOLVED_REFS: _unresolved(missing, invalid),
-        ConditionType.READY: setback or _not_everywhere(key, judgement.form.text, users),
+        ConditionType.READY: fallback or _not_everywhere(key, validation.form.text, users),
     }
     return Status(generation, {each: problems[each] for each in types})
 

@@ -35,14 +35,14 @@ def test_ready_waits_until_the_gateway_runs_the_edit(space, gateway):
     running_pod = running(space, gateway, messaging_policy("p", "old"), messaging_policy("other", "x"))
     client = gateway.client("c")
     space.wait_for("msgpol/other", "Ready")
-    untouched, nudge = space.get("msgpol/other"), running_pod.last_nudge()
+    untouched, refresh = space.get("msgpol/other"), running_pod.last_refresh()
 
     space.apply(messaging_policy("p", "new"))
     space.wait_for("msgpol/p", "Ready", "Pending")
     space.wait_for(ENDPOINT, "Ready", "Pending")
     assert space.kubectl("wait", "--for=condition=Ready", "msgpol/p", "--timeout=0", check=False).returncode
     assert space.get(ENDPOINT)["status"].items() >= {"gateways": 1, "updatedGateways": 0}.items()
-    eventually(lambda: running_pod.last_nudge() != nudge, "the pod being annotated")
+    eventually(lambda: running_pod.last_refresh() != refresh, "the pod being annotated")
 
     running_pod.mount()
     space.kubectl("wait", "--for=condition=Ready", "msgpol/p", ENDPOINT)

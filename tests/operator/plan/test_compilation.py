@@ -4,15 +4,15 @@ import random
 import orjson
 
 from sluicegate_operator.plan import configmaps
-from sluicegate_operator.plan.compilation import compile_closed, compile_endpoint
+from sluicegate_operator.plan.compilation import compile_deny_all, compile_endpoint
 from sluicegate_operator.plan.conditions import Reason
-from sluicegate_operator.plan.judging import judge, key_of
+from sluicegate_operator.plan.validation import key_of, validate_object
 from support.manifests import access_filter, configuration, endpoint, messaging_policy
 
 
 def compile_all(objects, after=None):
     last_good = after.configuration.texts if after else {}
-    return compile_endpoint("test", {key_of(obj): judge(obj) for obj in objects}, last_good)
+    return compile_endpoint("test", {key_of(obj): validate_object(obj) for obj in objects}, last_good)
 
 
 def specs(compilation):
@@ -20,7 +20,7 @@ def specs(compilation):
 
 
 def reasons(compilation):
-    return {key: problem.reason for key, problem in compilation.setbacks.items()}
+    return {key: problem.reason for key, problem in compilation.fallbacks.items()}
 
 
 def test_only_what_the_endpoint_reaches_is_compiled():
@@ -50,7 +50,7 @@ def test_an_invalid_endpoint_still_takes_revocations():
     assert compile_all([endpoint(mode="Nonsense")]).configuration is None
 
 
-def test_a_resource_at_odds_with_the_endpoint_is_set_back_alone():
+def test_a_resource_at_odds_with_the_endpoint_falls_back_alone():
     policy = messaging_policy("p", "*", filters=["f"])
     first = compile_all(configuration(policy, access_filter("f", "Contains", "x")))
     nowhere_to_send = access_filter("f", "Contains", "y", onReject="DeadLetter")
@@ -64,7 +64,7 @@ def test_two_thousand_policies_fit():
     clients = {"groupIDs": ["operators", "engineers"], "addresses": ["10.0.0.0/8"]}
     policies = [messaging_policy(f"line-{n}", f"plant/{n}/${{ClientID}}/*", clients=clients) for n in range(2000)]
     compilation = compile_all(configuration(*policies))
-    assert not compilation.setbacks
+    assert not compilation.fallbacks
     assert len(specs(compilation)) == 2002
 
 
@@ -81,9 +81,9 @@ def test_what_does_not_fit_holds_up_no_revocation():
 
 def test_a_closed_configuration_grants_nothing_even_in_audit_mode():
     before = compile_all(configuration(messaging_policy("p", "*"), mode="Audit", port=2883))
-    closed = compile_closed("test", before.configuration.texts, 1)
+    closed = compile_deny_all("test", before.configuration.texts, 1)
     assert specs(closed) == {"test": {field: specs(before)["test"][field] for field in ("listeners", "broker")}}
-    (listener,) = compile_closed("test", {}, 2883).configuration.spec.listeners
+    (listener,) = compile_deny_all("test", {}, 2883).configuration.spec.listeners
     assert (listener.address, listener.port) == ("127.0.0.1", 2883)
 
 

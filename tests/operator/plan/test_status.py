@@ -11,10 +11,10 @@ from sluicegate_operator.plan.conditions import (
     stored_status,
     transitions,
 )
-from sluicegate_operator.plan.judging import key_of
 from sluicegate_operator.plan.namespace import NamespacePlan
 from sluicegate_operator.plan.pods import GatewayPod
 from sluicegate_operator.plan.status import Report, Rollout, statuses
+from sluicegate_operator.plan.validation import key_of
 from support.manifests import configuration, endpoint, messaging_policy
 
 READY = ConditionType.READY
@@ -40,7 +40,7 @@ class Scene:
             heard = {f"pod-{number}": report for number, report in enumerate(reports.get(name, ()))}
             revisions = self.plan.histories[name].revisions
             rollouts.append(Rollout(f"MessagingEndpoint/{name}", compilation, None, pods, heard, revisions))
-        found = statuses(dict.fromkeys(self.resources, 1), self.plan.judgements, rollouts)
+        found = statuses(dict.fromkeys(self.resources, 1), self.plan.validations, rollouts)
         problems = {key.partition("/")[2]: status.problems[READY] for key, status in found.items()}
         return {name: problem.reason for name, problem in problems.items() if problem}
 

@@ -7,7 +7,7 @@ from sluicegate.resources.manifests import Resource
 from sluicegate.resources.values import Model
 from sluicegate_operator import kinds
 from sluicegate_operator.kinds import Kind, Object
-from sluicegate_operator.plan.judging import judge
+from sluicegate_operator.plan.validation import validate_object
 
 # Each review compiles its context anew, on the thread that revocations need too.
 LARGEST_CONTEXT = 100
@@ -19,7 +19,7 @@ Stored = Mapping[Kind, Mapping[str, Object]]
 def warnings_about(resource: Resource[Model], stored: Stored) -> list[str]:
     """Among too many others, a resource gets only the warnings that need none of them."""
     context = _context(resource, stored)
-    forms = (judge(obj).form for obj in context) if len(context) <= LARGEST_CONTEXT else ()
+    forms = (validate_object(obj).form for obj in context) if len(context) <= LARGEST_CONTEXT else ()
     findings = warnings_for(resource, [form.resource for form in forms if form])
     return [" ".join(str(finding).split()) for finding in findings[:_MOST_WARNINGS]]
 

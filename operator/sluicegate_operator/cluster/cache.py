@@ -1,4 +1,4 @@
-"""The operator's copy of the objects it watches.
+"""The operator's cache of the objects it watches, like an informer's.
 
 Watch events keep it quick. Full lists keep it right: a watch that starts over never reports a missed deletion.
 """
@@ -9,18 +9,18 @@ from collections.abc import Callable, Iterable, Mapping
 from sluicegate_operator import kinds, names
 from sluicegate_operator.kinds import Kind, Object
 
-_Place = tuple[str, str]  # namespace, name
+_NamespacedName = tuple[str, str]  # namespace, name
 
 
-class Mirror:
+class Cache:
     def __init__(self, on_change: Callable[[str], None]) -> None:
         """`on_change` is given the namespace in which something changed."""
         self._on_change = on_change
         self._objects: dict[Kind, dict[str, dict[str, Object]]] = {kind: {} for kind in kinds.WATCHED}
         self._listed_at: dict[Kind, int] = defaultdict(int)
         # The version of each object that was seen, or seen deleted, since the latest list began, and just before.
-        self._seen: dict[Kind, dict[_Place, int]] = defaultdict(dict)
-        self._seen_before: dict[Kind, dict[_Place, int]] = defaultdict(dict)
+        self._seen: dict[Kind, dict[_NamespacedName, int]] = defaultdict(dict)
+        self._seen_before: dict[Kind, dict[_NamespacedName, int]] = defaultdict(dict)
 
     def namespaces(self) -> set[str]:
         return {namespace for by_namespace in self._objects.values() for namespace in by_namespace}
@@ -29,33 +29,33 @@ class Mirror:
         return self._objects[kind].get(namespace, {})
 
     def observe(self, kind: Kind, obj: Object, *, deleted: bool = False) -> None:
-        """Take in a watch event, or the answer to a write. What is older than the mirror's knowledge is ignored."""
-        place, version = _place(obj), _version(obj)
-        known = self.objects(kind, place[0]).get(place[1])
-        seen = self._seen[kind].get(place) or self._seen_before[kind].get(place, 0)
+        """Take in a watch event, or the answer to a write. What is older than the cache's knowledge is ignored."""
+        key, version = _namespaced_name(obj), _version(obj)
+        known = self.objects(kind, key[0]).get(key[1])
+        seen = self._seen[kind].get(key) or self._seen_before[kind].get(key, 0)
         latest = max(self._listed_at[kind], seen, _version(known) if known else 0)
         if version > latest or (deleted and version == latest):
-            self._seen[kind][place] = version
-            self._store(kind, place, None if deleted else slim(kind, obj))
+            self._seen[kind][key] = version
+            self._store(kind, key, None if deleted else stripped(kind, obj))
 
     def begin_list(self, kind: Kind) -> None:
         self._seen_before[kind] |= self._seen.pop(kind, {})
 
     def finish_list(self, kind: Kind, items: Iterable[Object], version: str) -> None:
-        """Make the mirror equal to a full list, except for the events that overtook it.
+        """Make the cache equal to a full list, except for the events that overtook it.
 
         The list wins even over higher versions from before it began, so that a restored etcd is followed too.
         """
         self._listed_at[kind] = int(version)
         self._seen_before[kind].clear()
-        listed = {_place(item): item for item in items}
+        listed = {_namespaced_name(item): item for item in items}
         known = {(namespace, name) for namespace, named in self._objects[kind].items() for name in named}
-        for place in known | listed.keys():
-            if self._seen[kind].get(place, 0) <= int(version):
-                self._store(kind, place, listed.get(place))
+        for key in known | listed.keys():
+            if self._seen[kind].get(key, 0) <= int(version):
+                self._store(kind, key, listed.get(key))
 
-    def _store(self, kind: Kind, place: _Place, obj: Object | None) -> None:
-        namespace, name = place
+    def _store(self, kind: Kind, key: _NamespacedName, obj: Object | None) -> None:
+        namespace, name = key
         if self.objects(kind, namespace).get(name) == obj:
             return
         named = self._objects[kind].setdefault(namespace, {})
@@ -68,7 +68,7 @@ class Mirror:
         self._on_change(namespace)
 
 
-def slim(kind: Kind, obj: Object) -> Object:
+def stripped(kind: Kind, obj: Object) -> Object:
     """The object with its kind, which items of a list lack, and without the bookkeeping that is most of its size."""
     metadata = {key: value for key, value in obj["metadata"].items() if key != "managedFields"}
     annotations = metadata.get("annotations") or {}
@@ -76,7 +76,7 @@ def slim(kind: Kind, obj: Object) -> Object:
     return obj | {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata}
 
 
-def _place(obj: Object) -> _Place:
+def _namespaced_name(obj: Object) -> _NamespacedName:
     return obj["metadata"]["namespace"], obj["metadata"]["name"]
 
 

@@ -1,4 +1,4 @@
-"""Keeps the webhooks' certificate: in its Secret, trusted by the API server, and shown by this replica.
+"""Manages the webhooks' certificate: in its Secret, trusted by the API server, and served by this replica.
 
 Every replica does all of it. Writes name the version that they read, so of two that race, one wins and both use that.
 """
@@ -22,28 +22,28 @@ logger = logging.getLogger(__name__)
 _RETRY_EVERY = 0.5
 
 
-class CertificateKeeper:
+class CertificateManager:
     def __init__(self, api: Api, namespace: str, settings: WebhookSettings) -> None:
         self._api = api
         self._namespace = namespace
         self._settings = settings
-        self._shown: Files | None = None
+        self._served: Files | None = None
         self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
 
     @property
     def ready(self) -> bool:
-        return self._shown is not None
+        return self._served is not None
 
     async def run(self) -> None:
-        complaint = None
+        last_error = None
         while True:
             try:
-                settled, complaint = await self._check(), None
+                settled, last_error = await self._check(), None
             except (ApiError, ValueError, ssl.SSLError) as error:
                 settled = False
-                if complaint != str(error) and not (isinstance(error, ApiError) and error.is_outdated):
+                if last_error != str(error) and not (isinstance(error, ApiError) and error.is_outdated):
                     logger.warning("Cannot set up the webhooks' certificate: %s", error)
-                complaint = str(error)
+                last_error = str(error)
             await asyncio.sleep(self._settings.check_seconds if settled else _RETRY_EVERY)
 
     async def _check(self) -> bool:
@@ -55,9 +55,9 @@ class CertificateKeeper:
             bundle = base64.b64encode(files.get("ca.crt") or files["tls.crt"]).decode()
             published = [await self._publish(path, found, bundle) for path, found in configurations.items()]
             if any(published):
-                return False  # the API server gets a moment to trust it before it is shown
-        if files != self._shown:
-            self._show(files)
+                return False  # the API server gets a moment to trust it before it is served
+        if files != self._served:
+            self._serve(files)
         return True
 
     async def _files(self) -> Files:
@@ -69,7 +69,7 @@ class CertificateKeeper:
             if not files.get("tls.crt") or not files.get("tls.key"):
                 raise ValueError(f"Secret {name} does not exist, or lacks tls.crt or tls.key")
             return files
-        fresh = certificates.renewed(files, self._settings.hosts, datetime.now(UTC), self._shown or {})
+        fresh = certificates.renewed(files, self._settings.hosts, datetime.now(UTC), self._served or {})
         if fresh is None:
             return files
         data = {key: base64.b64encode(value).decode() for key, value in fresh.items()}
@@ -90,12 +90,12 @@ class CertificateKeeper:
         await self._api.patch(path, {"webhooks": changes}, of=configuration)
         return True
 
-    def _show(self, files: Files) -> None:
+    def _serve(self, files: Files) -> None:
         with tempfile.NamedTemporaryFile() as chain:  # the ssl module loads only from files
             chain.write(files["tls.key"] + b"\n" + files["tls.crt"])
             chain.flush()
             # Tried on a spare context first: a key that does not match would leave the live one broken.
             for context in (ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), self.context):
                 context.load_cert_chain(chain.name, password="")
-        self._shown = files
+        self._served = files
         metrics.CERTIFICATE_EXPIRY.set(certificates.expiry(files).timestamp())

@@ -1,4 +1,4 @@
-"""Judges one resource alone, with the gateway's own parser and compiler."""
+"""Validates one resource alone, with the gateway's own parser and compiler."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ class Form:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Judgement:
+class Validation:
     """A form, or else the faults that prevent one."""
 
     form: Form | None
@@ -39,18 +39,18 @@ def key_of(obj: Object) -> Key:
     return f"{obj['kind']}/{obj['metadata']['name']}"
 
 
-def judge(obj: Object) -> Judgement:
+def validate_object(obj: Object) -> Validation:
     written = {field: value for field, value in obj.items() if field != "status"}
     metadata = {"name": obj["metadata"]["name"], "annotations": obj["metadata"].get("annotations") or {}}
     try:
         resource = parse_resource(written | {"metadata": metadata})
         if faults := validate(resource):
-            return Judgement(None, tuple(faults))
-        return Judgement(Form(resource, orjson.dumps(resource.manifest())))
+            return Validation(None, tuple(faults))
+        return Validation(Form(resource, orjson.dumps(resource.manifest())))
     except InvalidInput as invalid:
-        return Judgement(None, invalid.faults)
+        return Validation(None, invalid.faults)
     except Exception as error:  # a plugin may raise anything, and one resource must not stop the others
-        return Judgement(None, (Fault(f"cannot be compiled: {error!r}", resource=key_of(obj)),))
+        return Validation(None, (Fault(f"cannot be compiled: {error!r}", resource=key_of(obj)),))
 
 
 def references(resource: Resource[Model]) -> Iterator[Key]:

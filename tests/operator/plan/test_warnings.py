@@ -1,6 +1,6 @@
 from sluicegate_operator import kinds
-from sluicegate_operator.plan.advice import LARGEST_CONTEXT, warnings_about
-from sluicegate_operator.plan.judging import judge
+from sluicegate_operator.plan.validation import validate_object
+from sluicegate_operator.plan.warnings import LARGEST_CONTEXT, warnings_about
 from support.manifests import configuration, messaging_policy
 
 FIRST, SHADOWED = (
@@ -13,10 +13,10 @@ def warnings(obj, objects):
     stored = {
         kind: {each["metadata"]["name"]: each for each in objects if each["kind"] == kind.name} for kind in kinds.CUSTOM
     }
-    return "\n".join(warnings_about(judge(obj).form.resource, stored))
+    return "\n".join(warnings_about(validate_object(obj).form.resource, stored))
 
 
-def test_a_policy_is_judged_among_those_of_its_endpoint_and_invalid_ones_are_passed_over():
+def test_a_policy_is_checked_among_those_of_its_endpoint_and_invalid_ones_are_passed_over():
     assert "shadowed" in warnings(SHADOWED, configuration(FIRST, messaging_policy("bad", "${nope}"), SHADOWED))
 
 

@@ -1,4 +1,4 @@
-"""Follows running gateways: hurries each change to them, and asks which revision they run.
+"""Tracks running gateways: has their kubelets refresh each change at once, and polls which revision they run.
 
 A kubelet refreshes a mounted ConfigMap about once a minute, but at once when the pod itself changes. So each pod is
 annotated after its ConfigMap is written, and again if the kubelet saw the two changes in the other order.
@@ -24,11 +24,11 @@ logger = logging.getLogger(__name__)
 
 _QUICKEST_POLL, _SLOWEST_POLL = 0.1, 10.0
 _MISSES_TO_UNREACHABLE = 3
-_NUDGES = 5  # 1, 2, 4 and 8 s apart; then the kubelet's own sync takes over, and an idle operator writes nothing
+_REFRESHES = 5  # 1, 2, 4 and 8 s apart; then the kubelet's own sync takes over, and an idle operator writes nothing
 _LONGEST_ANSWER = 2**20
 
 
-class Fleet:
+class GatewayTracker:
     """The gateways of one namespace."""
 
     def __init__(
@@ -39,36 +39,36 @@ class Fleet:
         on_change: Callable[[], None],
         group: asyncio.TaskGroup,
     ) -> None:
-        self._new_follower = partial(_Follower, api, session, namespace, on_change)
+        self._new_poller = partial(_Poller, api, session, namespace, on_change)
         self._group = group
-        self._followers: dict[str, _Follower] = {}
+        self._pollers: dict[str, _Poller] = {}
         self._tasks: dict[str, asyncio.Task[None]] = {}
 
     def track(self, pods: Iterable[GatewayPod]) -> None:
         present = {pod.uid: pod for pod in pods if pod.injected and pod.address}
-        for uid in self._followers.keys() - present.keys():
-            del self._followers[uid]
+        for uid in self._pollers.keys() - present.keys():
+            del self._pollers[uid]
             self._tasks.pop(uid).cancel()
         for uid, pod in present.items():
-            if uid in self._followers:
-                self._followers[uid].update(pod)
+            if uid in self._pollers:
+                self._pollers[uid].update(pod)
             else:
-                self._followers[uid] = self._new_follower(pod)
-                self._tasks[uid] = self._group.create_task(self._followers[uid].run(), name=f"following {pod.name}")
+                self._pollers[uid] = self._new_poller(pod)
+                self._tasks[uid] = self._group.create_task(self._pollers[uid].run(), name=f"polling {pod.name}")
 
     def expect(self, pods: Iterable[GatewayPod], revision: str, *, rewritten: bool) -> None:
         """The pods' ConfigMap holds `revision`, and with `rewritten` has only just been given it."""
         for pod in pods:
-            if follower := self._followers.get(pod.uid):
-                follower.expect(revision, rewritten)
+            if poller := self._pollers.get(pod.uid):
+                poller.expect(revision, rewritten)
 
     def reports(self, pods: Iterable[GatewayPod]) -> Mapping[str, Report | None]:
         """By pod name, for the gateways that run: those that answer, and those that should."""
-        found = ((pod, self._followers[pod.uid].report) for pod in pods if pod.uid in self._followers)
+        found = ((pod, self._pollers[pod.uid].report) for pod in pods if pod.uid in self._pollers)
         return {pod.name: report for pod, report in found if pod.serving or (report and report.revision)}
 
 
-class _Follower:
+class _Poller:
     def __init__(
         self, api: Api, session: aiohttp.ClientSession, namespace: str, on_change: Callable[[], None], pod: GatewayPod
     ) -> None:
@@ -81,8 +81,8 @@ class _Follower:
         self._woken_at = time.monotonic()
         self._wanted: str | None = None
         self._misses = 0
-        self._nudges = 0
-        self._nudge_at: float | None = None
+        self._refreshes = 0
+        self._refresh_at: float | None = None
         self.report: Report | None = None
 
     def update(self, pod: GatewayPod) -> None:
@@ -90,36 +90,36 @@ class _Follower:
             if pod.serving and self.report == Report(None):
                 self.report, self._misses = None, 0  # its silence was only that of starting up
             self._pod = pod
-            self._hurry()
+            self._poll_soon()
 
     def expect(self, revision: str, rewritten: bool) -> None:
         if rewritten or revision != self._wanted:
-            self._wanted, self._nudges, self._nudge_at = revision, 0, 0.0 if rewritten else None
-            self._hurry()
+            self._wanted, self._refreshes, self._refresh_at = revision, 0, 0.0 if rewritten else None
+            self._poll_soon()
 
-    def _hurry(self) -> None:
+    def _poll_soon(self) -> None:
         self._woken_at = time.monotonic()
         self._wake.set()
 
     async def run(self) -> None:
         while True:
             self._wake.clear()
-            if self._nudge_at is not None and self._nudge_at <= time.monotonic():
-                await self._nudge()
+            if self._refresh_at is not None and self._refresh_at <= time.monotonic():
+                await self._refresh()
             answer = await self._ask()
             self._record(answer)
             if self._wake.is_set():
                 continue  # the answer may be from before the latest change
             if answer and answer.revision == self._wanted:
-                self._nudges, self._nudge_at = 0, None
-            elif answer and self._wanted and not self._nudges:
-                self._nudge_at = 0.0
+                self._refreshes, self._refresh_at = 0, None
+            elif answer and self._wanted and not self._refreshes:
+                self._refresh_at = 0.0
             eager = min(_QUICKEST_POLL + (time.monotonic() - self._woken_at) / 20, _SLOWEST_POLL / 2)
             await wait_for_event(self._wake, _SLOWEST_POLL if answer == Report(self._wanted) else eager)
 
-    async def _nudge(self) -> None:
-        self._nudges += 1
-        self._nudge_at = time.monotonic() + 2 ** (self._nudges - 1) if self._nudges < _NUDGES else None
+    async def _refresh(self) -> None:
+        self._refreshes += 1
+        self._refresh_at = time.monotonic() + 2 ** (self._refreshes - 1) if self._refreshes < _REFRESHES else None
         annotations = {names.REFRESHED_ANNOTATION: timestamp("milliseconds")}
         try:
             await self._api.patch(self._path, {"metadata": {"annotations": annotations}})
