@@ -19,12 +19,11 @@ class Radio:
     def __init__(self, user: str, password: str, port: int, mqtt_version: str) -> None:
         self.user = user
         self.unanswered = 1  # requests that the gateway has yet to answer, starting with CONNECT
-        self.last_answer = ""
         protocol = paho.MQTTv5 if mqtt_version == "5" else paho.MQTTv311
         self._client = paho.Client(CallbackAPIVersion.VERSION2, user, protocol=protocol, reconnect_on_failure=False)
         self._client.username_pw_set(user, password)
         self._client.on_connect = lambda _client, _data, _flags, code, _properties: self._granted("connect", code)
-        self._client.on_publish = lambda _client, _data, _id, code, _properties: self._answered(code)
+        self._client.on_publish = lambda *_: self._answered()
         self._client.connect(LOOPBACK, port)
 
     def report(self, position: Position) -> None:
@@ -45,14 +44,13 @@ class Radio:
     def close(self) -> None:
         self._client.disconnect()
 
-    def _answered(self, code: ReasonCode) -> None:
+    def _answered(self) -> None:
         self.unanswered -= 1
-        self.last_answer = str(code)
 
     def _granted(self, request: str, code: ReasonCode) -> None:
         if code.is_failure:
             raise DemoFailure(f"{self.user} could not {request}: {code}")
-        self._answered(code)
+        self._answered()
 
 
 class Controller(Radio):
