@@ -86,7 +86,7 @@ def explain(
     try:
         request = explaining.parse_request({name: value for name, value in fields.items() if value is not None})
     except InvalidInput as invalid:
-        raise InvalidInput(map(_blame_option, invalid.faults)) from None
+        raise InvalidInput(map(_name_option, invalid.faults)) from None
     revision = compile_revision(load(paths), endpoint)
     explanation = explaining.explain(revision, request, _content(content, content_file))
     if output is Output.JSON:
@@ -97,7 +97,7 @@ def explain(
         raise typer.Exit(NEGATIVE_ANSWER)
 
 
-def _blame_option(fault: Fault) -> Fault:
+def _name_option(fault: Fault) -> Fault:
     name = str(fault.field[0]) if fault.field else ""
     return replace(fault, field=(f"--{REQUEST_OPTIONS.get(name, name)}",) if name else ())
 

@@ -64,7 +64,7 @@ def _warn(acl: Acl, conversion: Conversion) -> None:
         if not rule.is_pattern and (found := VARIABLE.search(rule.topic)):
             fate = "denies the whole level" if rule.access == "deny" else "is left out"
             message = f"{found[0]} is plain text in a topic line" + (
-                f", and this one {fate}" if _is_unsayable(rule) else ""
+                f", and this one {fate}" if _is_inexpressible(rule) else ""
             )
             conversion.warn(message, f"a pattern line would make it {_VARIABLES[found[0]]}", rule.line)
         if "Publish" in ACCESS[rule.access] and rule.topic.startswith(("$SYS", "$share")):
@@ -72,7 +72,7 @@ def _warn(acl: Acl, conversion: Conversion) -> None:
             conversion.warn(message, "remove Publish, unless the broker refuses them too", rule.line)
 
 
-def _is_unsayable(rule: Rule) -> bool:
+def _is_inexpressible(rule: Rule) -> bool:
     """A policy cannot name a level that is `%c` or `%u`, as that is nearly always a slip."""
     return not rule.is_pattern and not _VARIABLES.keys().isdisjoint(rule.topic.split("/"))
 
@@ -84,7 +84,7 @@ def _pattern(rule: Rule) -> str:
 
 
 def _grants(rules: Iterable[Rule]) -> list[Rule]:
-    return [rule for rule in rules if rule.access != "deny" and not _is_unsayable(rule)]
+    return [rule for rule in rules if rule.access != "deny" and not _is_inexpressible(rule)]
 
 
 def _denials(rules: Iterable[Rule]) -> list[Rule]:

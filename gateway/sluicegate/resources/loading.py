@@ -27,7 +27,7 @@ def load_sources(sources: Iterable[Source]) -> Manifests:
     resources: list[Resource[Model]] = []
     faults: list[Fault] = []
     tests: list[Document] = []
-    namesakes: dict[tuple[str, str], list[Resource[Model]]] = {}
+    by_name: dict[tuple[str, str], list[Resource[Model]]] = {}
     for source in sources:
         for found in _read(source):
             if isinstance(found, Fault):
@@ -36,7 +36,7 @@ def load_sources(sources: Iterable[Source]) -> Manifests:
             if isinstance(found, tuple):
                 tests.append(found)
                 continue
-            earlier = namesakes.setdefault((found.kind, found.name), [])
+            earlier = by_name.setdefault((found.kind, found.name), [])
             if first := next((other for other in earlier if _share_a_namespace(found, other)), None):
                 faults.append(_duplicate(found, first))
             else:
