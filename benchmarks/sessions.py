@@ -16,12 +16,12 @@ import time
 from pathlib import Path
 
 from benchmarks.stand import Report, Stand, cpu_seconds, resident_mib, stand
-from sluicegate.guard.login import Login, Peer
-from sluicegate.protocols.state import SessionRecord, StoredSubscription
-from sluicegate.server.state.backend import Row
-from sluicegate.server.state.database import Database
-from sluicegate.server.state.location import Location
-from sluicegate.server.state.rows import Absence, StoredSession, key_of
+from sluicegate.engine.login import Login, Peer
+from sluicegate.state.backend import Row
+from sluicegate.state.database import Database
+from sluicegate.state.location import Location
+from sluicegate.state.records import SessionRecord, StoredSubscription
+from sluicegate.state.rows import Absence, StoredSession, key_of
 from support.manifests import messaging_policy
 from support.mqtt import V5, durable
 from support.processes import eventually
@@ -56,7 +56,7 @@ def measure(servers: Stand, report: Report, store: str, empty: Path | str, full:
     bare_mib, watcher = resident_mib(gateway.process.pid), broker.subscriber("watcher", "sluicegate/disconnected")
 
     def start_up(place: Path | str) -> tuple[float, float]:
-        """By the clock, and in the gateway's processor time, which a busy machine does not stretch."""
+        """By the clock, and in the gateway's processor time, which a busy machine does not window."""
         gateway.kill()
         gateway.arguments, began = ["--state", place], time.monotonic()
         assert gateway.run().client("van-7", **durable(V5)).connack.session_present

@@ -6,11 +6,11 @@ import os
 import random
 
 from sluicegate.analysis.check import check
-from sluicegate.analysis.decisions import decide
 from sluicegate.analysis.diff import compare
 from sluicegate.analysis.requests import log_in
-from sluicegate.guard.guard import Gate, Guard
-from sluicegate.guard.routes import Refusal
+from sluicegate.analysis.tracing import decide
+from sluicegate.enforcement.principal import Gate, Guard
+from sluicegate.engine.decisions import Refusal
 from sluicegate.identity import Client, parse_address
 from sluicegate.resources.vocabulary import Action, Space
 from support.manifests import connection_policy, messaging_policy

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from sluicegate.guard.compiler import compile_revision
+from sluicegate.engine.compiler import compile_revision
 from sluicegate.resources.loading import load
 from support.manifests import access_filter, configuration, messaging_policy, resource, to_yaml
 from support.tools import save, sluicegate

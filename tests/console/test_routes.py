@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from sluicegate.admin.console import views
 from sluicegate.identity import Client
 from sluicegate.protocols.ports import Description
-from sluicegate.server.console import views
 from sluicegate.server.host import ServerHost
 from support.web import Web
 

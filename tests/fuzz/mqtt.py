@@ -8,11 +8,11 @@ refuses may reach the other wire, and the session must end.
 import functools
 
 from fuzz.sessions import STEP, Game, no_failures_logged
-from sluicegate.guard.login import Peer
+from sluicegate.dialects.subscriptions import is_topic_filter
+from sluicegate.enforcement.subscriptions import tag_of
+from sluicegate.engine.login import Peer
 from sluicegate.protocols.mqtt.codec import ProtocolError, Reader
 from sluicegate.protocols.mqtt.session import MqttSession
-from sluicegate.protocols.mqtt.subscriptions import tag_of
-from sluicegate.protocols.mqtt.topic_filters import is_topic_filter
 from support.engine import FakeHost, FakeWire, revision
 from support.manifests import access_filter, messaging_policy
 from support.mqtt_packets import V5, V31, V311, Kind, Packet, Will, decode, encode, frame

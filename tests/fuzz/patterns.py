@@ -2,11 +2,11 @@
 
 import re2
 
+from sluicegate.dialects.subscriptions import filter_matches, is_topic_filter
 from sluicegate.identity import Client
 from sluicegate.policy.index import Index
 from sluicegate.policy.matching import Wildcard
 from sluicegate.policy.patterns import Pattern, PatternError, Syntax, Unbound, Variable
-from sluicegate.protocols.mqtt.topic_filters import filter_matches, is_topic_filter
 
 WORDS = [b"${ClientID}", b"${GroupID}", b"${Claim.a}", b"${*}", b"${$}", b"/+/", b"/#", b"%c", b"\n"]
 SEEDS = [

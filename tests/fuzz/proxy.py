@@ -1,6 +1,6 @@
 """The first bytes of a connection. However they are cut, they give one header or one refusal."""
 
-from sluicegate.protocols.proxy import LONGEST_HEADER, ProxyError, parse_header
+from sluicegate.net.proxy import LONGEST_HEADER, ProxyError, parse_header
 
 _V2 = b"\r\n\r\n\0\r\nQUIT\n"
 WORDS = [b"PROXY ", b"TCP4 ", b"TCP6 ", b"UNKNOWN", b"\r\n", b"::ffff:", b"%eth0", _V2]

@@ -3,12 +3,12 @@
 from contextlib import suppress
 
 from fuzz.selectors import CLIENT, PROPERTIES
+from sluicegate.dialects.subscriptions import FilterSyntaxError, decode, parse_subject, split_rules
+from sluicegate.enforcement.filtering import select_topics
 from sluicegate.filters.api import QueryError, Verdict
 from sluicegate.filters.errors import ContentError
 from sluicegate.filters.message import Message
 from sluicegate.filters.rules import compile_rules
-from sluicegate.guard.interests import select_topics
-from sluicegate.protocols.mqtt.topic_filters import FilterSyntaxError, decode, parse_subject, split_rules
 from support.engine import revision
 from support.rules import as_prefix, topic_query
 

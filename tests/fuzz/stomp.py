@@ -8,7 +8,7 @@ revision in force refuses may reach the other wire, and the session must end.
 import re
 
 from fuzz.sessions import STEP, Game, no_failures_logged
-from sluicegate.guard.login import Peer
+from sluicegate.engine.login import Peer
 from sluicegate.protocols.stomp.codec import ProtocolError, Reader, Version
 from sluicegate.protocols.stomp.session import StompSession
 from support.engine import FakeHost, FakeWire, revision

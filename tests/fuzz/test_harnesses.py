@@ -5,8 +5,8 @@ import gc
 import pytest
 
 from fuzz import NAMES, harness
-from sluicegate.guard.guard import Guard
-from sluicegate.protocols.link import BaseLink
+from sluicegate.enforcement.principal import Guard
+from sluicegate.protocols.context import BaseContext
 from sluicegate.protocols.mqtt.inbound import Inbound
 
 
@@ -21,7 +21,7 @@ def test_seeds_and_findings(name):
 @pytest.mark.parametrize("name", ["mqtt", "stomp"])
 def test_an_ended_session_is_freed_without_the_garbage_collector(name, request):
     def links():
-        return sum(issubclass(type(found), BaseLink) for found in gc.get_objects())
+        return sum(issubclass(type(found), BaseContext) for found in gc.get_objects())
 
     module = harness(name)
     gc.disable()

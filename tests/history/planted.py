@@ -41,7 +41,7 @@ def acknowledge_early():
 
     def acknowledge(outbound, _entry, publish, _claim):
         if publish.qos == 1:
-            outbound._link.to_broker.append(b"\x40\x02" + publish.id.to_bytes(2))
+            outbound._context.to_broker.append(b"\x40\x02" + publish.id.to_bytes(2))
 
     _after(Outbound, "_hold", acknowledge)
 

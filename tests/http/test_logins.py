@@ -1,9 +1,9 @@
 import asyncio
 from types import SimpleNamespace
 
-from sluicegate.guard.login import Login, Peer
+from sluicegate.engine.login import Login, Peer
+from sluicegate.protocols.http import logins
 from sluicegate.protocols.ports import Credentials
-from sluicegate.server.http import logins
 
 
 class Link:

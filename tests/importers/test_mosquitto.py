@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from sluicegate.analysis.explain import explain, parse_request
-from sluicegate.guard.compiler import compile_revision
+from sluicegate.engine.compiler import compile_revision
 from sluicegate.resources.loading import Source, load_sources
 from support.mqtt import Kind, Packet
 from support.tools import sluicegate

@@ -12,15 +12,15 @@ from unittest.mock import Mock
 
 import pytest
 
-from sluicegate.guard.guard import Gate
-from sluicegate.guard.rates import Rates
+from sluicegate.credentials.secrets import Secrets
+from sluicegate.enforcement.principal import Gate
+from sluicegate.enforcement.rates import Rates
 from sluicegate.identity import Client
 from sluicegate.protocols.ports import HANDSHAKE_SECONDS
 from sluicegate.resources.policies import RateLimit
 from sluicegate.server.host import ServerHost
 from sluicegate.server.logs import _LineHandler
-from sluicegate.server.secrets import Secrets
-from sluicegate.server.tasks import Tasks
+from sluicegate.tasks import Tasks
 from support import codes, stomp
 from support.engine import played, revision
 from support.gateway import supervised

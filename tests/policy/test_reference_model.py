@@ -5,9 +5,9 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sluicegate.dialects.subscriptions import filter_matches
 from sluicegate.identity import Client
 from sluicegate.policy.policies import MessagingPolicy
-from sluicegate.protocols.mqtt.topic_filters import filter_matches
 from sluicegate.resources.vocabulary import Action, Space
 from support.engine import guard
 from support.manifests import messaging_policy

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from sluicegate.server.arrivals import MOST_HANDSHAKES
+from sluicegate.net.handshakes import MOST_HANDSHAKES
 from support.gateway import supervised
 from support.manifests import messaging_policy
 from support.mqtt import Kind, Packet, ScriptedBroker

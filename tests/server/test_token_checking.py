@@ -8,9 +8,9 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from pydantic import ValidationError
 
+from sluicegate.credentials.tokens.checking import Unverified, check
+from sluicegate.credentials.tokens.keys import KeySet, KeySetError
 from sluicegate.resources.authentication import TokenIssuer
-from sluicegate.server.tokens.checking import Unverified, check
-from sluicegate.server.tokens.keys import KeySet, KeySetError
 from support.tokens import AUDIENCE, Issuer, key_set
 
 ISSUER = Issuer()

@@ -3,9 +3,9 @@
 import heapq
 import itertools
 
-from sluicegate.guard.compiler import compile_revision
-from sluicegate.guard.guard import Gate, Guard
-from sluicegate.guard.login import Peer
+from sluicegate.enforcement.principal import Gate, Guard
+from sluicegate.engine.compiler import compile_revision
+from sluicegate.engine.login import Peer
 from sluicegate.identity import Client
 from sluicegate.protocols.mqtt.session import MqttSession
 from sluicegate.protocols.ports import Credentials

@@ -1,6 +1,6 @@
 """A STOMP session without sockets, whose client and broker the test plays."""
 
-from sluicegate.guard.login import Peer
+from sluicegate.engine.login import Peer
 from sluicegate.protocols.stomp.session import StompSession
 from support.engine import FakeHost, FakeWire, revision
 from support.stomp import encode, split

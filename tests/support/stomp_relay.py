@@ -43,7 +43,7 @@ def outcome(terms, steps):
                 getattr(game.session, event)(argument)
                 game.host.advance(0.01)
     gate = game.host.gate
-    counts = gate.ledger.published, gate.ledger.delivered, gate.ledger.refusals, gate.revision.hits
+    counts = gate.records.published, gate.records.delivered, gate.records.refusals, gate.revision.hits
     return frames(game.client), frames(game.broker), game.client.closed, game.session.is_settled(), counts
 
 

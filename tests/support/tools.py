@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from unittest import mock
 
 from sluicegate.cli.app import execute
-from sluicegate.guard.compiler import compile_revision
+from sluicegate.engine.compiler import compile_revision
 from sluicegate.resources import sources
 from sluicegate.resources.loading import Source, load_sources
 from support.manifests import configuration, to_yaml

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Literal, TypedDict
 
-from sluicegate.analysis.decisions import Decision, decide
 from sluicegate.analysis.requests import knows_users, parse_request, takes_certificates
+from sluicegate.analysis.tracing import Trace, decide
+from sluicegate.enforcement.principal import Guard
+from sluicegate.engine.decisions import Decision, Refusal
+from sluicegate.engine.revision import Revision
 from sluicegate.filters.chain import Step as FilterStep
-from sluicegate.guard.guard import Guard
-from sluicegate.guard.revision import Revision
-from sluicegate.guard.routes import Refusal, Route
 from sluicegate.identity import Client
 from sluicegate.policy.policies import MessagingPolicy, Miss
 from sluicegate.resources.policy_test import Request, Verdict
@@ -43,35 +43,35 @@ class Explanation(TypedDict):
 
 def explain(revision: Revision, request: Request, content: bytes | None = None) -> Explanation:
     """`content` stands in for the request's own, which can only be text."""
-    decision = decide(revision, request, content)
-    refusal, passed, message = decision.refusal, decision.passed, decision.message
-    policy = granting_policy(decision, request)
+    trace = decide(revision, request, content)
+    refusal, passed, message = trace.refusal, trace.passed, trace.message
+    policy = granting_policy(trace, request)
     return Explanation(
         allowed=refusal is None,
-        outcome=decision.verdict,
-        reason=refusal.reason if refusal else _why_allowed(decision, policy),
+        outcome=trace.verdict,
+        reason=refusal.reason if refusal else _why_allowed(trace, policy),
         policy=policy,
         filter=(refusal.filter or None) if refusal else None,
-        audited=list(dict.fromkeys(audited.reason for audited in decision.audited)),
+        audited=list(dict.fromkeys(audited.reason for audited in trace.audited)),
         content=passed.content.decode(errors="replace")
         if passed and message and passed.content != message.content
         else None,
         endpoint=revision.name,
         revision=revision.id,
-        steps=list(_steps(decision, request)),
+        steps=list(_steps(trace, request)),
     )
 
 
-def granting_policy(decision: Decision, request: Request) -> str | None:
+def granting_policy(trace: Trace, request: Request) -> str | None:
     if request.space is None:
-        admitting = decision.guard.connection_policy() if decision.admitted else None
+        admitting = trace.guard.connection_policy() if trace.admitted else None
         return admitting.name if admitting else None
-    return decision.route.policy.name if decision.route and decision.route.policy else None
+    return trace.route.policy.name if trace.route and trace.route.policy else None
 
 
-def _why_allowed(decision: Decision, policy: str | None) -> str:
-    if decision.audited:
-        return f"only because of Audit mode: {decision.audited[0].reason}"
+def _why_allowed(trace: Trace, policy: str | None) -> str:
+    if trace.audited:
+        return f"only because of Audit mode: {trace.audited[0].reason}"
     if policy:
         return f"granted by policy {policy}"
     return "accepted, and each delivery is then judged by its own topic"
@@ -81,19 +81,19 @@ def _step(phase: Phase, name: str, result: Result, reason: str) -> Step:
     return Step(phase=phase, name=name, result=result, reason=reason)
 
 
-def _steps(decision: Decision, request: Request) -> Iterator[Step]:
-    guard, route = decision.guard, decision.route
+def _steps(trace: Trace, request: Request) -> Iterator[Step]:
+    guard, route = trace.guard, trace.route
     yield from _identity(guard, request)
-    yield from _connecting(decision)
+    yield from _connecting(trace)
     if route and request.space:
-        yield from _walk(guard, route.action, request.space, decision.name)
-        if decision.share is not None:
-            yield from _sharing(guard, decision.share)
-        if decision.narrowed:
+        yield from _walk(guard, route.action, request.space, trace.name)
+        if trace.share is not None:
+            yield from _sharing(guard, trace.share)
+        if trace.narrowed:
             reason = "Narrow accepts the subscription all the same, and delivers only topics that a policy grants"
             yield _step("policy", "broadSubscriptions", "note", reason)
-        yield from (_filter(step, decision) for step in route.steps)
-    if decision.admitted and decision.verdict != "Denied":
+        yield from (_filter(step, trace) for step in route.steps)
+    if trace.admitted and trace.verdict != "Denied":
         yield from _limits(guard, route)
 
 
@@ -127,16 +127,16 @@ def describe_client(client: Client) -> str:
     return ", ".join(filter(None, facts))
 
 
-def _connecting(decision: Decision) -> Iterator[Step]:
-    guard = decision.guard
+def _connecting(trace: Trace) -> Iterator[Step]:
+    guard = trace.guard
     for policy in guard.revision.connection_policies:
         if criterion := policy.clients.unmet(guard.client):
             yield _step("connection", policy.name, "missed", f"the client does not match its {criterion}")
         else:
             yield _step("connection", policy.name, "matched", "the client matches its criteria")
             break
-    if decision.refusal and not decision.admitted:
-        yield _step("connection", "", "refused", decision.refusal.reason)
+    if trace.refusal and not trace.admitted:
+        yield _step("connection", "", "refused", trace.refusal.reason)
 
 
 def _walk(guard: Guard, action: Action, space: Space, name: str) -> Iterator[Step]:
@@ -173,9 +173,9 @@ def _sharing(guard: Guard, share: str) -> Iterator[Step]:
         yield _step("policy", "", "note", "without Control, the client can only join a subscription that another holds")
 
 
-def _filter(step: FilterStep, decision: Decision) -> Step:
-    stats, message = step.stats, decision.message
-    refusals = [*decision.audited, *filter(None, [decision.refusal])]
+def _filter(step: FilterStep, trace: Trace) -> Step:
+    stats, message = step.stats, trace.message
+    refusals = [*trace.audited, *filter(None, [trace.refusal])]
     what = f"{step.spec.type}{', negated,' if step.negate else ''}" if step.spec else "it"
     if stats.rejected or stats.failed:
         reason = next((refusal.reason for refusal in refusals if refusal.filter == step.name), step.rejection)
@@ -194,7 +194,7 @@ def _filter(step: FilterStep, decision: Decision) -> Step:
     return _step("filter", step.name, "skipped", reason)
 
 
-def _limits(guard: Guard, route: Route | None) -> Iterator[Step]:
+def _limits(guard: Guard, route: Decision | None) -> Iterator[Step]:
     limits: dict[str, str] = {}
     if route is None:
         if (admitting := guard.connection_policy()) and not guard.revision.audit:
@@ -209,7 +209,7 @@ def _limits(guard: Guard, route: Route | None) -> Iterator[Step]:
     yield from (_step("limit", name, "applies", text) for name, text in limits.items())
 
 
-def route_limits(route: Route) -> dict[str, str]:
+def route_limits(route: Decision) -> dict[str, str]:
     """The limits that a policy puts on a route, by field."""
     limits = {}
     if rate := route.rate_limit:

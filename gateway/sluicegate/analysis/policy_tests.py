@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from time import perf_counter
 
-from sluicegate.analysis.decisions import Decision, decide
 from sluicegate.analysis.explain import granting_policy
 from sluicegate.analysis.revisions import all_faults, parse_tests, revision_of
-from sluicegate.guard.revision import Revision
+from sluicegate.analysis.tracing import Trace, decide
+from sluicegate.engine.revision import Revision
 from sluicegate.policy.policies import MessagingPolicy
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import Fault, InvalidInput
@@ -49,7 +49,7 @@ def run_tests(manifests: Manifests, endpoint: str | None = None) -> Report:
         reached: set[str] = set()
         for test in (test for test, subject in subjects if subject is each):
             report.results += (_run(revision, test, position, reached) for position in range(len(test.spec.cases)))
-        policies = map(str, (*revision.closure.connection_policies, *revision.closure.messaging_policies))
+        policies = map(str, (*revision.bundle.connection_policies, *revision.bundle.messaging_policies))
         if unreached := [policy for policy in policies if policy not in reached]:
             report.unreached[f"{each.namespace}/{each.name}".removeprefix("/")] = unreached
     if not report.results:
@@ -70,25 +70,25 @@ def _subject(manifests: Manifests, test: Resource[PolicyTestSpec], default: str 
 
 def _run(revision: Revision, test: Resource[PolicyTestSpec], position: int, reached: set[str]) -> Result:
     case, started = test.spec.cases[position], perf_counter()
-    decision = decide(revision, case)
-    guard, route = decision.guard, decision.route
-    if decision.admitted and (admitting := guard.connection_policy()):
+    trace = decide(revision, case)
+    guard, route = trace.guard, trace.route
+    if trace.admitted and (admitting := guard.connection_policy()):
         reached.add(f"ConnectionPolicy/{admitting.name}")
     if route and route.policy:
         reached.add(f"MessagingPolicy/{route.policy.name}")
-        sharing = decision.share and guard.grant(Action.RECEIVE, Space.SUBSCRIPTION, decision.share)
+        sharing = trace.share and guard.grant(Action.RECEIVE, Space.SUBSCRIPTION, trace.share)
         if isinstance(sharing, MessagingPolicy):
             reached.add(f"MessagingPolicy/{sharing.name}")
     place = test.fault(("cases", position), "")
-    failure = _failure(case, decision)
-    return Result(test.name, case, decision.verdict, failure, place.file, place.line, perf_counter() - started)
+    failure = _failure(case, trace)
+    return Result(test.name, case, trace.verdict, failure, place.file, place.line, perf_counter() - started)
 
 
-def _failure(case: Case, decision: Decision) -> str:
-    policy, refusal = granting_policy(decision, case), decision.refusal
-    if decision.verdict != case.expect:
+def _failure(case: Case, trace: Trace) -> str:
+    policy, refusal = granting_policy(trace, case), trace.refusal
+    if trace.verdict != case.expect:
         why = refusal.reason if refusal else f"granted by policy {policy}" if policy else "no policy stands in its way"
-        return f"expected {case.expect}, but it is {decision.verdict}: {why}"
+        return f"expected {case.expect}, but it is {trace.verdict}: {why}"
     if case.policy and case.policy != policy:
         return f"expected policy {case.policy}, but {f'policy {policy}' if policy else 'no policy'} grants it"
     if case.filter and refusal and case.filter != refusal.filter:

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from pydantic import ValidationError
 
-from sluicegate.guard.login import Login, Peer, Token
-from sluicegate.guard.revision import Revision
+from sluicegate.engine.login import Login, Peer, Token
+from sluicegate.engine.revision import Revision
 from sluicegate.identity import Client, parse_address
 from sluicegate.resources import explaining
 from sluicegate.resources.endpoint import EndpointSpec

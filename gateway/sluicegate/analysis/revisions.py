@@ -2,9 +2,9 @@
 
 from typing import cast
 
-from sluicegate.guard.closure import gather
-from sluicegate.guard.compiler import validate
-from sluicegate.guard.revision import Revision
+from sluicegate.engine.bundle import gather
+from sluicegate.engine.compiler import validate
+from sluicegate.engine.revision import Revision
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import Fault, InvalidInput
 from sluicegate.resources.manifests import TEST_KIND, Manifests, Resource
@@ -18,10 +18,10 @@ def all_faults(manifests: Manifests) -> list[Fault]:
 
 def revision_of(manifests: Manifests, endpoint: Resource[EndpointSpec]) -> Revision:
     """For manifests without faults. Raises InvalidInput if the endpoint cannot enforce what it lists."""
-    closure = gather(manifests, endpoint)
-    if closure.conflicts:
-        raise InvalidInput(closure.conflicts)
-    return Revision(closure)
+    bundle = gather(manifests, endpoint)
+    if bundle.conflicts:
+        raise InvalidInput(bundle.conflicts)
+    return Revision(bundle)
 
 
 def parse_tests(manifests: Manifests) -> tuple[list[Resource[PolicyTestSpec]], list[Fault]]:

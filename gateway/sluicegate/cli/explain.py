@@ -61,7 +61,7 @@ def explain(
     Example: sluicegate explain examples/air-traffic --action Subscribe --topic Track --client-id west --user west
     """
     from sluicegate.analysis import explain as explaining
-    from sluicegate.guard.compiler import compile_revision
+    from sluicegate.engine.compiler import compile_revision
     from sluicegate.resources.loading import load
 
     fields = {

@@ -47,7 +47,8 @@ def run(
 
     Example: sluicegate run examples/air-traffic
     """
-    from sluicegate.server import addresses, gateway, logs
+    from sluicegate.net import addresses
+    from sluicegate.server import gateway, logs
 
     try:
         admin_address = addresses.parse_host_and_port(admin)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from sluicegate.protocols.mqtt.topic_filters import is_topic_filter
+from sluicegate.dialects.subscriptions import is_topic_filter
 from sluicegate.resources.faults import Fault, InvalidInput, nearest
 from sluicegate.resources.sources import Source
 

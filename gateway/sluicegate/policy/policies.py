@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Final
 
+from sluicegate.dialects.base import Spelling
 from sluicegate.identity import Client
 from sluicegate.policy.criteria import Criteria
 from sluicegate.policy.matching import Matcher
 from sluicegate.policy.patterns import Pattern, Syntax, Unbound, Variable
-from sluicegate.policy.spelling import Spelling
 from sluicegate.resources.policies import ConnectionPolicySpec, MessagingPolicySpec
 from sluicegate.resources.vocabulary import Space
 

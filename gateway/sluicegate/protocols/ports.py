@@ -7,17 +7,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from sluicegate.guard.guard import Gate
-from sluicegate.guard.login import Token
-from sluicegate.guard.routes import Refusal
+from sluicegate.enforcement.dead_letters import Letter
+from sluicegate.enforcement.principal import Gate
+from sluicegate.engine.decisions import Refusal
+from sluicegate.engine.login import Token
 from sluicegate.identity import Client
-from sluicegate.protocols.dead_letters import Letter
-from sluicegate.protocols.state import SessionStore
+from sluicegate.state.records import SessionStore
 
 HANDSHAKE_SECONDS = 10.0  # for a client to log in, the broker's answer included
 
 
-class Wire(Protocol):
+class Transport(Protocol):
     """One byte stream, to a client or to the broker."""
 
     def write(self, data: bytes) -> None: ...
@@ -63,7 +63,7 @@ class Session(Protocol):
     def client_congested(self, congested: bool) -> None:
         """Writes to the client are piling up, or have drained."""
 
-    def broker_opened(self, wire: Wire) -> None: ...
+    def broker_opened(self, wire: Transport) -> None: ...
 
     def from_broker(self, data: bytes) -> None: ...
 

@@ -6,8 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from sluicegate.protocols.link import BaseLink
-from sluicegate.protocols.ports import HANDSHAKE_SECONDS, Wire
+from sluicegate.protocols.context import BaseContext
+from sluicegate.protocols.ports import HANDSHAKE_SECONDS, Transport
 
 LAST_WORDS_SECONDS = 30.0  # for what a departed client left waiting to go on to the broker
 BURST_BYTES = 64 * 2**10  # of waiting messages, between two looks at the client's congestion
@@ -18,24 +18,24 @@ class _Greeting(typing.Protocol):
     def broker_opened(self) -> None: ...
 
 
-_Link = TypeVar("_Link", bound=BaseLink)
+_Link = TypeVar("_Link", bound=BaseContext)
 _Handshake = TypeVar("_Handshake", bound=_Greeting)
 
 
 class BaseSession(ABC, Generic[_Link, _Handshake]):
-    __slots__ = ("_client_gone", "_closed", "_gate", "_handshake", "_link", "_resting")
+    __slots__ = ("_client_gone", "_closed", "_context", "_gate", "_handshake", "_resting")
 
-    def __init__(self, link: _Link, handshake: _Handshake) -> None:
-        self._link, self._gate = link, link.host.gate
+    def __init__(self, context: _Link, handshake: _Handshake) -> None:
+        self._context, self._gate = context, context.host.gate
         self._handshake: _Handshake | None = handshake  # until the client is logged in
         self._closed = self._client_gone = self._resting = False
-        link.set_deadline(HANDSHAKE_SECONDS, self._handshake_timed_out)
+        context.set_deadline(HANDSHAKE_SECONDS, self._handshake_timed_out)
 
-    def broker_opened(self, wire: Wire) -> None:
+    def broker_opened(self, wire: Transport) -> None:
         if self._closed or self._handshake is None:
             wire.close()
             return
-        self._link.broker = wire
+        self._context.broker = wire
         self._run(self._handshake.broker_opened)
 
     def broker_closed(self, reason: str) -> None:
@@ -46,14 +46,14 @@ class BaseSession(ABC, Generic[_Link, _Handshake]):
 
     def _end_with_token(self) -> None:
         """Replace the deadline for the handshake with the expiry of the client's token, if it has one."""
-        token = self._link.login.token
-        self._link.set_deadline(token.expires - time.time() if token else None, self._token_expired)
+        token = self._context.login.token
+        self._context.set_deadline(token.expires - time.time() if token else None, self._token_expired)
 
     def _rest(self) -> None:
         """Let the other connections have their turn."""
         if not self._resting:
             self._resting = True
-            self._link.later(_REST_SECONDS, self._wake)
+            self._context.later(_REST_SECONDS, self._wake)
 
     def _wake(self) -> None:
         self._resting = False

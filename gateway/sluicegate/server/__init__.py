@@ -1,1 +1,1 @@
-"""All of the I/O: listeners, broker links, reloading, state, the admin port and logs."""
+"""Assembles a running gateway from the other packages: start, reload and shutdown."""

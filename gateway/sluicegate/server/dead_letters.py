@@ -1,16 +1,16 @@
 """Getting dead letters to the broker, under the gateway's own login."""
 
-from sluicegate.protocols.dead_letters import Letter
+from sluicegate.enforcement.dead_letters import Letter
+from sluicegate.net.dialer import BrokerError, Dialer
 from sluicegate.protocols.ports import Credentials, SecretError
+from sluicegate.protocols.stomp.broker_client import LoginRefused, StompClient
 from sluicegate.protocols.stomp.flavors import Unsupported
 from sluicegate.resources.broker import Broker
-from sluicegate.server.brokers import BrokerError, Brokers
 from sluicegate.server.mqtt_publisher import MqttPublisher
-from sluicegate.server.stomp_client import LoginRefused, StompClient
 
 
 class DeadLetters:
-    def __init__(self, brokers: Brokers, publisher: MqttPublisher) -> None:
+    def __init__(self, brokers: Dialer, publisher: MqttPublisher) -> None:
         self._brokers, self._publisher = brokers, publisher
         self._stomp: tuple[Broker, Credentials, StompClient] | None = None
 

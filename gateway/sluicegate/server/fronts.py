@@ -5,27 +5,27 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from sluicegate.guard.login import Peer
-from sluicegate.protocols.ports import Host, Session, Wire
+from sluicegate.engine.login import Peer
+from sluicegate.net.transports import ClientTransport
+from sluicegate.protocols.ports import Host, Session, Transport
 from sluicegate.resources.listeners import Listener
 from sluicegate.resources.vocabulary import Protocol
 from sluicegate.server.host import ServerHost
-from sluicegate.server.wires import ClientWire
 
 if TYPE_CHECKING:
-    from sluicegate.server.http.front import HttpFront
+    from sluicegate.protocols.http.server import HttpFront
 
 
 class Fronts:
     def __init__(self, host: ServerHost) -> None:
         self._host = host
-        self._sessions: dict[str, Callable[[Host, Wire, Peer], Session]] = {}
+        self._sessions: dict[str, Callable[[Host, Transport, Peer], Session]] = {}
         self._http: HttpFront | None = None
 
     def prepare(self, listener: Listener) -> None:
         protocol = listener.protocol
         if listener.transport == "WebSocket":
-            import_module("sluicegate.server.websocket")  # now, rather than while its first client waits
+            import_module("sluicegate.net.websocket")  # now, rather than while its first client waits
         if protocol is Protocol.MQTT:
             from sluicegate.protocols.mqtt.session import MqttSession
 
@@ -35,7 +35,7 @@ class Fronts:
 
             self._sessions[protocol] = StompSession
         elif self._http is None:
-            from sluicegate.server.http.front import HttpFront
+            from sluicegate.protocols.http.server import HttpFront
 
             self._http = HttpFront(self._host)
 
@@ -44,12 +44,12 @@ class Fronts:
         if self._http and peer.protocol == Protocol.HTTP:
             return self._http.protocol(peer)
 
-        def accept(wire: Wire, _: asyncio.BaseTransport) -> Session:
+        def accept(wire: Transport, _: asyncio.BaseTransport) -> Session:
             session = self._sessions[peer.protocol](self._host, wire, peer)
-            self._host.register(session, peer.entrance)
+            self._host.register(session, peer.ingress)
             return session
 
-        return ClientWire(accept, self._host.charge)
+        return ClientTransport(accept, self._host.charge)
 
     async def close(self) -> None:
         if self._http:

@@ -15,22 +15,22 @@ from pathlib import Path
 
 import uvloop
 
-from sluicegate.guard.guard import Gate
-from sluicegate.guard.revision import Revision
+from sluicegate.admin.routes import serve_admin
+from sluicegate.admin.status import Status
+from sluicegate.credentials.secrets import Secrets
+from sluicegate.enforcement.principal import Gate
+from sluicegate.engine.revision import Revision
+from sluicegate.net.listeners import Listeners
+from sluicegate.offline.notifications import Notifier
+from sluicegate.offline.sharing import OfflineMembers, end_for_connected
 from sluicegate.resources.faults import Fault, InvalidInput
-from sluicegate.server.admin import serve_admin
 from sluicegate.server.host import ServerHost
-from sluicegate.server.listeners import Listeners
-from sluicegate.server.notifications import Notifier
 from sluicegate.server.reloading import Configuration
-from sluicegate.server.secrets import Secrets
-from sluicegate.server.sharing import AbsentMembers, end_for_connected
-from sluicegate.server.state.database import Database
-from sluicegate.server.state.location import check_option, locate, preload
-from sluicegate.server.state.replica import Replica
-from sluicegate.server.state.store import StateStore
-from sluicegate.server.status import Status
-from sluicegate.server.tasks import Tasks
+from sluicegate.state.database import Database
+from sluicegate.state.location import check_option, locate, preload
+from sluicegate.state.replica import Replica
+from sluicegate.state.store import StateStore
+from sluicegate.tasks import Tasks
 
 DRAIN_SECONDS = 5.0  # for exchanges under way to finish
 _FAREWELL_SECONDS = 0.1  # for the last writes to leave
@@ -127,7 +127,7 @@ class _Gateway:
 
     def _start_chores(self) -> None:
         """Being ready waits for none of them, as most clients need no store."""
-        replica, notifier, members = self._replica, self._notifier, AbsentMembers(self._host, self._store.database)
+        replica, notifier, members = self._replica, self._notifier, OfflineMembers(self._host, self._store.database)
         for chore in (replica.keep_lease, replica.keep_house, notifier.count, notifier.report, members.watch):
             self._chores.start(chore.__qualname__, _persist(chore))
 
@@ -186,7 +186,7 @@ class _Gateway:
             "listeners": ports,
         }
         log.info(event, extra={"fields": fields})
-        for fault in revision.closure.missing[:_MOST_REPORTED_FAULTS]:
+        for fault in revision.bundle.missing[:_MOST_REPORTED_FAULTS]:
             log.warning("missing reference", extra={"fields": {"error": str(fault), "revision": revision.id}})
 
 

@@ -6,24 +6,24 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from sluicegate.guard.guard import Gate
-from sluicegate.guard.login import Entrance, Token
-from sluicegate.guard.routes import Refusal
-from sluicegate.protocols.dead_letters import Letter
+from sluicegate.credentials.keyring import Keyring
+from sluicegate.credentials.secrets import Secrets
+from sluicegate.enforcement.dead_letters import Letter
+from sluicegate.enforcement.principal import Gate
+from sluicegate.engine.decisions import Refusal
+from sluicegate.engine.login import Ingress, Token
+from sluicegate.net import descriptors
+from sluicegate.net.dialer import BrokerError, Dialer
+from sluicegate.net.transports import BrokerTransport
 from sluicegate.protocols.ports import Credentials, Session, Timer
 from sluicegate.resources.faults import Fault
-from sluicegate.server import descriptors
-from sluicegate.server.brokers import BrokerError, Brokers
 from sluicegate.server.dead_letters import DeadLetters
-from sluicegate.server.keyring import Keyring
 from sluicegate.server.mqtt_publisher import MqttPublisher
-from sluicegate.server.secrets import Secrets
-from sluicegate.server.state.store import StateStore
-from sluicegate.server.tasks import Tasks
-from sluicegate.server.wires import BrokerWire
+from sluicegate.state.store import StateStore
+from sluicegate.tasks import Tasks
 
 if TYPE_CHECKING:
-    from sluicegate.server.tokens.verifier import Verifier
+    from sluicegate.credentials.tokens.verifier import Verifier
 
 MOST_STRANGERS = 10_000  # connections that have not yet said who they are; past it the oldest is closed
 MOST_STRANGERS_BYTES = 64 * 2**20  # sent by them all; past it the one that began to send first is closed
@@ -34,7 +34,7 @@ class ServerHost:
     def __init__(self, gate: Gate, secrets: Secrets, sessions: StateStore, tasks: Tasks) -> None:
         self.gate, self.secrets, self.sessions, self.tasks = gate, secrets, sessions, tasks
         self.keyring = Keyring(secrets)
-        self.brokers = Brokers(gate, secrets, self.keyring)
+        self.brokers = Dialer(gate, secrets, self.keyring)
         self.publisher = MqttPublisher(self.brokers)
         self.dead_letters = DeadLetters(self.brokers, self.publisher)
         self.withdrawn_wills: dict[str, Session] = {}
@@ -54,9 +54,9 @@ class ServerHost:
     def __iter__(self) -> Iterator[Session]:
         return iter([*self._strangers, *self._seated])
 
-    def entrance_of(self, session: Session) -> Entrance | None:
+    def ingress_of(self, session: Session) -> Ingress | None:
         door = self._seated.get(session) or self._strangers.get(session)
-        return door if isinstance(door, Entrance) else None
+        return door if isinstance(door, Ingress) else None
 
     def register(self, session: Session, door: object) -> None:
         if len(self._strangers) >= MOST_STRANGERS:
@@ -107,7 +107,7 @@ class ServerHost:
 
     @cached_property
     def _verifier(self) -> "Verifier":
-        from sluicegate.server.tokens.verifier import Verifier
+        from sluicegate.credentials.tokens.verifier import Verifier
 
         return Verifier(self.gate, self.keyring, self.tasks)
 
@@ -136,7 +136,7 @@ class ServerHost:
             session.broker_closed(descriptors.SHORTAGE)
             return
         try:
-            await self.brokers.connect(protocol, lambda: BrokerWire(session))
+            await self.brokers.connect(protocol, lambda: BrokerTransport(session))
         except BrokerError as error:
             session.broker_closed(str(error))
 
@@ -146,5 +146,5 @@ class ServerHost:
         except BrokerError as error:
             done(str(error))
         else:
-            self.gate.ledger.dead_letters += 1
+            self.gate.records.dead_letters += 1
             done("")

@@ -2,19 +2,19 @@
 
 import asyncio
 
+from sluicegate.net.dialer import BrokerError, Dialer
 from sluicegate.protocols.mqtt import codec
+from sluicegate.protocols.mqtt.broker_client import ANSWER_SECONDS, BrokerRefusal, MqttClient, open_client
 from sluicegate.protocols.mqtt.codec import ProtocolError
 from sluicegate.protocols.mqtt.packets import Publish
 from sluicegate.protocols.mqtt.properties import NO_PROPERTIES, Property
 from sluicegate.protocols.ports import SecretError
-from sluicegate.server.brokers import BrokerError, Brokers
-from sluicegate.server.mqtt_client import ANSWER_SECONDS, BrokerRefusal, MqttClient, open_client
 
 
 class MqttPublisher:
     """Connects when there is first something to publish, and again whenever it finds the connection gone."""
 
-    def __init__(self, brokers: Brokers) -> None:
+    def __init__(self, brokers: Dialer) -> None:
         self._brokers = brokers
         self._connection: asyncio.Task[MqttClient] | None = None
         self._broker = brokers.gate.revision.spec.broker

@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Sequence
 from typing import cast
 
-from sluicegate.guard.ledger import Tally
+from sluicegate.enforcement.records import Counters
+from sluicegate.net.dialer import BrokerError, Dialer
 from sluicegate.protocols.mqtt import codec
 from sluicegate.protocols.mqtt.codec import Code, ProtocolError
 from sluicegate.protocols.mqtt.packets import Ack, Connack, Connect, Suback, Subscribe
@@ -12,12 +13,11 @@ from sluicegate.protocols.mqtt.properties import NO_PROPERTIES, Property
 from sluicegate.protocols.mqtt.relay import Relay
 from sluicegate.protocols.ports import SecretError
 from sluicegate.resources.vocabulary import Protocol
-from sluicegate.server.brokers import BrokerError, Brokers
 
 VISIT_SECONDS = 5.0
 
 
-async def unsubscribe_absent(brokers: Brokers, client_id: str, expiry: int, filters: Sequence[str]) -> bool:
+async def unsubscribe_absent(brokers: Dialer, client_id: str, expiry: int, filters: Sequence[str]) -> bool:
     """Leave the session `expiry` seconds to live. False if the broker has no such session. Raises BrokerError."""
     try:
         async with asyncio.timeout(VISIT_SECONDS):
@@ -31,7 +31,7 @@ async def unsubscribe_absent(brokers: Brokers, client_id: str, expiry: int, filt
         raise BrokerError(str(error)) from error
 
 
-async def _visit(brokers: Brokers, client_id: str, expiry: int, filters: Sequence[str]) -> bool:
+async def _visit(brokers: Dialer, client_id: str, expiry: int, filters: Sequence[str]) -> bool:
     login, link = brokers.own_login(), brokers.gate.revision.spec.broker.mqtt
     v5 = link is not None and link.version == "5"
     # Nothing is acknowledged, so the broker keeps what it sends; the narrow window keeps that to one message.
@@ -59,7 +59,7 @@ class _Visitor(asyncio.Protocol):
 
     def __init__(self) -> None:
         self._answers: asyncio.Queue[bytes] = asyncio.Queue()  # an empty one means that the connection has ended
-        self._relay = Relay([], {}, {}, Tally(), self._take)
+        self._relay = Relay([], {}, {}, Counters(), self._take)
 
     async def ask(self, packet: bytes) -> bytes:
         if not self.transport.is_closing():

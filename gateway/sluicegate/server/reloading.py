@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from sluicegate.guard.compiler import compile_revision
-from sluicegate.guard.revision import Revision
+from sluicegate.engine.compiler import compile_revision
+from sluicegate.engine.revision import Revision
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import InvalidInput
 from sluicegate.resources.loading import Source, fingerprint, load_sources, read_sources

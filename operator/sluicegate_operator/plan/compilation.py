@@ -10,7 +10,7 @@ from typing import cast
 
 import orjson
 
-from sluicegate.guard.closure import gather
+from sluicegate.engine.bundle import gather
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.manifests import Manifests, Resource
 from sluicegate.resources.vocabulary import API_VERSION

@@ -6,9 +6,9 @@ from itertools import permutations
 
 import pytest
 
-from sluicegate.guard.routes import Route
-from sluicegate.protocols.mqtt.lanes import Claim
-from sluicegate.protocols.mqtt.link import LONGEST_CACHED_TOPIC, MOST_CACHED_TOPICS, PAUSE_BYTES
+from sluicegate.enforcement.delivery import Claim
+from sluicegate.engine.decisions import Decision
+from sluicegate.protocols.mqtt.context import LONGEST_CACHED_TOPIC, MOST_CACHED_TOPICS, PAUSE_BYTES
 from sluicegate.protocols.mqtt.properties import MOST_USER_PROPERTIES
 from support.engine import played
 from support.manifests import messaging_policy
@@ -109,7 +109,7 @@ def test_a_message_that_cannot_be_judged_is_withheld_without_ending_the_connecti
     game.broker_sends(poison, publish(2))
     assert [packet.id for packet in game.client.take()] == [2]
     assert game.broker.take() == [Packet(Kind.PUBACK, 1)]
-    assert game.host.gate.ledger.delivered.failed == 1
+    assert game.host.gate.records.delivered.failed == 1
 
 
 def test_an_expired_message_makes_room_in_a_full_buffer():
@@ -156,10 +156,10 @@ def test_overlapping_filters_do_not_multiply_what_is_remembered_of_topics():
 
 
 def test_auditing_long_topics_for_a_slow_client_leaves_nothing_behind():
-    game, before = played(OK, mode="Audit").connect(), alive(Route)
+    game, before = played(OK, mode="Audit").connect(), alive(Decision)
     for _ in range(2 * MOST_CACHED_TOPICS):
         game.session.client_congested(True)
         game.broker_sends(publish(0, "n" * (LONGEST_CACHED_TOPIC + 1)))
         game.session.client_congested(False)
         assert game.client.take()
-    assert alive(Route) - before <= MOST_CACHED_TOPICS + 1
+    assert alive(Decision) - before <= MOST_CACHED_TOPICS + 1

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sluicegate.guard.login import Token
+from sluicegate.engine.login import Token
 from sluicegate.protocols.ports import HANDSHAKE_SECONDS, Credentials
 from sluicegate.protocols.stomp.deliveries import PAUSE_BYTES
 from sluicegate.protocols.stomp.subscriber import MOST_RULES, MOST_SUBSCRIPTIONS

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from sluicegate.analysis.check import content, identities, order, patterns
 from sluicegate.analysis.check.findings import Code, Finding
 from sluicegate.analysis.revisions import all_faults, parse_tests
-from sluicegate.guard.closure import Closure, gather
-from sluicegate.guard.revision import Revision
+from sluicegate.engine.bundle import Bundle, gather
+from sluicegate.engine.revision import Revision
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import Fault
 from sluicegate.resources.manifests import Manifests, Resource
@@ -25,17 +25,17 @@ def check(manifests: Manifests, endpoint: str | None = None) -> list[Finding]:
     if not faults:
         endpoints = [manifests.endpoint(endpoint)] if endpoint else list(manifests.all(EndpointSpec))
         closures = [gather(manifests, each) for each in endpoints]
-        faults = [fault for closure in closures for fault in closure.conflicts]
+        faults = [fault for bundle in closures for fault in bundle.conflicts]
     if faults:
         return [Finding(Code.INVALID, fault) for fault in dict.fromkeys(faults)]
 
-    findings = [Finding(Code.MISSING_REFERENCE, fault) for closure in closures for fault in closure.missing]
+    findings = [Finding(Code.MISSING_REFERENCE, fault) for bundle in closures for fault in bundle.missing]
     resources = closures[0].resources if endpoint else manifests.resources
-    for closure in closures:
-        findings += _unaccepted(_in_context(closure), closure.resources)
+    for bundle in closures:
+        findings += _unaccepted(_in_context(bundle), bundle.resources)
     for resource in resources:
         findings += _unaccepted(patterns.warnings(resource), [resource])
-    used = {id(resource) for closure in closures for resource in closure.resources}
+    used = {id(resource) for bundle in closures for resource in bundle.resources}
     for resource in resources:
         if id(resource) not in used and Code.UNUSED not in resource.accepted_warnings:
             lister = "no endpoint, and no policy of one," if resource.kind == "AccessFilter" else "no endpoint"
@@ -52,17 +52,17 @@ def warnings_for(resource: Resource[Model], others: Iterable[Resource[Model]] = 
     manifests = Manifests([resource, *(other for other in others if str(other) != str(resource))])
     findings = _unaccepted(patterns.warnings(resource), [resource])
     for endpoint in manifests.all(EndpointSpec):
-        closure = gather(manifests, endpoint)
-        if not closure.conflicts and any(each is resource for each in closure.resources):
+        bundle = gather(manifests, endpoint)
+        if not bundle.conflicts and any(each is resource for each in bundle.resources):
             about = None if endpoint is resource else resource
-            found = _unaccepted(_in_context(closure, about), closure.resources)
+            found = _unaccepted(_in_context(bundle, about), bundle.resources)
             findings += (each for each in found if about is None or each.fault.resource == str(about))
     return [finding for finding in dict.fromkeys(findings) if finding.severity == "warning"]
 
 
-def _in_context(closure: Closure, about: Resource[Model] | None = None) -> Iterator[Finding]:
+def _in_context(bundle: Bundle, about: Resource[Model] | None = None) -> Iterator[Finding]:
     """`about` allows the costly checks to pass over other resources."""
-    revision = Revision(closure)
+    revision = Revision(bundle)
     yield from order.warnings(revision, about)
     yield from identities.warnings(revision)
     yield from content.warnings(revision)

@@ -6,10 +6,10 @@ from sluicegate.analysis.check.findings import Code, Finding
 from sluicegate.analysis.reasoning.marks import Budget, TooHard, mark
 from sluicegate.analysis.reasoning.names import Alphabet, NameSearch, Region, forms
 from sluicegate.analysis.reasoning.population import variables_of
+from sluicegate.engine.revision import Revision, stage_of
 from sluicegate.filters.chain import Step
 from sluicegate.filters.mime import MimeSet
 from sluicegate.filters.registry import find_type
-from sluicegate.guard.revision import Revision, stage_of
 from sluicegate.policy.policies import MessagingPolicy
 from sluicegate.resources.vocabulary import Action, Space, Stage
 
@@ -17,9 +17,9 @@ _STEPS = 200_000
 
 
 def warnings(revision: Revision) -> Iterator[Finding]:
-    closure = revision.closure
+    bundle = revision.bundle
     open_to: dict[str, list[str]] = {}  # for each of the endpoint's filters, the policies that leave a way around it
-    for resource, policy in zip(closure.messaging_policies, revision.policies, strict=True):
+    for resource, policy in zip(bundle.messaging_policies, revision.policies, strict=True):
         stages = {stage_of(action) for action in policy.spec.actions if action is not Action.CONTROL}
         own, common = (_steps(revision, names, stages) for names in (policy.spec.filters, revision.spec.filters))
         scoped = [step for step in own if step.mime_types]
@@ -44,7 +44,7 @@ def warnings(revision: Revision) -> Iterator[Finding]:
         message = f"under {which}, a message labelled with another type gets past {name}"
         hint = "give those policies contentTypes, or declare the types in topics"
         path = ("filters", revision.spec.filters.index(name))
-        yield Finding(Code.FILTER_BYPASS, closure.endpoint.fault(path, message, hint))
+        yield Finding(Code.FILTER_BYPASS, bundle.endpoint.fault(path, message, hint))
 
 
 def _steps(revision: Revision, names: Sequence[str], stages: set[Stage]) -> list[Step]:

@@ -15,7 +15,7 @@ from sluicegate.analysis.reasoning.population import (
 )
 from sluicegate.analysis.reasoning.search import Question, Reasoner
 from sluicegate.analysis.requests import knows_users, takes_certificates
-from sluicegate.guard.revision import Revision
+from sluicegate.engine.revision import Revision
 from sluicegate.policy.patterns import Variable
 from sluicegate.policy.policies import MessagingPolicy
 from sluicegate.resources.clients import ClientCriteria
@@ -27,13 +27,13 @@ _MOST_CONNECTION_POLICIES = 8  # that are tried for a client that could pick its
 
 
 def warnings(revision: Revision) -> Iterator[Finding]:
-    closure = revision.closure
+    bundle = revision.bundle
     for position, blocked in enumerate(revision.spec.blocked_clients):
-        yield from _unmeetable(revision, closure.endpoint, ("blockedClients", position), blocked)
-    for admitting in closure.connection_policies:
+        yield from _unmeetable(revision, bundle.endpoint, ("blockedClients", position), blocked)
+    for admitting in bundle.connection_policies:
         yield from _unmeetable(revision, admitting, ("clients",), admitting.spec.clients)
     doors = _OpenDoors(revision)
-    for resource, policy in zip(closure.messaging_policies, revision.policies, strict=True):
+    for resource, policy in zip(bundle.messaging_policies, revision.policies, strict=True):
         yield from _unmeetable(revision, resource, ("clients",), policy.spec.clients)
         for variable in variables_of(policy):
             path = (policy.space.value if variable in policy.destination.variables else "except",)
@@ -41,7 +41,7 @@ def warnings(revision: Revision) -> Iterator[Finding]:
         if door := doors.for_policy(policy):
             in_name = CLIENT_ID in variables_of(policy)
             message = (
-                f"it trusts the client ID, which connection policy {door} of {closure.endpoint} lets clients choose"
+                f"it trusts the client ID, which connection policy {door} of {bundle.endpoint} lets clients choose"
             )
             hint = 'tie the ID to an identity, as in clientIDs: ["${UserID}-*"], or go by user or certificate instead'
             where = (policy.space.value,) if in_name else ("clients", "clientIDs")
@@ -97,7 +97,7 @@ def _unmeetable(
         if needed:
             yield from _lacking(revision, resource, (*path, field), variable)
 
-    spec, endpoint = revision.spec, revision.closure.endpoint
+    spec, endpoint = revision.spec, revision.bundle.endpoint
     defined = spec.authentication.groups
     if defined and knows_users(spec) and not spec.authentication.jwt and not takes_certificates(spec):
         for position, text in enumerate(clients.group_ids or ()):
@@ -138,5 +138,5 @@ def _lacking(revision: Revision, resource: Resource[Model], path: FieldPath, var
     else:
         possible, what, hint = tokens, "a token's claim", "add an issuer to authentication.jwt"
     if not possible:
-        message = f"it needs {what}, which {revision.closure.endpoint} cannot establish"
+        message = f"it needs {what}, which {revision.bundle.endpoint} cannot establish"
         yield Finding(Code.NO_IDENTITY, resource.fault(path, message, hint))

@@ -9,8 +9,8 @@ from sluicegate.analysis.reasoning.neighbours import Neighbours
 from sluicegate.analysis.reasoning.population import Demand
 from sluicegate.analysis.reasoning.search import Answer, Question, Reasoner
 from sluicegate.analysis.requests import log_in
-from sluicegate.guard.guard import Gate, Guard
-from sluicegate.guard.revision import Revision, stage_of
+from sluicegate.enforcement.principal import Gate, Guard
+from sluicegate.engine.revision import Revision, stage_of
 from sluicegate.identity import Client
 from sluicegate.policy.policies import MessagingPolicy, Miss
 from sluicegate.resources.manifests import Resource
@@ -21,11 +21,11 @@ _MOST_STAND_INS = 20  # that are tried for one policy
 
 
 def warnings(revision: Revision, about: Resource[Model] | None = None) -> Iterator[Finding]:
-    order, closure = _Order(revision), revision.closure
-    for position, admitting in enumerate(closure.connection_policies):
+    order, bundle = _Order(revision), revision.bundle
+    for position, admitting in enumerate(bundle.connection_policies):
         if about is None or about is admitting:
             yield from _shadow_findings(revision, admitting, {"Connect": order.turn_to_admit(position)}, ())
-    for resource, policy in zip(closure.messaging_policies, revision.policies, strict=True):
+    for resource, policy in zip(bundle.messaging_policies, revision.policies, strict=True):
         if about is not None and about is not resource:
             continue
         actions = dict.fromkeys(policy.spec.actions)
@@ -48,7 +48,7 @@ def warnings(revision: Revision, about: Resource[Model] | None = None) -> Iterat
 def _shadow_findings(
     revision: Revision, resource: Resource[Model], answers: dict[str, Answer], with_terms: Sequence[str]
 ) -> Iterator[Finding]:
-    endpoint = revision.closure.endpoint
+    endpoint = revision.bundle.endpoint
     beaten = {action: answer for action, answer in answers.items() if not answer.example and not answer.undecided}
     winners = list(dict.fromkeys(name for answer in beaten.values() for name in answer.covering))
     if winners and (len(beaten) == len(answers) or any(action in with_terms for action in beaten)):

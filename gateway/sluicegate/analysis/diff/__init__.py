@@ -9,8 +9,8 @@ from sluicegate.analysis.diff.settings import changed_settings
 from sluicegate.analysis.diff.treatment import changed_treatment
 from sluicegate.analysis.reasoning.search import Reasoner
 from sluicegate.analysis.revisions import all_faults, revision_of
-from sluicegate.guard.closure import gather
-from sluicegate.guard.revision import Revision
+from sluicegate.engine.bundle import gather
+from sluicegate.engine.revision import Revision
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import InvalidInput
 from sluicegate.resources.manifests import Manifests, Resource
@@ -64,7 +64,7 @@ def _revisions(manifests: Manifests, wanted: str | None) -> dict[str, Revision]:
 
 def _closed(revision: Revision) -> Revision:
     """Stands in for an endpoint that is not there: the same one, granting nothing."""
-    endpoint = revision.closure.endpoint
+    endpoint = revision.bundle.endpoint
     nothing = {"connection_policies": (), "messaging_policies": (), "mode": Mode.ENFORCE}
     closed = Resource(endpoint.kind, endpoint.name, endpoint.spec.model_copy(update=nothing), endpoint.namespace)
-    return Revision(gather(Manifests(revision.closure.filters), closed))
+    return Revision(gather(Manifests(revision.bundle.filters), closed))

@@ -4,12 +4,12 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from sluicegate.analysis.decisions import decide
 from sluicegate.analysis.diff.report import Entry, request_for
 from sluicegate.analysis.reasoning.population import Demand, involves_groups
 from sluicegate.analysis.reasoning.search import Answer, Question, Reasoner
 from sluicegate.analysis.requests import knows_users
-from sluicegate.guard.revision import Revision
+from sluicegate.analysis.tracing import decide
+from sluicegate.engine.revision import Revision
 from sluicegate.identity import Client
 from sluicegate.policy.criteria import Criteria
 from sluicegate.policy.policies import MessagingPolicy

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
 from sluicegate.analysis.requests import applicant
-from sluicegate.guard.revision import Revision
+from sluicegate.engine.revision import Revision
 from sluicegate.identity import Client
 from sluicegate.resources.policy_test import Request
 from sluicegate.resources.vocabulary import Action, Protocol, Space

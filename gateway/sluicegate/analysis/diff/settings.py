@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from sluicegate.analysis.diff.report import Entry
 from sluicegate.analysis.diff.terms import Terms, change, sieves
-from sluicegate.guard.revision import Revision
+from sluicegate.engine.revision import Revision
 from sluicegate.resources.vocabulary import Stage
 
 _WORKED_OUT = ("connectionPolicies", "messagingPolicies", "blockedClients", "filters", "authentication.groups")

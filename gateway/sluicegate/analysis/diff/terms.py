@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from sluicegate.analysis.explain import route_limits
+from sluicegate.engine.revision import Revision, stage_of
 from sluicegate.filters.mime import MimeSet, essence
-from sluicegate.guard.revision import Revision, stage_of
 from sluicegate.policy.policies import ConnectionPolicy, MessagingPolicy
 from sluicegate.resources.values import format_duration
 from sluicegate.resources.vocabulary import Action, Stage

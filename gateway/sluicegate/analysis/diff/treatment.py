@@ -4,7 +4,6 @@ from bisect import bisect_left
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
-from sluicegate.analysis.decisions import decide
 from sluicegate.analysis.diff.access import sameness
 from sluicegate.analysis.diff.report import Entry, request_for
 from sluicegate.analysis.diff.terms import Terms, connection_terms, policy_terms
@@ -12,8 +11,9 @@ from sluicegate.analysis.reasoning.neighbours import Neighbours, Scope
 from sluicegate.analysis.reasoning.population import Demand
 from sluicegate.analysis.reasoning.search import Question, Reasoner
 from sluicegate.analysis.requests import log_in
-from sluicegate.guard.guard import Gate, Guard
-from sluicegate.guard.revision import Revision
+from sluicegate.analysis.tracing import decide
+from sluicegate.enforcement.principal import Gate, Guard
+from sluicegate.engine.revision import Revision
 from sluicegate.identity import Client
 from sluicegate.policy.policies import MessagingPolicy
 from sluicegate.resources.vocabulary import Action, Space

@@ -1,7 +1,7 @@
 """Is there a request that these policies match and those do not? `diff` and `check` are built on this question.
 
 There are endlessly many clients, so they are taken a kind at a time. A *generic* client has only what some criteria
-demand, with a *mark* for each stretch of text that they leave open. Criteria can only be met by having things, so what
+demand, with a *mark* for each window of text that they leave open. Criteria can only be met by having things, so what
 the engine says a generic client meets, every client of its kind meets. For one such client each pattern is a regular
 language, and an automaton finds a name that lies in some languages and not in others, or shows that there is none.
 

@@ -10,7 +10,7 @@ from itertools import count, product
 from sluicegate.analysis.reasoning.globs import STAR, meet_lists
 from sluicegate.analysis.reasoning.marks import Budget, fill, mark
 from sluicegate.analysis.requests import knows_users
-from sluicegate.guard.revision import Revision
+from sluicegate.engine.revision import Revision
 from sluicegate.identity import Address, Client
 from sluicegate.policy.criteria import Criteria
 from sluicegate.policy.patterns import Pattern, Syntax, Variable
@@ -111,7 +111,7 @@ class Population:
                             yield Generic(Client(*identity, address, *door), ties)
 
     def _addresses(self, specs: Sequence[ClientCriteria]) -> Sequence[Address | None]:
-        """One address from each stretch that the first list allows. The engine weeds out what the others do not."""
+        """One address from each window that the first list allows. The engine weeds out what the others do not."""
         listed = next((spec.addresses for spec in specs if spec.addresses), None)
         if not listed:
             return [None]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sluicegate.analysis.reasoning.marks import has_wild_mark
 from sluicegate.analysis.reasoning.names import Alphabet, Form, Region, forms
 from sluicegate.analysis.reasoning.population import SINGLE_VALUED, variables_of
-from sluicegate.guard.revision import Revision
+from sluicegate.engine.revision import Revision
 from sluicegate.identity import Client
 from sluicegate.policy.matching import Wildcard
 from sluicegate.policy.patterns import Pattern, Variable

@@ -10,7 +10,7 @@ from sluicegate.analysis.reasoning.names import NameSearch
 from sluicegate.analysis.reasoning.population import Demand, Generic, Population
 from sluicegate.analysis.reasoning.regions import Use, alphabet, plainest_name, region, sure_region
 from sluicegate.analysis.requests import log_in
-from sluicegate.guard.revision import Revision
+from sluicegate.engine.revision import Revision
 from sluicegate.identity import Client
 from sluicegate.policy.criteria import identity_keys
 from sluicegate.policy.policies import Miss

@@ -5,7 +5,7 @@ The copies come one after the other. A message that was really published twice c
 it is never taken for a copy, provided that every delivery is noted, those that are withheld too.
 """
 
-from sluicegate.protocols.mqtt.lanes import Claim
+from sluicegate.enforcement.delivery import Claim
 from sluicegate.protocols.mqtt.packets import Publish
 
 NOT_PASSED = -1  # in place of a QoS

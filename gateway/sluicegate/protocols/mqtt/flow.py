@@ -4,7 +4,7 @@ The gateway answers for the messages that it stops, and the receiver for the res
 order of the messages, so each of the gateway's follows the receiver's answer to the message forwarded just before.
 """
 
-from sluicegate.guard.routes import Outcome, Refusal
+from sluicegate.engine.decisions import Outcome, Refusal
 from sluicegate.protocols.mqtt import codec
 from sluicegate.protocols.mqtt.codec import Code, ProtocolError
 from sluicegate.protocols.mqtt.packets import Ack, Publish, bare_ack

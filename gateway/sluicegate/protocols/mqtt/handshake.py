@@ -3,20 +3,20 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from sluicegate.guard.login import Login
-from sluicegate.guard.routes import Outcome, Refusal
-from sluicegate.protocols.login import Entry, log_in
+from sluicegate.enforcement.admission import Entry, log_in
+from sluicegate.enforcement.subscribing import restore
+from sluicegate.enforcement.subscriptions import Subscription
+from sluicegate.engine.decisions import Outcome, Refusal
+from sluicegate.engine.login import Login
 from sluicegate.protocols.mqtt import codec
 from sluicegate.protocols.mqtt.codec import Code, Hangup, ProtocolError
-from sluicegate.protocols.mqtt.grants import restore
-from sluicegate.protocols.mqtt.link import Link
+from sluicegate.protocols.mqtt.context import Context
 from sluicegate.protocols.mqtt.packets import Ack, Connack, Connect, Will
-from sluicegate.protocols.mqtt.parting import judge_will
 from sluicegate.protocols.mqtt.properties import Property, with_numbers
-from sluicegate.protocols.mqtt.subscriptions import Subscription
+from sluicegate.protocols.mqtt.wills import judge_will
 from sluicegate.protocols.ports import Credentials, Session
-from sluicegate.protocols.state import NEVER, SessionRecord, StoreFailure
 from sluicegate.resources.vocabulary import Protocol
+from sluicegate.state.records import NEVER, SessionRecord, StoreFailure
 
 LARGEST_CONNECT = 512 * 2**10  # all of its fields at their longest fit
 MOST_ALIASES = 64
@@ -34,7 +34,7 @@ _OLD_UNAVAILABLE = 3
 
 @dataclass(slots=True)
 class Agreement:
-    """What the handshake settled, beyond what it wrote into the link."""
+    """What the handshake settled, beyond what it wrote into the context."""
 
     client_keep_alive: int
     broker_keep_alive: int
@@ -49,51 +49,53 @@ class Agreement:
 
 
 class Handshake:
-    __slots__ = ("_agreed", "_asked", "_link", "_sent", "_session", "answered", "broker_accepted")
+    __slots__ = ("_agreed", "_asked", "_context", "_sent", "_session", "answered", "broker_accepted")
     _asked: Connect  # as the client sent it
     _sent: Connect  # as the broker gets it
 
-    def __init__(self, link: Link, session: Session, agreed: Callable[[Agreement], None]) -> None:
-        self._link, self._session, self._agreed = link, session, agreed
+    def __init__(self, context: Context, session: Session, agreed: Callable[[Agreement], None]) -> None:
+        self._context, self._session, self._agreed = context, session, agreed
         self.answered = False  # the client has had its CONNACK
         self.broker_accepted = False
-        link.up.limit = min(LARGEST_CONNECT, link.host.gate.revision.spec.limits.max_message_size)
+        context.up.limit = min(LARGEST_CONNECT, context.host.gate.revision.spec.limits.max_message_size)
 
     def from_client(self, packet: bytes) -> None:
-        link = self._link
-        if not link.level and packet[0] == codec.CONNECT:
+        context = self._context
+        if not context.level and packet[0] == codec.CONNECT:
             self._connect(packet)
-        elif link.level and packet[0] == codec.AUTH:
-            link.to_broker.append(packet)  # only under enhanced authentication is the client heard this early
-        elif link.level and packet[0] == codec.DISCONNECT:
+        elif context.level and packet[0] == codec.AUTH:
+            context.to_broker.append(packet)  # only under enhanced authentication is the client heard this early
+        elif context.level and packet[0] == codec.DISCONNECT:
             # Without its properties, which could lengthen the session past what the policy allows.
-            link.to_broker.append(Ack(codec.DISCONNECT, 0, Ack.parse(packet, True).code).encode(True))
+            context.to_broker.append(Ack(codec.DISCONNECT, 0, Ack.parse(packet, True).code).encode(True))
         else:
             raise ProtocolError("the client did not log in first", Code.PROTOCOL_ERROR)
 
     def broker_opened(self) -> None:
-        self._link.to_broker.append(self._sent.encode())
+        self._context.to_broker.append(self._sent.encode())
         if self._is_enhanced():
-            self._link.up.held = False
-            self._link.up.feed(b"")
+            self._context.up.held = False
+            self._context.up.feed(b"")
 
     def from_broker(self, packet: bytes) -> None:
         if packet[0] == codec.CONNACK:
             self._connack(Connack.parse(packet))
         elif packet[0] == codec.AUTH and self._is_enhanced():
-            self._link.to_client.append(packet)
+            self._context.to_client.append(packet)
         else:
             raise ProtocolError("the answer to CONNECT is not CONNACK")
 
     def refuse(self, hangup: Hangup) -> None:
         """Tell the client why it is not let in, as far as its version can."""
-        link = self._link
-        if self.answered or not (link.level or hangup.code == Code.UNSUPPORTED_VERSION):
+        context = self._context
+        if self.answered or not (context.level or hangup.code == Code.UNSUPPORTED_VERSION):
             return
-        if link.client_v5:
-            link.to_client.append(link.for_client(Connack(hangup.code, False, link.reason(hangup.reason, always=True))))
+        if context.client_v5:
+            context.to_client.append(
+                context.for_client(Connack(hangup.code, False, context.reason(hangup.reason, always=True)))
+            )
         elif hangup.code in _OLD_CODES or not isinstance(hangup, ProtocolError):
-            link.to_client.append(Connack(_OLD_CODES.get(hangup.code, _OLD_UNAVAILABLE)).encode(False))
+            context.to_client.append(Connack(_OLD_CODES.get(hangup.code, _OLD_UNAVAILABLE)).encode(False))
 
     def abandon(self) -> None:
         del self._session, self._agreed
@@ -102,62 +104,62 @@ class Handshake:
         return Property.AUTHENTICATION_METHOD in self._asked.properties
 
     def _connect(self, packet: bytes) -> None:
-        link, host = self._link, self._link.host
-        link.up.held = True
+        context, host = self._context, self._context.host
+        context.up.held = True
         try:
             asked = self._asked = Connect.parse(packet)
         except ProtocolError:
-            link.level = Connect.level_of(packet)
-            link.client_v5 = link.level == 5
+            context.level = Connect.level_of(packet)
+            context.client_v5 = context.level == 5
             raise
-        link.level, link.client_v5 = asked.level, asked.level == 5
-        link.client_largest = asked.properties.number(Property.MAXIMUM_PACKET_SIZE, codec.LARGEST_PACKET)
-        link.explains = bool(asked.properties.number(Property.REQUEST_PROBLEM_INFORMATION, 1))
-        link.login = Login(link.login.peer, asked.client_id)
+        context.level, context.client_v5 = asked.level, asked.level == 5
+        context.client_largest = asked.properties.number(Property.MAXIMUM_PACKET_SIZE, codec.LARGEST_PACKET)
+        context.explains = bool(asked.properties.number(Property.REQUEST_PROBLEM_INFORMATION, 1))
+        context.login = Login(context.login.peer, asked.client_id)
 
         broker = host.gate.revision.spec.broker.mqtt
-        link.broker_v5 = broker is not None and broker.version == "5"
-        if link.client_v5 and not link.broker_v5:
+        context.broker_v5 = broker is not None and broker.version == "5"
+        if context.client_v5 and not context.broker_v5:
             raise self._failure(Code.UNSUPPORTED_VERSION, "the broker speaks only MQTT 3.1.1")
-        if not asked.client_id and (link.level == 3 or (link.level == 4 and not asked.clean)):
+        if not asked.client_id and (context.level == 3 or (context.level == 4 and not asked.clean)):
             raise self._failure(Code.BAD_CLIENT_ID, "this kind of session needs a client ID")
         if not host.seat(self._session):
             raise self._failure(Code.QUOTA_EXCEEDED, "the gateway has as many clients as limits.maxConnections allows")
         offered = Credentials(asked.user, asked.password)
-        if entry := log_in(host, link.login.peer, asked.client_id, offered, link.then(self._logged_in)):
+        if entry := log_in(host, context.login.peer, asked.client_id, offered, context.then(self._logged_in)):
             self._logged_in(entry)
 
     def _identify(self, login: Login) -> None:
-        self._link.login, self._link.guard = login, self._link.host.gate.guard(login)
+        self._context.login, self._context.guard = login, self._context.host.gate.guard(login)
 
     def _logged_in(self, entry: Entry | Refusal) -> None:
-        link, asked = self._link, self._asked
+        context, asked = self._context, self._asked
         if isinstance(entry, Refusal):
             raise self._refusal(Code.BAD_CREDENTIALS if entry.outcome is Outcome.DENIED else Code.UNAVAILABLE, entry)
         # Under enhanced authentication the broker checks some other name, so the one in CONNECT proves nothing.
         self._identify(replace(entry.login, name="") if self._is_enhanced() else entry.login)
         will = self._admit()
-        link.will = (asked.will, will.payload) if asked.will and will else None
-        link.session_expiry = link.guard.session_expiry(self._wanted_expiry())
+        context.will = (asked.will, will.payload) if asked.will and will else None
+        context.session_expiry = context.guard.session_expiry(self._wanted_expiry())
 
-        link.delivering.window = window = asked.properties.number(Property.RECEIVE_MAXIMUM, DEFAULT_WINDOW)
-        buffered = link.guard.revision.buffering.first(link.guard.client) is not None
+        context.delivering.window = window = asked.properties.number(Property.RECEIVE_MAXIMUM, DEFAULT_WINDOW)
+        buffered = context.guard.revision.buffering.first(context.guard.client) is not None
         offered = codec.WIDEST_WINDOW if buffered else min(window + _WINDOW_SLACK, codec.WIDEST_WINDOW)
         properties = with_numbers(
             asked.properties,
-            (Property.SESSION_EXPIRY, link.session_expiry),
+            (Property.SESSION_EXPIRY, context.session_expiry),
             (Property.RECEIVE_MAXIMUM, offered),
             (Property.TOPIC_ALIAS_MAXIMUM, 0),  # every delivery is judged by its topic, so each must carry it
             (Property.MAXIMUM_PACKET_SIZE, 0),  # the size that counts is the one after filters
         )
-        level, shown = 5 if link.broker_v5 else 4, entry.for_broker
+        level, shown = 5 if context.broker_v5 else 4, entry.for_broker
         self._sent = Connect(
-            level, link.login.broker_id, asked.clean, asked.keep_alive, properties, will, shown.name, shown.password
+            level, context.login.broker_id, asked.clean, asked.keep_alive, properties, will, shown.name, shown.password
         )
         # The broker would publish the will of the connection that this one takes over, so that one leaves first.
-        if predecessor := link.host.withdrawn_wills.get(link.login.broker_id):
+        if predecessor := context.host.withdrawn_wills.get(context.login.broker_id):
             predecessor.shut_down()
-        link.host.dial(Protocol.MQTT, self._session)
+        context.host.dial(Protocol.MQTT, self._session)
 
     def _wanted_expiry(self) -> int:
         asked = self._asked
@@ -165,59 +167,61 @@ class Handshake:
 
     def _admit(self) -> Will | None:
         """Judge the client and its will, and return the will to hand on."""
-        link, will = self._link, self._asked.will
-        if refusal := link.guard.admit(durable=self._wanted_expiry() > 0):
+        context, will = self._context, self._asked.will
+        if refusal := context.guard.admit(durable=self._wanted_expiry() > 0):
             raise self._refusal(Code.NOT_AUTHORIZED, refusal)
         if will is None:
             return None
-        judged = judge_will(link, will)
+        judged = judge_will(context, will)
         if isinstance(judged, Refusal):
             code = Code.NOT_AUTHORIZED if judged.outcome is Outcome.DENIED else Code.BAD_PAYLOAD
             raise self._refusal(code, judged, will.topic)
         return judged
 
     def _connack(self, connack: Connack) -> None:
-        link = self._link
-        link.up.held = link.down.held = True
+        context = self._context
+        context.up.held = context.down.held = True
         if connack.code:
             self._broker_refused(connack)
             return
         self.broker_accepted = True
         assigned = None if self._asked.client_id else connack.properties.text(Property.ASSIGNED_CLIENT_ID)
-        if assigned or link.guard.revision is not link.host.gate.revision:
-            self._identify(replace(link.login, client_id=assigned or link.login.client_id, assigned=bool(assigned)))
-            link.will_withdrawn = True  # unless it passes again, just as the broker holds it
+        if assigned or context.guard.revision is not context.host.gate.revision:
+            self._identify(
+                replace(context.login, client_id=assigned or context.login.client_id, assigned=bool(assigned))
+            )
+            context.will_withdrawn = True  # unless it passes again, just as the broker holds it
             will = self._admit()
-            link.will_withdrawn = will is not None and link.will is not None and will.payload != link.will[1]
+            context.will_withdrawn = will is not None and context.will is not None and will.payload != context.will[1]
         if connack.session_present:
-            link.host.sessions.load(link.login.broker_id, link.then(self._accept, connack))
+            context.host.sessions.load(context.login.broker_id, context.then(self._accept, connack))
             return
-        if link.login.broker_id:
-            link.host.sessions.forget(link.login.broker_id)
+        if context.login.broker_id:
+            context.host.sessions.forget(context.login.broker_id)
         self._accept(connack, None)
 
     def _broker_refused(self, connack: Connack) -> None:
-        link, will = self._link, self._sent.will
-        if connack.code == Code.QOS_NOT_SUPPORTED and not link.client_v5 and link.broker and will and will.qos:
+        context, will = self._context, self._sent.will
+        if connack.code == Code.QOS_NOT_SUPPORTED and not context.client_v5 and context.broker and will and will.qos:
             # An MQTT 3 client cannot know the broker's Maximum QoS. Directly, its will would be downgraded.
             self._sent = replace(self._sent, will=replace(will, qos=will.qos - 1))
-            link.broker.close()
-            link.broker = None
-            link.down.held = False
-            link.host.dial(Protocol.MQTT, self._session)
+            context.broker.close()
+            context.broker = None
+            context.down.held = False
+            context.host.dial(Protocol.MQTT, self._session)
             return
-        if link.broker_v5 and (connack.code < Code.UNSPECIFIED or connack.code == Code.UNSUPPORTED_VERSION):
+        if context.broker_v5 and (connack.code < Code.UNSPECIFIED or connack.code == Code.UNSUPPORTED_VERSION):
             raise self._failure(
                 Code.UNAVAILABLE, 'the broker does not speak MQTT 5; set broker.mqtt.version to "3.1.1"'
             )
-        if link.client_v5 == link.broker_v5:
-            link.to_client.append(link.for_client(connack))
+        if context.client_v5 == context.broker_v5:
+            context.to_client.append(context.for_client(connack))
             self.answered = True
         reason = f"the broker refused the login with code 0x{connack.code:02x}"
         raise self._refusal(connack.code, Refusal(Outcome.DENIED, reason))
 
     def _accept(self, connack: Connack, record: SessionRecord | StoreFailure | None) -> None:
-        link, terms = self._link, connack.properties
+        context, terms = self._context, connack.properties
         subscriptions = None
         if isinstance(record, SessionRecord):
             try:
@@ -225,38 +229,38 @@ class Handshake:
             except ValueError as error:  # such as a rule whose plugin this gateway lacks
                 record = StoreFailure(str(error))
         if isinstance(record, StoreFailure):
-            link.will_withdrawn = True
+            context.will_withdrawn = True
             raise self._failure(Code.UNAVAILABLE, f"the session's state cannot be read: {record.reason}")
-        link.session_expiry = terms.number(Property.SESSION_EXPIRY, link.session_expiry)
+        context.session_expiry = terms.number(Property.SESSION_EXPIRY, context.session_expiry)
         broker_keep_alive = terms.number(Property.SERVER_KEEP_ALIVE, self._asked.keep_alive)
         agreement = Agreement(
-            client_keep_alive=broker_keep_alive if link.client_v5 else self._asked.keep_alive,
+            client_keep_alive=broker_keep_alive if context.client_v5 else self._asked.keep_alive,
             broker_keep_alive=broker_keep_alive,
             aliases=min(terms.number(Property.TOPIC_ALIAS_MAXIMUM, 0), MOST_ALIASES),
             highest_qos=terms.number(Property.MAXIMUM_QOS, 2),
             broker_largest=terms.number(Property.MAXIMUM_PACKET_SIZE, codec.LARGEST_PACKET),
-            broker_has_identifiers=link.broker_v5 and bool(terms.number(Property.SUBSCRIPTION_IDS_AVAILABLE, 1)),
+            broker_has_identifiers=context.broker_v5 and bool(terms.number(Property.SUBSCRIPTION_IDS_AVAILABLE, 1)),
             broker_has_sharing=bool(terms.number(Property.SHARED_SUBSCRIPTIONS_AVAILABLE, 1)),
             session_present=connack.session_present,
             subscriptions=subscriptions,
             tagged=record is not None and record.tagged,
         )
-        if link.client_v5:
-            largest = min(agreement.broker_largest, link.guard.revision.spec.limits.max_message_size)
+        if context.client_v5:
+            largest = min(agreement.broker_largest, context.guard.revision.spec.limits.max_message_size)
             connack.properties = with_numbers(
                 terms, (Property.MAXIMUM_PACKET_SIZE, largest), (Property.TOPIC_ALIAS_MAXIMUM, agreement.aliases)
             )
-            if link.session_expiry != self._wanted_expiry():
-                connack.properties = connack.properties.replace({Property.SESSION_EXPIRY: link.session_expiry})
+            if context.session_expiry != self._wanted_expiry():
+                connack.properties = connack.properties.replace({Property.SESSION_EXPIRY: context.session_expiry})
         else:
-            link.publishing.window = terms.number(Property.RECEIVE_MAXIMUM, link.publishing.window)
-        connack.session_present &= link.level != 3  # MQTT 3.1 has no such flag
-        link.to_client.append(link.for_client(connack))
+            context.publishing.window = terms.number(Property.RECEIVE_MAXIMUM, context.publishing.window)
+        connack.session_present &= context.level != 3  # MQTT 3.1 has no such flag
+        context.to_client.append(context.for_client(connack))
         self.answered = True
         self._agreed(agreement)
 
     def _refusal(self, code: int, refusal: Refusal, destination: str = "") -> Hangup:
-        self._link.report(refusal, destination)
+        self._context.report(refusal, destination)
         return Hangup(code, refusal.reason)
 
     def _failure(self, code: int, reason: str) -> Hangup:

@@ -3,23 +3,23 @@
 from collections import deque
 from collections.abc import Callable
 
-from sluicegate.guard.guard import over_rate
-from sluicegate.guard.routes import Outcome, Refusal, Route
-from sluicegate.protocols import dead_letters
+from sluicegate.enforcement import dead_letters
+from sluicegate.enforcement.principal import over_rate
+from sluicegate.engine.decisions import Decision, Outcome, Refusal
 from sluicegate.protocols.mqtt import codec
 from sluicegate.protocols.mqtt.codec import Code, Hangup, ProtocolError
-from sluicegate.protocols.mqtt.flow import RETRY
-from sluicegate.protocols.mqtt.handshake import Agreement
-from sluicegate.protocols.mqtt.link import (
+from sluicegate.protocols.mqtt.context import (
     LONGEST_CACHED_TOPIC,
     MOST_CACHED_TOPICS,
     MOST_WAITING_BYTES,
     PAUSE_BYTES,
     WAITING_OVERHEAD,
-    Link,
+    Context,
     message_of,
     outgoing_properties,
 )
+from sluicegate.protocols.mqtt.flow import RETRY
+from sluicegate.protocols.mqtt.handshake import Agreement
 from sluicegate.protocols.mqtt.packets import Ack, Publish, bare_ack, topic_name
 from sluicegate.protocols.mqtt.properties import LONGEST_CACHED_BLOCK, NO_PROPERTIES, Property
 from sluicegate.protocols.mqtt.subscriber import Subscriber
@@ -39,11 +39,11 @@ class Inbound:
         "_aliases",
         "_broker_largest",
         "_burying",
+        "_context",
         "_control",
         "_downgraded",
         "_freeing",
         "_highest_qos",
-        "_link",
         "_routes",
         "_slowed",
         "_subscriber",
@@ -51,21 +51,23 @@ class Inbound:
         "_waiting_bytes",
     )
 
-    def __init__(self, link: Link, terms: Agreement, subscriber: Subscriber, control: Callable[[bytes], None]) -> None:
+    def __init__(
+        self, context: Context, terms: Agreement, subscriber: Subscriber, control: Callable[[bytes], None]
+    ) -> None:
         """`control` takes, each in its turn, the packets that are neither messages nor subscriptions."""
-        self._link, self._subscriber, self._control = link, subscriber, control
+        self._context, self._subscriber, self._control = context, subscriber, control
         self._alias_count, self._broker_largest = terms.aliases, terms.broker_largest
-        self._highest_qos = 2 if link.client_v5 else terms.highest_qos  # an MQTT 5 client was told, and keeps to it
+        self._highest_qos = 2 if context.client_v5 else terms.highest_qos  # an MQTT 5 client was told, and keeps to it
         self._aliases: dict[int, bytes] = {}
-        self._routes: dict[bytes, tuple[str, Route]] = {}
+        self._routes: dict[bytes, tuple[str, Decision]] = {}
         self._downgraded: dict[int, None] = {}  # sent on at QoS 1, for a client that sent QoS 2
         self._freeing: dict[int, int] = {}  # for each identifier, how many of the gateway's own PUBRELs are unanswered
         self._waiting: deque[bytes] | None = None
         self._waiting_bytes = 0
         self._burying = False  # a dead letter is on its way to the broker
         self._slowed: Timer | None = None
-        link.up.usual_properties = NO_PROPERTIES.encoded
-        link.up.largest = terms.broker_largest - 2 * (not link.client_v5) if self._highest_qos else 0
+        context.up.usual_properties = NO_PROPERTIES.encoded
+        context.up.largest = terms.broker_largest - 2 * (not context.client_v5) if self._highest_qos else 0
 
     @property
     def is_idle(self) -> bool:
@@ -77,13 +79,13 @@ class Inbound:
 
     @property
     def is_full(self) -> bool:
-        awaited = self._link.publishing.releasing  # the client's PUBRELs, which free the broker's window
+        awaited = self._context.publishing.releasing  # the client's PUBRELs, which free the broker's window
         return self._waiting_bytes > (MOST_WAITING_BYTES if awaited else PAUSE_BYTES)
 
     def revise(self) -> None:
         self._routes.clear()
-        self._link.up.plain.clear()
-        self._link.up.limit = self._link.guard.revision.spec.limits.max_message_size
+        self._context.up.plain.clear()
+        self._context.up.limit = self._context.guard.revision.spec.limits.max_message_size
         self.stop_slowing()
 
     def stop_slowing(self) -> None:
@@ -98,7 +100,7 @@ class Inbound:
         self._set_room()
 
     def pump(self) -> None:
-        waiting, flow = self._waiting, self._link.publishing
+        waiting, flow = self._waiting, self._context.publishing
         while waiting and not self._is_blocked() and self._handle(waiting[0]):
             packet = waiting.popleft()
             self._waiting_bytes -= len(packet) + WAITING_OVERHEAD
@@ -109,21 +111,21 @@ class Inbound:
 
     def acknowledged(self, packet: bytes) -> None:
         """Take the broker's PUBACK, PUBREC or PUBCOMP."""
-        link, flow = self._link, self._link.publishing
-        ack = Ack.parse(packet, link.broker_v5)
+        context, flow = self._context, self._context.publishing
+        ack = Ack.parse(packet, context.broker_v5)
         if ack.first == codec.PUBCOMP and ack.id in self._freeing:
             if others := self._freeing.pop(ack.id) - 1:
                 self._freeing[ack.id] = others
             return
-        if link.client_v5:
-            flow.acknowledged(ack, packet if len(packet) <= link.client_largest else link.for_client(ack))
+        if context.client_v5:
+            flow.acknowledged(ack, packet if len(packet) <= context.client_largest else context.for_client(ack))
             return
         first, failed = ack.first, ack.code >= Code.UNSPECIFIED and ack.first != codec.PUBCOMP
         if failed:
             denied = ack.code == Code.NOT_AUTHORIZED
             reason = f"the broker refused a message with code 0x{ack.code:02x}"
-            link.guard.report(Action.PUBLISH, "", Refusal(Outcome.DENIED if denied else Outcome.FAILED, reason))
-            if not denied or link.guard.revision.spec.on_refusal == "Disconnect":
+            context.guard.report(Action.PUBLISH, "", Refusal(Outcome.DENIED if denied else Outcome.FAILED, reason))
+            if not denied or context.guard.revision.spec.on_refusal == "Disconnect":
                 raise Hangup(ack.code, reason)
         if first == codec.PUBACK and ack.id in self._downgraded:
             del self._downgraded[ack.id]
@@ -135,26 +137,26 @@ class Inbound:
 
     def released(self, packet: bytes) -> None:
         """Take the client's PUBREL. It frees the broker's window, so it waits for nothing but its own message."""
-        flow = self._link.publishing
-        packet_id = Ack.parse(packet, self._link.client_v5).id
+        flow = self._context.publishing
+        packet_id = Ack.parse(packet, self._context.client_v5).id
         if packet_id in flow.waiting and packet_id not in flow.releasing:
             self.submit(packet)
         else:
             self._release(packet, packet_id)
 
     def _release(self, packet: bytes, packet_id: int) -> None:
-        link = self._link
+        context = self._context
         if self._highest_qos < 2:
-            link.publishing.complete_here(packet_id)
-        if link.publishing.released(packet_id):
-            link.to_broker.append(packet)
+            context.publishing.complete_here(packet_id)
+        if context.publishing.released(packet_id):
+            context.to_broker.append(packet)
         self._set_room()
 
     def _wait(self, packet: bytes) -> None:
-        link = self._link
-        link.unsettled = True
-        if _is_qos_2(packet) and not link.publishing.begin_wait(Publish.parse(packet, False)):
-            link.guard.refuse_message(Action.PUBLISH, "", RETRY)
+        context = self._context
+        context.unsettled = True
+        if _is_qos_2(packet) and not context.publishing.begin_wait(Publish.parse(packet, False)):
+            context.guard.refuse_message(Action.PUBLISH, "", RETRY)
             return
         self._waiting = self._waiting or deque()
         self._waiting.append(packet)
@@ -164,9 +166,9 @@ class Inbound:
         return self._burying or self._slowed is not None or self._subscriber.is_busy
 
     def _set_room(self) -> None:
-        link = self._link
-        link.up.room = link.publishing.room if self.is_idle else 0
-        link.down.ack_size = 0 if self._downgraded else 3 if link.client_v5 else 2
+        context = self._context
+        context.up.room = context.publishing.room if self.is_idle else 0
+        context.down.ack_size = 0 if self._downgraded else 3 if context.client_v5 else 2
 
     def _handle(self, packet: bytes) -> bool:
         """False if the packet has to wait."""
@@ -176,16 +178,16 @@ class Inbound:
         if first in (codec.SUBSCRIBE, codec.UNSUBSCRIBE):
             self._subscriber.request(packet)
         elif first == codec.PUBREL:
-            self._release(packet, Ack.parse(packet, self._link.client_v5).id)
+            self._release(packet, Ack.parse(packet, self._context.client_v5).id)
         else:
             self._control(packet)
         return True
 
     def _publish(self, packet: bytes) -> bool:
-        link, guard, flow = self._link, self._link.guard, self._link.publishing
+        context, guard, flow = self._context, self._context.guard, self._context.publishing
         if not flow.has_room_for(packet[0] & 6):
             return False
-        publish = Publish.parse(packet, link.client_v5)
+        publish = Publish.parse(packet, context.client_v5)
         given = publish.properties
         if given is not NO_PROPERTIES:
             self._check_properties(publish)
@@ -194,8 +196,8 @@ class Inbound:
         topic, route = self._routes.get(publish.topic) or self._find_route(publish.topic)
 
         if route.rate_limit and (wait := guard.throttle(route, topic)):
-            if not link.client_v5:
-                self._slowed = link.later(min(wait, _LONGEST_WAIT), self.stop_slowing)
+            if not context.client_v5:
+                self._slowed = context.later(min(wait, _LONGEST_WAIT), self.stop_slowing)
                 return False
             self._refuse(publish, topic, over_rate(route), Code.QUOTA_EXCEEDED)
             return True
@@ -205,8 +207,8 @@ class Inbound:
             if passed.dead_letter:
                 label = publish.properties.content_type
                 copy = dead_letters.letter(passed.dead_letter, message, label, passed, Stage.PUBLISH, guard.client)
-                self._burying = link.unsettled = True
-                link.host.send_dead_letter(copy, link.then(self._buried, publish, topic, passed))
+                self._burying = context.unsettled = True
+                context.host.send_dead_letter(copy, context.then(self._buried, publish, topic, passed))
             else:
                 self._refuse(publish, topic, passed)
             return True
@@ -217,8 +219,8 @@ class Inbound:
             publish.properties = outgoing_properties(route, publish.properties, passed.content, changed)
         if qos > self._highest_qos:
             publish.lower_qos(self._highest_qos)
-        if changed or publish.properties is not given or link.client_v5 != link.broker_v5:
-            packet = publish.encode(link.broker_v5)
+        if changed or publish.properties is not given or context.client_v5 != context.broker_v5:
+            packet = publish.encode(context.broker_v5)
         if len(packet) > self._broker_largest:
             refusal = Refusal(Outcome.FAILED, "the message is larger than the broker takes", disconnect=True)
             self._refuse(publish, topic, refusal, Code.PACKET_TOO_LARGE)
@@ -227,18 +229,18 @@ class Inbound:
 
     def _is_repeat(self, publish: Publish) -> bool:
         """Answer the repeat of a QoS 2 message, which a broker that lacks QoS 2 would take for a new one."""
-        flow = self._link.publishing
+        flow = self._context.publishing
         if publish.qos == 2 and flow.is_completed_here(publish.id):
             flow.answer(bare_ack(codec.PUBREC, publish.id))
             return True
         return publish.qos == 2 and publish.id in self._downgraded
 
     def _forward(self, publish: Publish, packet: bytes, topic: str, client_qos: int) -> None:
-        link, flow = self._link, self._link.publishing
-        link.to_broker.append(packet)
-        link.up.tally.forwarded += 1
-        if link.guard.revision.reports_absentees:
-            link.host.sessions.note_published(topic)
+        context, flow = self._context, self._context.publishing
+        context.to_broker.append(packet)
+        context.up.counters.forwarded += 1
+        if context.guard.revision.reports_offline:
+            context.host.sessions.note_published(topic)
         if publish.qos:
             flow.forwarded(publish.id)
             if client_qos > publish.qos:
@@ -253,7 +255,7 @@ class Inbound:
             raise ProtocolError("a client's PUBLISH has a subscription identifier", Code.PROTOCOL_ERROR)
         if Property.TOPIC_ALIAS not in properties:
             if len(properties.encoded) <= LONGEST_CACHED_BLOCK:
-                self._link.up.usual_properties = properties.encoded
+                self._context.up.usual_properties = properties.encoded
             return
         alias = properties.number(Property.TOPIC_ALIAS, 0)
         if not 0 < alias <= self._alias_count:
@@ -264,11 +266,11 @@ class Inbound:
             raise ProtocolError(f"topic alias {alias} was never set on this connection", Code.PROTOCOL_ERROR)
         publish.topic, publish.properties = self._aliases[alias], properties.replace({Property.TOPIC_ALIAS: None})
 
-    def _find_route(self, raw_topic: bytes) -> tuple[str, Route]:
+    def _find_route(self, raw_topic: bytes) -> tuple[str, Decision]:
         if not raw_topic:
             raise ProtocolError("a PUBLISH has neither a topic nor an alias", Code.PROTOCOL_ERROR)
-        topic, plain = topic_name(raw_topic), self._link.up.plain
-        route = self._link.guard.route(Action.PUBLISH, Space.TOPIC, topic)
+        topic, plain = topic_name(raw_topic), self._context.up.plain
+        route = self._context.guard.route(Action.PUBLISH, Space.TOPIC, topic)
         if len(raw_topic) <= LONGEST_CACHED_TOPIC:
             if len(self._routes) >= MOST_CACHED_TOPICS:
                 self._routes.clear()
@@ -279,14 +281,16 @@ class Inbound:
         return topic, route
 
     def _refuse(self, publish: Publish, topic: str, refusal: Refusal, code: int | None = None) -> None:
-        link, flow = self._link, self._link.publishing
-        link.guard.refuse_message(Action.PUBLISH, topic, refusal)
+        context, flow = self._context, self._context.publishing
+        context.guard.refuse_message(Action.PUBLISH, topic, refusal)
         code = code or (Code.NOT_AUTHORIZED if refusal.outcome is Outcome.DENIED else Code.BAD_PAYLOAD)
-        if refusal.disconnect or (not link.client_v5 and link.guard.revision.spec.on_refusal == "Disconnect"):
+        if refusal.disconnect or (not context.client_v5 and context.guard.revision.spec.on_refusal == "Disconnect"):
             raise Hangup(code, refusal.reason)
         if publish.qos:
-            flow.answer(link.for_client(Ack(flow.stopped(publish), publish.id, code, link.reason(refusal.reason))))
-        if publish.qos == 2 and publish.duplicate and link.client_v5:
+            flow.answer(
+                context.for_client(Ack(flow.stopped(publish), publish.id, code, context.reason(refusal.reason)))
+            )
+        if publish.qos == 2 and publish.duplicate and context.client_v5:
             self._free(publish.id)
 
     def _free(self, packet_id: int) -> None:
@@ -294,9 +298,9 @@ class Inbound:
 
         The broker would take the next message with that identifier for the old one, and acknowledge it unread.
         """
-        self._link.to_broker.append(bare_ack(codec.PUBREL, packet_id))
+        self._context.to_broker.append(bare_ack(codec.PUBREL, packet_id))
         self._freeing[packet_id] = self._freeing.get(packet_id, 0) + 1
-        self._link.publishing.complete_here(packet_id)
+        self._context.publishing.complete_here(packet_id)
 
     def _buried(self, publish: Publish, topic: str, refusal: Refusal, trouble: str) -> None:
         self._burying = False

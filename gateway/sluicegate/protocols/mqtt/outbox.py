@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from sluicegate.protocols.mqtt.context import WAITING_OVERHEAD
 from sluicegate.protocols.mqtt.flow import Flow
-from sluicegate.protocols.mqtt.link import WAITING_OVERHEAD
 
 
 @dataclass(slots=True, eq=False)

@@ -1,8 +1,8 @@
 """Back pressure: when the gateway stops reading from a client or from its broker."""
 
-from sluicegate.protocols.link import ignore
+from sluicegate.protocols.context import ignore
 from sluicegate.protocols.mqtt import codec
-from sluicegate.protocols.mqtt.link import PAUSE_BYTES, Link
+from sluicegate.protocols.mqtt.context import PAUSE_BYTES, Context
 from sluicegate.protocols.mqtt.relay import Relay
 
 PINGRESP = codec.frame(codec.PINGRESP)
@@ -16,21 +16,21 @@ class Pacing:
         self.broker_congested = self._broker_paused = False
         self.unread = 0  # bytes written to the client since it became congested
 
-    def adjust(self, link: Link, inbound_full: bool, outbound_full: bool) -> bool:
+    def adjust(self, context: Context, inbound_full: bool, outbound_full: bool) -> bool:
         """Pause or resume each wire. True if either is paused."""
         stuck = self.unread > PAUSE_BYTES  # a client that reads nothing must not make the gateway pile up answers
-        pause_client = stuck or self.broker_congested or inbound_full or _is_backed_up(link.up)
-        pause_broker = stuck or outbound_full or _is_backed_up(link.down)
-        if pause_client != link.client_paused:
-            link.client_paused = pause_client
-            link.client.pause_reading() if pause_client else link.client.resume_reading()
-        if pause_broker != self._broker_paused and link.broker:
+        pause_client = stuck or self.broker_congested or inbound_full or _is_backed_up(context.up)
+        pause_broker = stuck or outbound_full or _is_backed_up(context.down)
+        if pause_client != context.client_paused:
+            context.client_paused = pause_client
+            context.client.pause_reading() if pause_client else context.client.resume_reading()
+        if pause_broker != self._broker_paused and context.broker:
             self._broker_paused = pause_broker
-            link.broker.pause_reading() if pause_broker else link.broker.resume_reading()
-        if pause_broker and not link.down.tired and None in link.pings:
+            context.broker.pause_reading() if pause_broker else context.broker.resume_reading()
+        if pause_broker and not context.down.tired and None in context.pings:
             # The broker's answers are stuck behind what is not being read, and for longer than a rest.
-            link.to_client.append(PINGRESP * link.pings.count(None))
-            link.pings = [answered or ignore for answered in link.pings]
+            context.to_client.append(PINGRESP * context.pings.count(None))
+            context.pings = [answered or ignore for answered in context.pings]
         return pause_client or pause_broker
 
 

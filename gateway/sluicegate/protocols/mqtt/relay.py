@@ -4,8 +4,8 @@ from collections.abc import Callable
 from time import perf_counter
 from typing import Final
 
-from sluicegate.guard.ledger import Tally
-from sluicegate.guard.routes import Hits
+from sluicegate.enforcement.records import Counters
+from sluicegate.engine.decisions import Hits
 from sluicegate.protocols.mqtt.codec import LARGEST_PACKET, Code, ProtocolError, varint
 
 TURN_SECONDS: Final = 0.01  # for one connection's careful work, before the others get theirs
@@ -26,6 +26,7 @@ class Relay:
         "answered",
         "careful",
         "careful_publish",
+        "counters",
         "held",
         "largest",
         "limit",
@@ -35,7 +36,6 @@ class Relay:
         "reads_v5",
         "rest",
         "room",
-        "tally",
         "tired",
         "unacknowledged",
         "usual_properties",
@@ -47,13 +47,13 @@ class Relay:
         out: list[bytes],
         unacknowledged: Unacknowledged,
         answered: Unacknowledged,
-        tally: Tally,
+        counters: Counters,
         careful: Callable[[bytes], None],
     ) -> None:
         self.out = out
         self.unacknowledged = unacknowledged  # of the messages that go this way; see `Flow`
         self.answered = answered  # of those that go the other way, whose acknowledgements pass here
-        self.tally = tally
+        self.counters = counters
         self.careful = careful
         self.careful_publish = careful  # the same for a PUBLISH, which can then skip the dispatch
         self.reads_v5 = False
@@ -178,4 +178,4 @@ class Relay:
             # What came before a bad packet is still good.
             if run < at:
                 out.append(data[run:at])
-            self.tally.forwarded += forwarded
+            self.counters.forwarded += forwarded

@@ -9,18 +9,19 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from secrets import token_hex
 
-from sluicegate.guard.routes import Refusal
-from sluicegate.protocols.mqtt import codec, grants
+from sluicegate.dialects.subscriptions import share_name, split_rules
+from sluicegate.enforcement import subscribing as grants
+from sluicegate.enforcement.subscribing import Declined
+from sluicegate.enforcement.subscriptions import MOST_SUBSCRIPTIONS, Subscription, Subscriptions, tag_of
+from sluicegate.engine.decisions import Refusal
+from sluicegate.protocols.mqtt import codec
 from sluicegate.protocols.mqtt.codec import Code, Hangup, ProtocolError
-from sluicegate.protocols.mqtt.grants import Declined
+from sluicegate.protocols.mqtt.context import Context
 from sluicegate.protocols.mqtt.handshake import Agreement
-from sluicegate.protocols.mqtt.link import Link
 from sluicegate.protocols.mqtt.packets import Suback, Subscribe
 from sluicegate.protocols.mqtt.properties import NO_PROPERTIES, Properties, Property
-from sluicegate.protocols.mqtt.subscriptions import MOST_SUBSCRIPTIONS, Subscription, Subscriptions, tag_of
-from sluicegate.protocols.mqtt.topic_filters import share_name, split_rules
-from sluicegate.protocols.state import SessionRecord, StoreFailure
 from sluicegate.resources.vocabulary import Action, Space
+from sluicegate.state.records import SessionRecord, StoreFailure
 
 _RULE_PROPERTY = "filter"
 _QOS_BITS, _RETAIN_HANDLING_BITS, _NO_RETAINED = 0x03, 0x30, 0x20
@@ -42,19 +43,19 @@ class Subscriber:
         "_can_tag",
         "_change",
         "_changed",
+        "_context",
         "_ended_shares",
         "_keep_alive",
-        "_link",
         "_owner",
         "_stale",
         "table",
         "tagged",
     )
 
-    def __init__(self, link: Link, terms: Agreement, changed: Callable[[], None]) -> None:
+    def __init__(self, context: Context, terms: Agreement, changed: Callable[[], None]) -> None:
         """`changed` is called whenever the table has."""
-        self._link, self._changed = link, changed
-        self.table = Subscriptions(link.guard.revision.spelling)
+        self._context, self._changed = context, changed
+        self.table = Subscriptions(context.guard.revision.spelling)
         self._can_tag, self._keep_alive = terms.broker_has_identifiers, terms.broker_keep_alive
         self._can_share, self.tagged = terms.broker_has_sharing, terms.tagged
         self._change: _Change | None = None
@@ -84,7 +85,7 @@ class Subscriber:
 
     def leave(self) -> None:
         if self._owner:
-            self._link.host.sessions.leave(self._key(), self._owner, self._link.session_expiry)
+            self._context.host.sessions.leave(self._key(), self._owner, self._context.session_expiry)
 
     def pump(self) -> None:
         """Follow a reload, if no other change is under way."""
@@ -93,7 +94,7 @@ class Subscriber:
         change, self._stale = _Change(), False
         for old in list(self.table):
             is_ended = old.ended or old.subject.share in self._ended_shares
-            new = None if is_ended else grants.revised(self._link.guard, old)
+            new = None if is_ended else grants.revised(self._context.guard, old)
             if new is not old:
                 change.before[old.key] = self.table.put(old.key, new)
                 self.table.retire(old if old.subject.query is None else replace(old, entries=frozenset()))
@@ -105,8 +106,8 @@ class Subscriber:
 
     def request(self, packet: bytes) -> None:
         """Take the client's SUBSCRIBE or UNSUBSCRIBE."""
-        link = self._link
-        request = Subscribe.parse(packet, link.client_v5, MOST_SUBSCRIPTIONS)
+        context = self._context
+        request = Subscribe.parse(packet, context.client_v5, MOST_SUBSCRIPTIONS)
         change = self._change = _Change(request)
         if request.first == codec.UNSUBSCRIBE:
             for key in self._keys(request):
@@ -117,12 +118,12 @@ class Subscriber:
             return
         rules = [value for name, value in request.properties.user if name == _RULE_PROPERTY]
         identifier = next(iter(request.properties.identifiers), 0)
-        change.wanted = grants.judge_all(link.guard, request.filters, identifier, rules)
+        change.wanted = grants.judge_all(context.guard, request.filters, identifier, rules)
         self._check_creation(change, 0)
 
     def answered(self, packet: bytes) -> None:
         """Take the broker's SUBACK or UNSUBACK."""
-        answer, change = Suback.parse(packet, self._link.broker_v5), self._change
+        answer, change = Suback.parse(packet, self._context.broker_v5), self._change
         sent = change.awaited.pop(answer.id, None) if change else None
         if change is None or sent is None:
             raise ProtocolError("an answer came to a subscription that was never made")
@@ -136,21 +137,21 @@ class Subscriber:
 
     def _check_creation(self, change: _Change, start: int) -> None:
         """A client without Control may only join a shared subscription that some member holds."""
-        link = self._link
+        context = self._context
         for position in range(start, len(change.wanted)):
             wanted = change.wanted[position]
             if isinstance(wanted, Declined) or wanted.subject.share is None or wanted.key in self.table.targets:
                 continue
-            if isinstance(link.guard.grant(Action.CONTROL, Space.SUBSCRIPTION, wanted.subject.share), Refusal):
-                then = link.then(self._creation_known, change, position, wanted.subject.share)
-                link.host.sessions.is_held(wanted.key, then)
+            if isinstance(context.guard.grant(Action.CONTROL, Space.SUBSCRIPTION, wanted.subject.share), Refusal):
+                then = context.then(self._creation_known, change, position, wanted.subject.share)
+                context.host.sessions.is_held(wanted.key, then)
                 return
         self._enter(change)
 
     def _creation_known(self, change: _Change, position: int, name: str, held: bool | StoreFailure) -> None:
         if isinstance(held, StoreFailure):
             change.wanted[position] = _store_failed(held)
-        elif not held and (refusal := self._link.guard.permit(Action.CONTROL, Space.SUBSCRIPTION, name)):
+        elif not held and (refusal := self._context.guard.permit(Action.CONTROL, Space.SUBSCRIPTION, name)):
             reason = f"it does not exist yet, and {refusal.reason}"
             change.wanted[position] = Declined(Code.NOT_AUTHORIZED, replace(refusal, reason=reason))
         self._check_creation(change, position + 1)
@@ -170,10 +171,10 @@ class Subscriber:
             else:
                 change.before.setdefault(wanted.key, old)
         self._changed()
-        if self._link.level == 3 and any(isinstance(wanted, Declined) for wanted in change.wanted):
+        if self._context.level == 3 and any(isinstance(wanted, Declined) for wanted in change.wanted):
             self._answer_subscribe(change)  # which closes the connection, so the broker is told nothing
         if self._is_remembered(change):
-            self._save(self._link.then(self._entered, change))
+            self._save(self._context.then(self._entered, change))
         else:
             self._entered(change, None)
 
@@ -189,7 +190,7 @@ class Subscriber:
         self._answer_subscribe(change)
 
     def _tell_broker(self, change: _Change) -> None:
-        link, request, users = self._link, change.request, self.table.targets
+        context, request, users = self._context, change.request, self.table.targets
         asked = request is not None and request.first == codec.SUBSCRIBE
         subscribe: dict[str, int] = {}  # targets, with their options
         if not self.tagged and self._needs_tags():
@@ -217,7 +218,7 @@ class Subscriber:
             properties = given.replace({Property.SUBSCRIPTION_ID: identifier or None, Property.USER: passed_on})
             packets.append(Subscribe(codec.SUBSCRIBE, next(packet_ids), filters, properties))
         change.awaited = {packet.id: packet for packet in packets}
-        link.to_broker.extend(packet.encode(link.broker_v5) for packet in packets)
+        context.to_broker.extend(packet.encode(context.broker_v5) for packet in packets)
         self._changed()
         if not packets:
             self._finish(change)
@@ -227,11 +228,11 @@ class Subscriber:
         if not self._can_tag or not table.targets:
             return False
         # On an MQTT 5 link overlapping filters bring a copy each, where an MQTT 3 client expects one in all.
-        return not self._link.client_v5 or (table.special > 0 and max(len(table), len(table.targets)) > 1)
+        return not self._context.client_v5 or (table.special > 0 and max(len(table), len(table.targets)) > 1)
 
     def _free_packet_ids(self, preferred: int) -> Iterator[int]:
         """No more of the client's packets go on meanwhile, so any identifier that is not in flight is free."""
-        flow = self._link.publishing
+        flow = self._context.publishing
         if preferred:
             yield preferred
         for packet_id in chain(range(preferred + 1, 0x10000), range(1, preferred)):
@@ -241,7 +242,7 @@ class Subscriber:
 
     def _finish(self, change: _Change) -> None:
         """Undo what the broker refused, store the result, and only then answer."""
-        link, request, undone = self._link, change.request, False
+        context, request, undone = self._context, change.request, False
         for key, old in change.before.items():
             current = self.table.get(key) or old
             codes = [change.codes.get(target, 0) for target in current.targets] if current else []
@@ -256,27 +257,27 @@ class Subscriber:
                 self._save()
             self._answer_subscribe(change)
         elif self._is_remembered(change):
-            self._save(link.then(self._answer_unsubscribe, change))
+            self._save(context.then(self._answer_unsubscribe, change))
         else:
             self._answer_unsubscribe(change, None)
 
     def _answer_subscribe(self, change: _Change) -> None:
-        link, request = self._link, change.request
+        context, request = self._context, change.request
         assert request is not None
         codes, reasons = [], []
         for (text, _), wanted in zip(request.filters, change.wanted, strict=True):
             if isinstance(wanted, Declined):
-                link.guard.report(Action.SUBSCRIBE, text, wanted.refusal)
+                context.guard.report(Action.SUBSCRIBE, text, wanted.refusal)
                 reasons.append(wanted.refusal.reason)
                 codes.append(wanted.code)
                 continue
             qos = wanted.options & _QOS_BITS
             code = min((change.codes.get(target, qos) for target in wanted.targets), default=qos)
             codes.append(code if code >= Code.UNSPECIFIED else min(code, qos))
-        if link.level == 3 and max(codes) >= Code.UNSPECIFIED:
+        if context.level == 3 and max(codes) >= Code.UNSPECIFIED:
             raise Hangup(max(codes), "MQTT 3.1 has no way to refuse a subscription")
-        properties = link.reason("; ".join(dict.fromkeys(reasons))) if reasons else change.properties
-        link.to_client.append(link.for_client(Suback(codec.SUBACK, request.id, bytes(codes), properties)))
+        properties = context.reason("; ".join(dict.fromkeys(reasons))) if reasons else change.properties
+        context.to_client.append(context.for_client(Suback(codec.SUBACK, request.id, bytes(codes), properties)))
         self._change = None
 
     def _answer_unsubscribe(self, change: _Change, _failure: StoreFailure | None) -> None:
@@ -285,30 +286,30 @@ class Subscriber:
             known = {key: Code.SUCCESS if old else Code.NO_SUBSCRIPTION for key, old in change.before.items()}
             codes = bytes(change.codes.get(key, known[key]) for key in self._keys(request))
             answer = Suback(codec.UNSUBACK, request.id, codes, change.properties)
-            self._link.to_client.append(self._link.for_client(answer))
+            self._context.to_client.append(self._context.for_client(answer))
         self._change = None
 
     def _is_remembered(self, change: _Change) -> bool:
         """Of a session that ends with its connection, the store needs to know only the groups."""
-        return any(self._link.session_expiry or share_name(key) for key in change.before)
+        return any(self._context.session_expiry or share_name(key) for key in change.before)
 
     def _save(self, done: Callable[[StoreFailure | None], None] = lambda _: None) -> None:
-        link = self._link
+        context = self._context
         self._owner = self._owner or token_hex(8)
         record = SessionRecord(
             self._key(),
             self._owner,
-            link.login,
-            link.session_expiry,
+            context.login,
+            context.session_expiry,
             self.tagged or self._needs_tags(),
             tuple(subscription.stored() for subscription in self.table),
             self._keep_alive,
-            link.will[0].properties.number(Property.WILL_DELAY, 0) if link.will else 0,
+            context.will[0].properties.number(Property.WILL_DELAY, 0) if context.will else 0,
         )
-        link.host.sessions.save(record, done)
+        context.host.sessions.save(record, done)
 
     def _key(self) -> str:
-        return self._link.login.broker_id or self._owner
+        return self._context.login.broker_id or self._owner
 
     @staticmethod
     def _keys(request: Subscribe) -> list[str]:

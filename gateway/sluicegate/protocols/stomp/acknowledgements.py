@@ -3,7 +3,7 @@
 from itertools import takewhile
 
 from sluicegate.protocols.stomp.codec import Frame, Hangup, ProtocolError, Version, normal
-from sluicegate.protocols.stomp.link import Link
+from sluicegate.protocols.stomp.context import Context
 from sluicegate.protocols.stomp.subscriptions import AckMode, Subscription
 
 MOST_TRANSACTIONS = 256  # open on one connection
@@ -20,11 +20,11 @@ def return_frame(broker_id: str) -> bytes:
 
 
 class Acknowledgements:
-    __slots__ = ("_by_ack_header", "_link", "_owners", "_subscriptions", "count", "forgives", "transactions")
+    __slots__ = ("_by_ack_header", "_context", "_owners", "_subscriptions", "count", "forgives", "transactions")
 
-    def __init__(self, link: Link, subscriptions: dict[str, Subscription]) -> None:
-        self._link, self._subscriptions = link, subscriptions
-        self._by_ack_header = link.version is Version.V1_2
+    def __init__(self, context: Context, subscriptions: dict[str, Subscription]) -> None:
+        self._context, self._subscriptions = context, subscriptions
+        self._by_ack_header = context.version is Version.V1_2
         self._owners: dict[str, Subscription] = {}  # only STOMP 1.2 has ids that are unique on the connection
         self.transactions: dict[str, list[_Settled]] = {}
         self.count = 0  # of messages that are unacknowledged, or acknowledged in an open transaction
@@ -66,7 +66,7 @@ class Acknowledgements:
         if subscription := self._owner(frame, name):
             self._settle(frame, subscription, name)
         elif self.forgives:
-            self._link.receipts.answer(frame)
+            self._context.receipts.answer(frame)
         else:
             raise ProtocolError(f"{frame.command} names no message that waits to be acknowledged")
 
@@ -78,7 +78,7 @@ class Acknowledgements:
             del self.transactions[name]
             self.count -= len(settled)
             if not self.transactions:
-                self._link.uncommitted.clear()
+                self._context.uncommitted.clear()
             if frame.command == "ABORT":
                 self._restore(settled)
         elif name in self.transactions:
@@ -87,7 +87,7 @@ class Acknowledgements:
             raise ProtocolError(f"a connection may have at most {MOST_TRANSACTIONS} open transactions")
         else:
             self.transactions[name] = []
-        self._link.forward(Frame(frame.command, _only(frame, "transaction", "receipt")))
+        self._context.forward(Frame(frame.command, _only(frame, "transaction", "receipt")))
 
     def _owner(self, frame: Frame, name: str) -> Subscription | None:
         if self._by_ack_header:
@@ -97,7 +97,7 @@ class Acknowledgements:
         return next((candidate for candidate in candidates if name in candidate.unacknowledged), None)
 
     def _settle(self, frame: Frame, subscription: Subscription, last: str) -> None:
-        link, options = self._link, _only(frame, "transaction", "requeue")
+        context, options = self._context, _only(frame, "transaction", "requeue")
         transaction = self._transaction(normal(options["transaction"])) if "transaction" in options else None
         earlier = takewhile(last.__ne__, subscription.unacknowledged) if subscription.mode is AckMode.CLIENT else ()
         for name in [*earlier, last]:
@@ -108,11 +108,11 @@ class Acknowledgements:
             else:
                 transaction.append((subscription, name, broker_id))
             if name is last:
-                link.forward(Frame(frame.command, {"id": broker_id} | options | _only(frame, "receipt")))
+                context.forward(Frame(frame.command, {"id": broker_id} | options | _only(frame, "receipt")))
             elif options or frame.command == "NACK":
-                link.to_broker.append(Frame(frame.command, {"id": broker_id} | options).for_broker())
+                context.to_broker.append(Frame(frame.command, {"id": broker_id} | options).for_broker())
             else:
-                link.to_broker.append(ack_frame(broker_id))
+                context.to_broker.append(ack_frame(broker_id))
 
     def _transaction(self, name: str) -> list[_Settled]:
         if name not in self.transactions:
@@ -126,7 +126,7 @@ class Acknowledgements:
             restored.setdefault(subscription, {})[name] = broker_id
         for subscription, names in restored.items():
             if self._subscriptions.get(subscription.id or subscription.broker_id) is not subscription:
-                if self._link.flavor.needs_messages_returned:
+                if self._context.flavor.needs_messages_returned:
                     raise Hangup("the transaction's messages can go back to their queue only if the connection ends")
                 self.forgives = True
                 continue

@@ -2,15 +2,15 @@
 
 import re
 
-from sluicegate.guard.guard import CONNECT
-from sluicegate.guard.login import Login
-from sluicegate.guard.routes import Outcome, Refusal
-from sluicegate.protocols.login import Entry, log_in
+from sluicegate.enforcement.admission import Entry, log_in
+from sluicegate.enforcement.principal import CONNECT
+from sluicegate.engine.decisions import Outcome, Refusal
+from sluicegate.engine.login import Login
 from sluicegate.protocols.ports import Credentials, Session
 from sluicegate.protocols.stomp.codec import Frame, Hangup, ProtocolError, Version, escape
+from sluicegate.protocols.stomp.context import Context
 from sluicegate.protocols.stomp.flavors import Unsupported, flavor_of
 from sluicegate.protocols.stomp.heart_beats import Intervals
-from sluicegate.protocols.stomp.link import Link
 from sluicegate.resources.vocabulary import Protocol
 
 # ActiveMQ trims these from the values of a CONNECT, so " ana" must be judged as "ana".
@@ -33,62 +33,62 @@ def connect_frame(credentials: Credentials, headers: dict[str, str]) -> Frame:
 
 
 class Handshake:
-    __slots__ = ("_asked", "_for_broker", "_link", "_session", "begun", "heart_beats")
+    __slots__ = ("_asked", "_context", "_for_broker", "_session", "begun", "heart_beats")
     _asked: Frame
     _for_broker: bytes
     heart_beats: Intervals  # the client's
 
-    def __init__(self, link: Link, session: Session) -> None:
-        self._link, self._session = link, session
+    def __init__(self, context: Context, session: Session) -> None:
+        self._context, self._session = context, session
         self.begun = False
 
     def from_client(self, frame: Frame) -> None:
-        link, host = self._link, self._link.host
+        context, host = self._context, self._context.host
         if frame.command not in ("CONNECT", "STOMP"):
             raise ProtocolError("the client did not log in first")
         self._asked, self.begun = frame, True
-        link.holds += 1
+        context.holds += 1
         offered = _VERSION_SEPARATOR.split(frame.headers.get("accept-version", Version.V1_0).strip())
         versions = [version for version in Version if version in offered]
         if not versions:
             raise ProtocolError(f"the supported versions of STOMP are {', '.join(Version)}")
-        link.version = link.receipts.version = versions[-1]
-        self.heart_beats = Intervals.parse(None if link.version is Version.V1_0 else frame.get("heart-beat"))
+        context.version = context.receipts.version = versions[-1]
+        self.heart_beats = Intervals.parse(None if context.version is Version.V1_0 else frame.get("heart-beat"))
 
         client_id, name, password = self._value("client-id") or "", self._value("login"), frame.get("passcode")
-        if password and link.version is Version.V1_0:
+        if password and context.version is Version.V1_0:
             password = password.lstrip(" ")
-        link.identify(Login(link.login.peer, client_id))
+        context.identify(Login(context.login.peer, client_id))
         try:
-            link.flavor = flavor_of(link.guard.revision)
+            context.flavor = flavor_of(context.guard.revision)
         except Unsupported as error:
             raise self._failure(str(error)) from None
         if not host.seat(self._session):
             raise self._failure("the gateway has as many clients as limits.maxConnections allows")
         credentials = Credentials(name, None if password is None else password.encode())
-        if entry := log_in(host, link.login.peer, client_id, credentials, link.then(self._logged_in)):
+        if entry := log_in(host, context.login.peer, client_id, credentials, context.then(self._logged_in)):
             self._logged_in(entry)
 
     def broker_opened(self) -> None:
-        self._link.to_broker.append(self._for_broker)
+        self._context.to_broker.append(self._for_broker)
 
     def from_broker(self, frame: Frame) -> Intervals:
         """Take the answer to CONNECT, and return the broker's heart-beats."""
-        link = self._link
+        context = self._context
         if frame.command == "ERROR":
             # The broker's words may name the gateway's own login, which is no business of a token's holder.
-            said = "" if link.login.token else f": {(frame.get('message') or 'no reason given')[:200]}"
-            link.guard.report(CONNECT, "", Refusal(Outcome.DENIED, "the broker refused the login"))
+            said = "" if context.login.token else f": {(frame.get('message') or 'no reason given')[:200]}"
+            context.guard.report(CONNECT, "", Refusal(Outcome.DENIED, "the broker refused the login"))
             raise Hangup(f"the broker refused the login{said}")
         if frame.command != "CONNECTED" or frame.headers.get("version") != Version.V1_2:
             raise self._failure("the broker does not speak STOMP 1.2")
         offered = Intervals.parse(frame.get("heart-beat"))
-        self._admit(link.login)  # by the revision now in force
-        headers = {"version": link.version.value}
-        if link.version is not Version.V1_0:
+        self._admit(context.login)  # by the revision now in force
+        headers = {"version": context.version.value}
+        if context.version is not Version.V1_0:
             headers["heart-beat"] = str(offered)
         headers |= {name: frame.headers[name] for name in ("session", "server") if name in frame.headers}
-        link.to_client.append(Frame("CONNECTED", headers).for_client(Version.V1_0))  # it has no escapes
+        context.to_client.append(Frame("CONNECTED", headers).for_client(Version.V1_0))  # it has no escapes
         return offered
 
     def abandon(self) -> None:
@@ -99,21 +99,25 @@ class Handshake:
         return value and value.strip(_PADDING)
 
     def _logged_in(self, entry: Entry | Refusal) -> None:
-        link = self._link
+        context = self._context
         if isinstance(entry, Refusal):
-            raise link.refusal(CONNECT, "", entry)
+            raise context.refusal(CONNECT, "", entry)
         self._admit(entry.login)
         # No other header goes on: on ActiveMQ they set fields of the connection, its user among them.
-        headers = {"host": self._value("host"), "client-id": link.login.broker_id, "heart-beat": str(self.heart_beats)}
+        headers = {
+            "host": self._value("host"),
+            "client-id": context.login.broker_id,
+            "heart-beat": str(self.heart_beats),
+        }
         given = {name: value for name, value in headers.items() if value}
         self._for_broker = connect_frame(entry.for_broker, given).for_broker()
-        link.host.dial(Protocol.STOMP, self._session)
+        context.host.dial(Protocol.STOMP, self._session)
 
     def _admit(self, login: Login) -> None:
-        link = self._link
-        link.identify(login)
-        if refusal := link.guard.admit():
-            raise link.refusal(CONNECT, "", refusal)
+        context = self._context
+        context.identify(login)
+        if refusal := context.guard.admit():
+            raise context.refusal(CONNECT, "", refusal)
 
     def _failure(self, reason: str) -> Hangup:
-        return self._link.refusal(CONNECT, "", Refusal(Outcome.FAILED, reason))
+        return self._context.refusal(CONNECT, "", Refusal(Outcome.FAILED, reason))

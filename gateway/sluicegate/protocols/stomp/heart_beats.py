@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sluicegate.protocols.ports import Timer
 from sluicegate.protocols.stomp.codec import HEART_BEAT, Hangup, ProtocolError
-from sluicegate.protocols.stomp.link import Link
+from sluicegate.protocols.stomp.context import Context
 
 SHORTEST_INTERVAL = 100  # milliseconds
 _TICKS_AN_INTERVAL = 4
@@ -56,10 +56,10 @@ class Pulse:
 
 
 class HeartBeats:
-    __slots__ = ("_link", "_timer", "broker", "client")
+    __slots__ = ("_context", "_timer", "broker", "client")
 
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, context: Context) -> None:
+        self._context = context
         self._timer: Timer | None = None
         self.client, self.broker = Pulse(), Pulse()
 
@@ -75,11 +75,11 @@ class HeartBeats:
             self._timer.cancel()
 
     def _wait(self, seconds: float) -> None:
-        self._timer = self._link.later(seconds, self._tick, seconds)
+        self._timer = self._context.later(seconds, self._tick, seconds)
 
     def _tick(self, seconds: float) -> None:
-        if not self.client.tick(seconds, self._link.to_client):
+        if not self.client.tick(seconds, self._context.to_client):
             raise Hangup("the client was silent for longer than its heart-beats allow")
-        if not self.broker.tick(seconds, self._link.to_broker):
+        if not self.broker.tick(seconds, self._context.to_broker):
             raise Hangup("the broker was silent for longer than its heart-beats allow")
         self._wait(seconds)

@@ -10,8 +10,8 @@ from functools import cache
 
 from sluicegate.protocols.stomp.acknowledgements import Acknowledgements, ack_frame
 from sluicegate.protocols.stomp.codec import LONGEST_LINE, Version
+from sluicegate.protocols.stomp.context import Context
 from sluicegate.protocols.stomp.deliveries import Deliveries
-from sluicegate.protocols.stomp.link import Link
 from sluicegate.protocols.stomp.sending import Sending
 from sluicegate.protocols.stomp.subscriptions import AckMode
 
@@ -51,24 +51,24 @@ _AUTO = AckMode.AUTO  # looking a member up in its enum is slow
 class Relay:
     """Each method starts at `at`, and returns where the first frame that it left begins."""
 
-    __slots__ = ("_acks", "_deliveries", "_link", "_send_head", "_sending")
+    __slots__ = ("_acks", "_context", "_deliveries", "_send_head", "_sending")
 
-    def __init__(self, link: Link, sending: Sending, deliveries: Deliveries, acks: Acknowledgements) -> None:
-        self._link, self._sending, self._deliveries, self._acks = link, sending, deliveries, acks
+    def __init__(self, context: Context, sending: Sending, deliveries: Deliveries, acks: Acknowledgements) -> None:
+        self._context, self._sending, self._deliveries, self._acks = context, sending, deliveries, acks
         self._send_head = _send_head(sending.watched)
 
     def from_client(self, data: bytes, at: int, limit: int) -> int:
-        if self._link.version is Version.V1_0:
+        if self._context.version is Version.V1_0:
             return at
         return self._acknowledgements(data, at, limit) if data[at] == _A else self._sends(data, at, limit)
 
     def from_broker(self, data: bytes, at: int, limit: int) -> int:
-        if self._link.version is not Version.V1_2:
+        if self._context.version is not Version.V1_2:
             return at
         return self._receipts(data, at) if data[at] == _R else self._messages(data, at, limit)
 
     def _sends(self, data: bytes, at: int, limit: int) -> int:
-        link, match, size, begin = self._link, self._send_head.match, len(data), at
+        context, match, size, begin = self._context, self._send_head.match, len(data), at
         route, last, forwarded = None, None, 0
         while found := match(data, at):
             head, (destination, receipt, length) = found[0], found.groups()
@@ -86,12 +86,12 @@ class Relay:
                     break
             if not alike:
                 break
-            link.receipts.forwarded(None if receipt is None else receipt.decode())
+            context.receipts.forwarded(None if receipt is None else receipt.decode())
             route.hits.count += alike
             forwarded += alike
         if forwarded:
-            link.to_broker.append(data[begin:at])
-            link.host.gate.ledger.published.forwarded += forwarded
+            context.to_broker.append(data[begin:at])
+            context.host.gate.records.published.forwarded += forwarded
         return at
 
     def _acknowledgements(self, data: bytes, at: int, limit: int) -> int:
@@ -99,13 +99,13 @@ class Relay:
         while (frame := match(data, at, at + limit)) and settle(frame[1].decode()):
             at = frame.end()
         if at > begin:
-            self._link.to_broker.append(data[begin:at])
-            self._link.receipts.forwarded(None)
+            self._context.to_broker.append(data[begin:at])
+            self._context.receipts.forwarded(None)
         return at
 
     def _messages(self, data: bytes, at: int, limit: int) -> int:
-        link, deliveries, match, size = self._link, self._deliveries, _MESSAGE_HEAD.match, len(data)
-        out, lane, last_id, last_destination, forwarded = link.to_client, None, None, None, 0
+        context, deliveries, match, size = self._context, self._deliveries, _MESSAGE_HEAD.match, len(data)
+        out, lane, last_id, last_destination, forwarded = context.to_client, None, None, None, 0
         run = at  # data[run:at] is to be forwarded as it is
         while head := match(data, at):
             own_id, destination, ack, message_id, length = head.groups()
@@ -123,7 +123,7 @@ class Relay:
                     begins, ends = head.span(_ACK_GROUP)
                     out.append(data[run : begins - len("\nack:")])
                     run = ends
-                    link.to_broker.append(ack_frame(ack.decode()))
+                    context.to_broker.append(ack_frame(ack.decode()))
                 elif deliveries.has_room(subscription):
                     self._acks.expect(subscription, ack.decode(), message_id.decode())
                 else:
@@ -135,11 +135,11 @@ class Relay:
                 at += 1
         if forwarded:
             out.append(data[run:at])
-            link.host.gate.ledger.delivered.forwarded += forwarded
+            context.host.gate.records.delivered.forwarded += forwarded
         return at
 
     def _receipts(self, data: bytes, at: int) -> int:
-        match, pass_on, size = _RECEIPT.match, self._link.receipts.pass_on_next, len(data)
+        match, pass_on, size = _RECEIPT.match, self._context.receipts.pass_on_next, len(data)
         while (frame := match(data, at)) and pass_on(frame[1].decode(), frame[0]):
             at = frame.end()
             if at < size and data[at] == _LINE_FEED:

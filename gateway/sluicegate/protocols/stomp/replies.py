@@ -1,8 +1,8 @@
 """Temporary destinations. No policy names them: a client may use its own, and those that it was asked to reply to."""
 
+from sluicegate.engine.decisions import Decision, Outcome, Refusal
+from sluicegate.engine.revision import Revision, stage_of
 from sluicegate.filters.chain import missing_step
-from sluicegate.guard.revision import Revision, stage_of
-from sluicegate.guard.routes import Outcome, Refusal, Route
 from sluicegate.protocols.stomp.codec import normal
 from sluicegate.resources.vocabulary import Action
 
@@ -32,8 +32,8 @@ class ReplyAddresses:
                 del addresses[next(iter(addresses))]
 
 
-def temporary_route(revision: Revision, action: Action) -> Route:
+def temporary_route(revision: Revision, action: Action) -> Decision:
     """With no policy, only the endpoint's own filters apply."""
     listed = [revision.filters.get(name) or missing_step(name) for name in revision.spec.filters]
     steps = tuple(step for step in listed if stage_of(action) in step.stages)
-    return Route(action, None, steps=steps, plain=not steps)
+    return Decision(action, None, steps=steps, plain=not steps)

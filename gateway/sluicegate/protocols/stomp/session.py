@@ -4,16 +4,16 @@ import logging
 from collections.abc import Callable
 from time import perf_counter
 
-from sluicegate.guard.guard import CONNECT
-from sluicegate.guard.login import Peer
-from sluicegate.guard.routes import Outcome, Refusal
-from sluicegate.protocols.ports import HANDSHAKE_SECONDS, Description, Host, Timer, Wire
+from sluicegate.enforcement.principal import CONNECT
+from sluicegate.engine.decisions import Outcome, Refusal
+from sluicegate.engine.login import Peer
+from sluicegate.protocols.ports import HANDSHAKE_SECONDS, Description, Host, Timer, Transport
 from sluicegate.protocols.session import BURST_BYTES, LAST_WORDS_SECONDS, BaseSession
 from sluicegate.protocols.stomp.codec import LARGEST_HEAD, Frame, Hangup, ProtocolError, Reader, Version, escape, normal
+from sluicegate.protocols.stomp.context import Context
 from sluicegate.protocols.stomp.flavors import FLAVORS
 from sluicegate.protocols.stomp.handshake import Handshake
 from sluicegate.protocols.stomp.heart_beats import HeartBeats, Intervals, Pulse
-from sluicegate.protocols.stomp.link import Link
 from sluicegate.protocols.stomp.receipts import MOST_DUE_BYTES
 from sluicegate.protocols.stomp.relay import Relay
 from sluicegate.protocols.stomp.sending import Sending
@@ -36,7 +36,7 @@ class _Over(Hangup):
         super().__init__("")
 
 
-class StompSession(BaseSession[Link, Handshake]):
+class StompSession(BaseSession[Context, Handshake]):
     __slots__ = (
         "_beats",
         "_broker_congested",
@@ -54,13 +54,13 @@ class StompSession(BaseSession[Link, Handshake]):
     _sending: Sending
     _subscriber: Subscriber
 
-    def __init__(self, host: Host, client: Wire, peer: Peer) -> None:
-        link = Link(host, client, peer, self._run)
-        super().__init__(link, Handshake(link, self))
+    def __init__(self, host: Host, client: Transport, peer: Peer) -> None:
+        context = Context(host, client, peer, self._run)
+        super().__init__(context, Handshake(context, self))
         self._up = Reader(from_client=True, limit=min(LARGEST_HEAD, host.gate.revision.spec.limits.max_message_size))
         self._down = Reader(from_client=False)
         self._handlers: dict[str, Callable[[Frame], None]] = {}
-        self._beats = HeartBeats(link)
+        self._beats = HeartBeats(context)
         self._last_words: Timer | None = None
         self._ending: Hangup | None = None  # it takes effect when no receipt is due
         self._farewell: Frame | None = None  # the client's DISCONNECT, which waits likewise
@@ -84,12 +84,14 @@ class StompSession(BaseSession[Link, Handshake]):
         if not (self._client_gone or self._closed):
             # Its last frames may be slowed for long, and meanwhile the broker would keep messages for it.
             subscribed = self._handshake is None and self._subscriber.table
-            self._last_words = self._link.later(_PARTING_SECONDS if subscribed else LAST_WORDS_SECONDS, self._give_up)
-        self._client_gone, self._link.delivering = True, False
+            self._last_words = self._context.later(
+                _PARTING_SECONDS if subscribed else LAST_WORDS_SECONDS, self._give_up
+            )
+        self._client_gone, self._context.delivering = True, False
         self._run()
 
     def client_congested(self, congested: bool) -> None:
-        self._link.client_congested, self._unread = congested, 0
+        self._context.client_congested, self._unread = congested, 0
         if not congested:
             self._run()
 
@@ -105,8 +107,8 @@ class StompSession(BaseSession[Link, Handshake]):
     def is_settled(self) -> bool:
         if self._handshake:
             return not self._handshake.begun
-        link, acks = self._link, self._subscriber.acks
-        waiting = link.holds or link.receipts.due or self._up.buffered or self._subscriber.deliveries.burials
+        context, acks = self._context, self._subscriber.acks
+        waiting = context.holds or context.receipts.due or self._up.buffered or self._subscriber.deliveries.burials
         return not (waiting or acks.count or acks.transactions)
 
     def shut_down(self) -> None:
@@ -116,12 +118,14 @@ class StompSession(BaseSession[Link, Handshake]):
         if self._handshake:
             return None
         subscriptions = self._subscriber.table.values()
-        return Description(self._link.guard.client, {found.destination: found.rules.texts for found in subscriptions})
+        return Description(
+            self._context.guard.client, {found.destination: found.rules.texts for found in subscriptions}
+        )
 
     # Moving things on
 
     def _run(self, step: Callable[..., None] | None = None, *arguments: object) -> None:
-        if self._link.guard.revision is not self._gate.revision and not (self._handshake or self._closed):
+        if self._context.guard.revision is not self._gate.revision and not (self._handshake or self._closed):
             try:
                 self._follow_revision()
             except Exception as error:
@@ -135,14 +139,14 @@ class StompSession(BaseSession[Link, Handshake]):
                 turn_ends = perf_counter() + _TURN_SECONDS
                 if self._down.buffered:
                     self._read_broker(turn_ends)
-                if self._up.buffered and not self._link.holds:
+                if self._up.buffered and not self._context.holds:
                     self._read_client(turn_ends)
             self._settle()
         except Exception as error:
             self._fail(error)
 
     def _read_client(self, turn_ends: float) -> None:
-        link, handlers = self._link, self._handlers
+        context, handlers = self._context, self._handlers
         for frame in self._up.frames():
             try:
                 if frame.body and frame.command != "SEND":
@@ -151,7 +155,7 @@ class StompSession(BaseSession[Link, Handshake]):
             except Hangup as hangup:
                 hangup.receipt = frame.headers.get("receipt")
                 raise
-            if link.holds:
+            if context.holds:
                 return
             if perf_counter() > turn_ends:
                 self._rest()
@@ -165,7 +169,7 @@ class StompSession(BaseSession[Link, Handshake]):
                 elif frame.command == "MESSAGE":
                     self._subscriber.deliveries.deliver(frame)
                 elif frame.command == "RECEIPT":
-                    self._link.receipts.received(frame)
+                    self._context.receipts.received(frame)
                 else:
                     self._broker_objects(frame)
                 if perf_counter() > turn_ends:
@@ -177,43 +181,43 @@ class StompSession(BaseSession[Link, Handshake]):
             raise _Over from None
 
     def _settle(self) -> None:
-        link, beats = self._link, self._beats
+        context, beats = self._context, self._beats
         deliveries = None if self._handshake else self._subscriber.deliveries
         while deliveries and deliveries.pump(BURST_BYTES):
             self._flush()
-        if self._client_gone and not (link.holds or self._resting or self._ending):
+        if self._client_gone and not (context.holds or self._resting or self._ending):
             raise _Over
-        if self._ending and not (link.receipts.due or (deliveries and deliveries.burials)):
+        if self._ending and not (context.receipts.due or (deliveries and deliveries.burials)):
             farewell, self._farewell = self._farewell, None
             if farewell:
-                link.forward(farewell)
-            if not link.receipts.due:
+                context.forward(farewell)
+            if not context.receipts.due:
                 self._end(self._ending)
                 return
         self._flush()
 
-        held = (link.holds or self._resting) and self._up.buffered > _MOST_HELD_BYTES and not self._ending
-        owed = self._unread > _MOST_UNREAD_BYTES or link.receipts.due_bytes > MOST_DUE_BYTES
-        _throttle(link.client, beats.client, bool(held or owed or self._broker_congested))
-        if deliveries and link.broker:
+        held = (context.holds or self._resting) and self._up.buffered > _MOST_HELD_BYTES and not self._ending
+        owed = self._unread > _MOST_UNREAD_BYTES or context.receipts.due_bytes > MOST_DUE_BYTES
+        _throttle(context.client, beats.client, bool(held or owed or self._broker_congested))
+        if deliveries and context.broker:
             behind = self._resting and self._down.buffered > _MOST_HELD_BYTES
-            _throttle(link.broker, beats.broker, behind or (deliveries.is_full and not self._ending))
+            _throttle(context.broker, beats.broker, behind or (deliveries.is_full and not self._ending))
 
     def _flush(self) -> None:
         # The client's turn comes first: no message is acknowledged before it has been handed on.
-        link = self._link
-        if link.to_client:
-            data = b"".join(link.to_client)
-            link.to_client.clear()
+        context = self._context
+        if context.to_client:
+            data = b"".join(context.to_client)
+            context.to_client.clear()
             self._beats.client.wrote = True
-            if link.client_congested:
+            if context.client_congested:
                 self._unread += len(data)
-            link.client.write(data)
-        if link.to_broker and link.broker:
-            data = b"".join(link.to_broker)
-            link.to_broker.clear()
+            context.client.write(data)
+        if context.to_broker and context.broker:
+            data = b"".join(context.to_broker)
+            context.to_broker.clear()
             self._beats.broker.wrote = True
-            link.broker.write(data)
+            context.broker.write(data)
 
     # Beginning, and following reloads
 
@@ -223,8 +227,8 @@ class StompSession(BaseSession[Link, Handshake]):
         self._handshake.from_client(frame)
 
     def _establish(self, client: Intervals, broker: Intervals) -> None:
-        link, self._handshake = self._link, None
-        self._sending, self._subscriber = Sending(link), Subscriber(link)
+        context, self._handshake = self._context, None
+        self._sending, self._subscriber = Sending(context), Subscriber(context)
         acks = self._subscriber.acks
         self._handlers = {
             "SEND": self._sending.send,
@@ -234,26 +238,26 @@ class StompSession(BaseSession[Link, Handshake]):
             **dict.fromkeys(("ACK", "NACK"), acks.settle),
             **dict.fromkeys(("BEGIN", "COMMIT", "ABORT"), acks.transact),
         }
-        relay = Relay(link, self._sending, self._subscriber.deliveries, acks)
+        relay = Relay(context, self._sending, self._subscriber.deliveries, acks)
         self._up.relay, self._down.relay = relay.from_client, relay.from_broker
-        self._gate.ledger.connections[Protocol.STOMP, True] += 1
-        self._up.version = link.version
+        self._gate.records.connections[Protocol.STOMP, True] += 1
+        self._up.version = context.version
         self._beats.start(client, broker)
         self._end_with_token()
-        link.holds -= 1
+        context.holds -= 1
         self._follow_revision()
 
     def _follow_revision(self) -> None:
-        link = self._link
-        link.identify(link.login)
-        guard, spec = link.guard, link.guard.revision.spec
+        context = self._context
+        context.identify(context.login)
+        guard, spec = context.guard, context.guard.revision.spec
         if self._ending:
             return
         if refusal := guard.admit(durable=any(found.plan.durable for found in self._subscriber.table.values())):
-            raise link.refusal(CONNECT, "", refusal)
-        if FLAVORS.get(spec.broker.flavor) is not link.flavor:
-            raise link.refusal(CONNECT, "", Refusal(Outcome.FAILED, "the endpoint now has another flavor of broker"))
-        self._up.limit = min(spec.limits.max_message_size, link.flavor.largest_frame)
+            raise context.refusal(CONNECT, "", refusal)
+        if FLAVORS.get(spec.broker.flavor) is not context.flavor:
+            raise context.refusal(CONNECT, "", Refusal(Outcome.FAILED, "the endpoint now has another flavor of broker"))
+        self._up.limit = min(spec.limits.max_message_size, context.flavor.largest_frame)
         self._sending.revise()
         self._subscriber.revise()
 
@@ -265,7 +269,7 @@ class StompSession(BaseSession[Link, Handshake]):
         self._lose_broker(f"the login took more than {HANDSHAKE_SECONDS:.0f} s")
 
     def _token_expired(self) -> None:
-        raise self._link.refusal(CONNECT, "", Refusal(Outcome.DENIED, "the token has expired"))
+        raise self._context.refusal(CONNECT, "", Refusal(Outcome.DENIED, "the token has expired"))
 
     def _disconnect(self, frame: Frame) -> None:
         # RabbitMQ would close without the receipts that it still owes.
@@ -276,22 +280,22 @@ class StompSession(BaseSession[Link, Handshake]):
 
     def _broker_objects(self, frame: Frame) -> None:
         """Pass on the broker's ERROR, after which the standard wants the connection closed."""
-        link = self._link
+        context = self._context
         if frame.command != "ERROR":
             raise ProtocolError(f"{frame.command} came out of turn")
-        if (missed := link.flavor.straggler(frame)) is not None:
+        if (missed := context.flavor.straggler(frame)) is not None:
             subscription = self._subscriber.deliveries.at_broker.get(missed)
             if not (subscription and subscription.awaits_acks):
                 return  # otherwise only the end of the connection gives the message back
-        if link.receipts.is_own(frame.headers.get("receipt-id")):
+        if context.receipts.is_own(frame.headers.get("receipt-id")):
             frame = Frame(frame.command, {k: v for k, v in frame.headers.items() if k != "receipt-id"}, frame.body)
-        link.to_client.append(frame.for_client(link.version))
+        context.to_client.append(frame.for_client(context.version))
         self._report("the broker sent an ERROR frame")  # whose words may quote a message
         self._end(_Over())
         raise _Over
 
     def _lose_broker(self, reason: str) -> None:
-        self._link.delivering = False
+        self._context.delivering = False
         self._read_broker(float("inf"))  # its last words
         if self._handshake:
             self._report(f"the broker is unavailable: {reason}")
@@ -299,13 +303,13 @@ class StompSession(BaseSession[Link, Handshake]):
         raise _Over
 
     def _report(self, reason: str) -> None:
-        self._link.guard.report(CONNECT, "", Refusal(Outcome.FAILED, reason))
+        self._context.guard.report(CONNECT, "", Refusal(Outcome.FAILED, reason))
 
     def _fail(self, error: Exception) -> None:
         if self._closed:
             return
         if isinstance(error, ProtocolError):
-            self._gate.ledger.protocol_errors[Protocol.STOMP] += 1
+            self._gate.records.protocol_errors[Protocol.STOMP] += 1
             self._report(error.reason)
         if not isinstance(error, Hangup):
             log.error("a session failed", exc_info=error)
@@ -318,10 +322,10 @@ class StompSession(BaseSession[Link, Handshake]):
 
     def _wind_down(self, hangup: Hangup) -> None:
         """Take and deliver nothing more, but let the client have the receipts for what went through."""
-        self._ending, self._link.ending, self._link.delivering = hangup, True, False
-        self._link.holds += 1
+        self._ending, self._context.ending, self._context.delivering = hangup, True, False
+        self._context.holds += 1
         self._beats.stop()
-        self._link.set_deadline(_PARTING_SECONDS, self._give_up)
+        self._context.set_deadline(_PARTING_SECONDS, self._give_up)
 
     def _give_up(self) -> None:
         raise Hangup("not all frames were dealt with in time")
@@ -329,29 +333,29 @@ class StompSession(BaseSession[Link, Handshake]):
     def _end(self, hangup: Hangup) -> None:
         if self._closed:
             return
-        link, self._closed = self._link, True
+        context, self._closed = self._context, True
         if not isinstance(hangup, _Over):
-            link.to_client.append(
-                _error_frame(hangup, in_handshake=self._handshake is not None).for_client(link.version)
+            context.to_client.append(
+                _error_frame(hangup, in_handshake=self._handshake is not None).for_client(context.version)
             )
         if self._handshake:
-            self._gate.ledger.connections[Protocol.STOMP, False] += self._handshake.begun
+            self._gate.records.connections[Protocol.STOMP, False] += self._handshake.begun
         else:
             self._subscriber.leave()
         self._flush()
         self._beats.stop()
         if self._last_words:
             self._last_words.cancel()
-        link.close()
-        link.host.release(self)
+        context.close()
+        context.host.release(self)
         # Break the cycles, so that the memory comes back now and the garbage collector has little to do.
         self._handlers, self._ending = {}, _Over()
-        link.receipts.abandon()
+        context.receipts.abandon()
         if self._handshake:
             self._handshake.abandon()
 
 
-def _throttle(wire: Wire, pulse: Pulse, pause: bool) -> None:
+def _throttle(wire: Transport, pulse: Pulse, pause: bool) -> None:
     if pause != pulse.paused:
         pulse.paused = pause
         wire.pause_reading() if pause else wire.resume_reading()

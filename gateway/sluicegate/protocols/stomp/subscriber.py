@@ -8,16 +8,16 @@ from dataclasses import replace
 from functools import partial
 from secrets import token_hex
 
-from sluicegate.guard.login import RESERVED_ID_PREFIX
-from sluicegate.guard.routes import Outcome, Refusal
-from sluicegate.protocols.state import SessionRecord, StoredSubscription, StoreFailure
+from sluicegate.dialects.stomp import whole_number
+from sluicegate.engine.decisions import Outcome, Refusal
+from sluicegate.engine.login import RESERVED_ID_PREFIX
 from sluicegate.protocols.stomp.acknowledgements import Acknowledgements, return_frame
 from sluicegate.protocols.stomp.codec import Frame, Hangup, ProtocolError, Version, normal
+from sluicegate.protocols.stomp.context import Context
 from sluicegate.protocols.stomp.deliveries import Deliveries
-from sluicegate.protocols.stomp.flavors.base import whole_number
-from sluicegate.protocols.stomp.link import Link
 from sluicegate.protocols.stomp.subscriptions import MOST_UNACKNOWLEDGED, AckMode, State, Subscription, judge
 from sluicegate.resources.vocabulary import Action, Space
+from sluicegate.state.records import SessionRecord, StoredSubscription, StoreFailure
 
 MOST_SUBSCRIPTIONS = 1000  # on one connection
 MOST_RULES = 256  # likewise
@@ -27,13 +27,13 @@ _MOST_REMEMBERED_IDS = 64
 
 
 class Subscriber:
-    __slots__ = ("_link", "_owner", "_used_ids", "acks", "deliveries", "table")
+    __slots__ = ("_context", "_owner", "_used_ids", "acks", "deliveries", "table")
 
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, context: Context) -> None:
+        self._context = context
         self.table: dict[str, Subscription] = {}  # by the client's id, if it gave one
-        self.acks = Acknowledgements(link, self.table)
-        self.deliveries = Deliveries(link, self.acks)
+        self.acks = Acknowledgements(context, self.table)
+        self.deliveries = Deliveries(context, self.acks)
         self._owner = token_hex(8)  # names this connection in the store
         self._used_ids: set[str] = set()
 
@@ -41,8 +41,8 @@ class Subscriber:
 
     def subscribe(self, frame: Frame, held: bool | StoreFailure | None = None) -> None:
         """`held` says, once the store has been asked, whether a shared subscription exists already."""
-        link, guard = self._link, self._link.guard
-        subscription = judge(link, frame)
+        context, guard = self._context, self._context.guard
+        subscription = judge(context, frame)
         if subscription.broker_id in self.table:
             raise ProtocolError("the id is that of another subscription")
         if len(self.table) >= MOST_SUBSCRIPTIONS:
@@ -55,12 +55,12 @@ class Subscriber:
         share = subscription.share
         if share and held is not True and isinstance(guard.grant(Action.CONTROL, Space.SUBSCRIPTION, share), Refusal):
             if held is None:
-                link.holds += 1
-                link.host.sessions.is_held(_subject(subscription), link.then(self._creation_known, frame))
+                context.holds += 1
+                context.host.sessions.is_held(_subject(subscription), context.then(self._creation_known, frame))
                 return
             if refusal := guard.permit(Action.CONTROL, Space.SUBSCRIPTION, share):
                 doubt = f"the state cannot be read ({held.reason})" if held else "it does not exist yet"
-                raise link.refusal(
+                raise context.refusal(
                     Action.CONTROL, share, replace(refusal, reason=f"{doubt}, and {refusal.reason}"), frame
                 )
         self.table[subscription.broker_id] = subscription
@@ -69,20 +69,20 @@ class Subscriber:
         self._open(subscription, frame)
 
     def unsubscribe(self, frame: Frame) -> None:
-        link, flavor = self._link, self._link.flavor
+        context, flavor = self._context, self._context.flavor
         subscription, own = self._named(frame), flavor.own_subscription_named(frame.headers)
         if subscription is None and own is None:
             raise ProtocolError("UNSUBSCRIBE names no subscription of this connection")
         deletion = own[1] if own else None
         if own:
-            link.host.sessions.forget(self._own_key(own[0]))
+            context.host.sessions.forget(self._own_key(own[0]))
         elif subscription and subscription.share and flavor.asks_deletion(frame.headers):
-            if refusal := link.guard.permit(Action.CONTROL, Space.SUBSCRIPTION, subscription.share):
-                raise link.refusal(Action.CONTROL, subscription.share, refusal, frame)
+            if refusal := context.guard.permit(Action.CONTROL, Space.SUBSCRIPTION, subscription.share):
+                raise context.refusal(Action.CONTROL, subscription.share, refusal, frame)
             if subscription.state is not State.OPEN:
                 raise Hangup("a member that has lost its grant cannot delete the subscription")
             deletion = subscription.plan.deletion
-        self._end(subscription, deletion, partial(link.receipts.answer, frame))
+        self._end(subscription, deletion, partial(context.receipts.answer, frame))
 
     # What the session asks
 
@@ -108,26 +108,26 @@ class Subscriber:
             self._mark_absent(subscription)
 
     def _creation_known(self, frame: Frame, held: bool | StoreFailure) -> None:
-        self._link.holds -= 1
-        if not self._link.ending:
+        self._context.holds -= 1
+        if not self._context.ending:
             self.subscribe(frame, held)  # judged afresh, as a reload may have come in between
 
     def _named(self, frame: Frame) -> Subscription | None:
-        if self._link.version is not Version.V1_0 or "id" in frame.headers:
+        if self._context.version is not Version.V1_0 or "id" in frame.headers:
             return self.table.get(normal(frame.require("id")))
         written = normal(frame.require("destination"))
         return next((found for found in self.table.values() if found.destination == written), None)
 
     def _follow(self, subscription: Subscription) -> None:
-        link = self._link
-        denial = subscription.follow(link.guard)
+        context = self._context
+        denial = subscription.follow(context.guard)
         if denial and subscription.state is State.OPEN:
             refusal = replace(denial, reason=f"unsubscribed at the broker: {denial.reason}")
-            hangup = link.refusal(subscription.action, subscription.plan.destination.name, refusal)
+            hangup = context.refusal(subscription.action, subscription.plan.destination.name, refusal)
             if self.acks.is_in_transaction(subscription):
                 raise hangup  # only ending the connection undoes what the transaction has acknowledged
             self._close(subscription, None, partial(self._follow, subscription))
-        elif not denial and subscription.state is State.CLOSED and link.delivering and self._is_wanted(subscription):
+        elif not denial and subscription.state is State.CLOSED and context.delivering and self._is_wanted(subscription):
             self._open(subscription, None)
 
     def _is_wanted(self, subscription: Subscription) -> bool:
@@ -136,7 +136,7 @@ class Subscriber:
     # Opening
 
     def _open(self, subscription: Subscription, request: Frame | None) -> None:
-        link, flavor, plan = self._link, self._link.flavor, subscription.plan
+        context, flavor, plan = self._context, self._context.flavor, subscription.plan
         if subscription.id and (subscription.id in self._used_ids or len(self._used_ids) >= _MOST_REMEMBERED_IDS):
             subscription.broker_id = f"sluicegate-{token_hex(8)}"  # so that it gets no late message of the last one
         mode = AckMode.INDIVIDUAL if subscription.awaits_acks else AckMode.AUTO
@@ -149,39 +149,39 @@ class Subscriber:
         subscription.state = State.OPEN
         self.deliveries.at_broker[subscription.broker_id] = subscription
         if plan.durable or plan.shared:
-            link.holds += 1
+            context.holds += 1
             subscription.gathering = plan.durable and subscription.buffer is not None
-            link.receipts.ask("SUBSCRIBE", headers, partial(self._opened, subscription, request))
+            context.receipts.ask("SUBSCRIBE", headers, partial(self._opened, subscription, request))
         else:
             receipt = request.headers.get("receipt") if request else None
-            link.forward(Frame("SUBSCRIBE", headers if receipt is None else headers | {"receipt": receipt}))
+            context.forward(Frame("SUBSCRIBE", headers if receipt is None else headers | {"receipt": receipt}))
 
     def _opened(self, subscription: Subscription, request: Frame | None) -> None:
-        link = self._link
+        context = self._context
         if subscription.state is State.OPEN and (key := self._key(subscription)):
             subject = _subject(subscription)
             stored = StoredSubscription(subject, (), 1, 0, (subject,))
-            record = SessionRecord(key, self._owner, link.login, subscription.expiry, False, (stored,))
-            link.host.sessions.save(record, link.then(self._saved, subscription))
+            record = SessionRecord(key, self._owner, context.login, subscription.expiry, False, (stored,))
+            context.host.sessions.save(record, context.then(self._saved, subscription))
         self._gather(subscription, request, _MOST_BACKLOG_ROUNDS, -1)
 
     def _saved(self, subscription: Subscription, failure: StoreFailure | None) -> None:
         # The broker holds the subscription itself. Without the record, joining it takes Control, which errs safely.
         if failure:
             refusal = Refusal(Outcome.FAILED, f"the subscription's state cannot be kept: {failure.reason}")
-            self._link.guard.report(subscription.action, subscription.plan.destination.name, refusal)
+            self._context.guard.report(subscription.action, subscription.plan.destination.name, refusal)
 
     def _gather(self, subscription: Subscription, request: Frame | None, rounds: int, seen: int) -> None:
         """No broker says where a backlog ends, so it is taken to have ended when a round brings no discard."""
-        link = self._link
+        context = self._context
         if subscription.gathering and rounds and subscription.discards != seen:
             again = partial(self._gather, subscription, request, rounds - 1, subscription.discards)
-            link.later(_BACKLOG_ROUND_SECONDS, link.receipts.round_trip, again)
+            context.later(_BACKLOG_ROUND_SECONDS, context.receipts.round_trip, again)
             return
         subscription.gathering = False
-        link.holds -= 1
+        context.holds -= 1
         if request:
-            link.receipts.answer(request)
+            context.receipts.answer(request)
 
     # Closing
 
@@ -193,42 +193,44 @@ class Subscriber:
         if subscription and subscription.state is State.OPEN:
             self._close(subscription, deletion, then)
         elif subscription is None and deletion:
-            self._link.holds += 1
-            self._link.receipts.ask("UNSUBSCRIBE", {"id": self._owner} | deletion, partial(self._closed, None, then))
+            self._context.holds += 1
+            self._context.receipts.ask("UNSUBSCRIBE", {"id": self._owner} | deletion, partial(self._closed, None, then))
         elif then:
             then()
 
     def _close(
         self, subscription: Subscription, deletion: dict[str, str] | None, then: Callable[[], None] | None
     ) -> None:
-        link, flavor, named = self._link, self._link.flavor, {"id": subscription.broker_id}
-        link.holds += 1
+        context, flavor, named = self._context, self._context.flavor, {"id": subscription.broker_id}
+        context.holds += 1
         self._mark_absent(subscription)
         subscription.state = State.CLOSING
         kept, closed = self.deliveries.give_up(subscription), partial(self._closed, subscription, then)
         if deletion and deletion == subscription.plan.deletion and (key := self._key(subscription)):
-            link.host.sessions.forget(key)
+            context.host.sessions.forget(key)
         if flavor.needs_messages_returned and subscription.awaits_acks:
             # RabbitMQ takes a NACK only under the id of a living subscription, and would hand the message straight
             # back to this one. So the id moves to a topic that nobody writes to, until all messages have gone back.
             nowhere = flavor.write(Space.TOPIC, f"sluicegate/nowhere/{token_hex(16)}")
             parking = named | {"destination": nowhere, "ack": AckMode.INDIVIDUAL.value, "exclusive": "true"}
-            link.to_broker.append(Frame("UNSUBSCRIBE", named | (deletion or {})).for_broker())
-            leave = partial(link.receipts.ask, "UNSUBSCRIBE", named, closed)
-            link.receipts.ask("SUBSCRIBE", parking, partial(link.receipts.round_trip, leave))
-            link.to_broker.extend(map(return_frame, kept))
+            context.to_broker.append(Frame("UNSUBSCRIBE", named | (deletion or {})).for_broker())
+            leave = partial(context.receipts.ask, "UNSUBSCRIBE", named, closed)
+            context.receipts.ask("SUBSCRIBE", parking, partial(context.receipts.round_trip, leave))
+            context.to_broker.extend(map(return_frame, kept))
         elif deletion:  # ActiveMQ deletes only a subscription that is not in use
-            link.receipts.ask("UNSUBSCRIBE", named, partial(link.receipts.ask, "UNSUBSCRIBE", named | deletion, closed))
+            context.receipts.ask(
+                "UNSUBSCRIBE", named, partial(context.receipts.ask, "UNSUBSCRIBE", named | deletion, closed)
+            )
         else:
-            link.receipts.ask("UNSUBSCRIBE", named, partial(link.receipts.round_trip, closed))
+            context.receipts.ask("UNSUBSCRIBE", named, partial(context.receipts.round_trip, closed))
 
     def _closed(self, subscription: Subscription | None, then: Callable[[], None] | None) -> None:
-        link = self._link
-        link.holds -= 1
+        context = self._context
+        context.holds -= 1
         if subscription:
             subscription.state = State.CLOSED
             del self.deliveries.at_broker[subscription.broker_id]
-            if link.flavor.delivers_late and subscription.id and len(self._used_ids) < _MOST_REMEMBERED_IDS:
+            if context.flavor.delivers_late and subscription.id and len(self._used_ids) < _MOST_REMEMBERED_IDS:
                 self._used_ids.add(subscription.id)
         if then:
             then()
@@ -240,14 +242,14 @@ class Subscriber:
         plan = subscription.plan
         if plan.shared:
             return f"{RESERVED_ID_PREFIX}stomp~{'' if plan.durable else self._owner}~{_subject(subscription)}"
-        return self._own_key(plan.name) if plan.name and self._link.login.broker_id else ""
+        return self._own_key(plan.name) if plan.name and self._context.login.broker_id else ""
 
     def _own_key(self, name: str) -> str:
-        return f"{RESERVED_ID_PREFIX}stomp~{(self._link.login.broker_id, name)!r}"
+        return f"{RESERVED_ID_PREFIX}stomp~{(self._context.login.broker_id, name)!r}"
 
     def _mark_absent(self, subscription: Subscription) -> None:
         if subscription.state is State.OPEN and (key := self._key(subscription)):
-            self._link.host.sessions.leave(key, self._owner, subscription.expiry)
+            self._context.host.sessions.leave(key, self._owner, subscription.expiry)
 
 
 def _subject(subscription: Subscription) -> str:

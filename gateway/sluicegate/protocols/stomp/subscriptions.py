@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 from secrets import token_hex
 
+from sluicegate.dialects.stomp import Plan, Reach, Unsupported
+from sluicegate.enforcement.principal import Guard
+from sluicegate.engine.decisions import Buffer, Decision, Outcome, Refusal
 from sluicegate.filters.api import QueryError
 from sluicegate.filters.rules import NO_RULES, Rules, compile_rules
-from sluicegate.guard.guard import Guard
-from sluicegate.guard.routes import Buffer, Outcome, Refusal, Route
-from sluicegate.protocols.state import NEVER
 from sluicegate.protocols.stomp.codec import Frame, ProtocolError, Version, normal, unescape
-from sluicegate.protocols.stomp.flavors.base import Plan, Reach, Unsupported
-from sluicegate.protocols.stomp.link import Link
+from sluicegate.protocols.stomp.context import Context
 from sluicegate.protocols.stomp.replies import temporary_route
 from sluicegate.resources.vocabulary import Action, Space
+from sluicegate.state.records import NEVER
 
 MOST_UNACKNOWLEDGED = 65_536  # messages on one connection; the next waits
 _ID = re.compile(r"(?! )[^\x00-\x1f]{1,200}(?<! )")  # which no broker trims or cuts
@@ -58,7 +58,7 @@ class Subscription:
     gathering: bool = False  # its backlog is held back, so that `maxMessages` can choose from all of it
     discards: int = 0
     # Under the revision in force:
-    route: Route | None = None  # of all its messages; None for a topic, each of whose messages finds its own
+    route: Decision | None = None  # of all its messages; None for a topic, each of whose messages finds its own
     buffer: Buffer | None = None
     covered: bool = True  # by one policy, rather than accepted as a broad subscription
 
@@ -93,24 +93,24 @@ class Subscription:
         return granting.denial if self.competes and not guard.revision.audit else None
 
 
-def judge(link: Link, frame: Frame) -> Subscription:
+def judge(context: Context, frame: Frame) -> Subscription:
     """The subscription that a SUBSCRIBE asks for. Creating a shared one is judged apart. Raises Hangup."""
     written = frame.require("destination")
     try:
-        subscription = _read(link, frame)
+        subscription = _read(context, frame)
     except Unsupported as error:
-        raise link.refusal(Action.SUBSCRIBE, unescape(written), Refusal(Outcome.DENIED, str(error)), frame) from None
+        raise context.refusal(Action.SUBSCRIBE, unescape(written), Refusal(Outcome.DENIED, str(error)), frame) from None
     try:
-        refusal = _refusal(link.guard, subscription) or _complete(link, subscription, frame)
+        refusal = _refusal(context.guard, subscription) or _complete(context, subscription, frame)
     except (QueryError, Unsupported) as error:
         refusal = Refusal(Outcome.FAILED if isinstance(error, QueryError) else Outcome.DENIED, str(error))
     if refusal:
-        raise link.refusal(subscription.action, subscription.plan.destination.name, refusal, frame)
+        raise context.refusal(subscription.action, subscription.plan.destination.name, refusal, frame)
     return subscription
 
 
-def _read(link: Link, frame: Frame) -> Subscription:
-    given = frame.headers.get("id") if link.version is Version.V1_0 else frame.require("id")
+def _read(context: Context, frame: Frame) -> Subscription:
+    given = frame.headers.get("id") if context.version is Version.V1_0 else frame.require("id")
     if given is not None and not _ID.fullmatch(unescape(given)):
         raise ProtocolError("an id has from 1 to 200 characters, no control character and no space at either end")
     try:
@@ -121,7 +121,7 @@ def _read(link: Link, frame: Frame) -> Subscription:
     broker_id, written = own_id or f"sluicegate-{token_hex(8)}", frame.headers["destination"]
     passed_on = {name: value for name, value in frame.headers.items() if not _RULE_HEADER.fullmatch(name)}
     passed_on.pop("receipt", None)
-    plan = link.flavor.plan(unescape(written), passed_on | {"id": broker_id})
+    plan = context.flavor.plan(unescape(written), passed_on | {"id": broker_id})
     if plan.shared and (plan.name == broker_id != own_id or not plan.name or set(plan.name) & set("/+#")):
         raise Unsupported("a shared subscription needs a name, without any of '/', '+' and '#'")
     subscription = Subscription(own_id, broker_id, normal(written), plan, mode)
@@ -141,15 +141,15 @@ def _refusal(guard: Guard, subscription: Subscription) -> Refusal | None:
     return refusal or (None if share is None else guard.permit(Action.RECEIVE, Space.SUBSCRIPTION, share))
 
 
-def _complete(link: Link, subscription: Subscription, frame: Frame) -> Refusal | None:
+def _complete(context: Context, subscription: Subscription, frame: Frame) -> Refusal | None:
     """Give a granted subscription its lifetime and its rules."""
-    guard = link.guard
+    guard = context.guard
     if subscription.plan.durable:
         if refusal := guard.admit(durable=True):
             return refusal
         subscription.expiry = guard.session_expiry(NEVER)
         if subscription.expiry != NEVER:
-            link.flavor.limit_lifetime(subscription.plan, subscription.expiry)
+            context.flavor.limit_lifetime(subscription.plan, subscription.expiry)
     found = filter(None, map(_RULE_HEADER.fullmatch, frame.headers))
     texts = [unescape(frame.headers[rule[0]]) for rule in sorted(found, key=lambda rule: int(rule[1] or 1))]
     if texts and subscription.competes:

@@ -1,9 +1,9 @@
 """What each broker makes of destinations and headers. One module for each, behind the interface in `base`."""
 
-from sluicegate.guard.revision import Revision
-from sluicegate.protocols.stomp.flavors.activemq import ActiveMQ
-from sluicegate.protocols.stomp.flavors.base import StompFlavor, Unsupported
-from sluicegate.protocols.stomp.flavors.rabbitmq import RabbitMQ
+from sluicegate.dialects.activemq import ActiveMQ
+from sluicegate.dialects.rabbitmq import RabbitMQ
+from sluicegate.dialects.stomp import StompFlavor, Unsupported
+from sluicegate.engine.revision import Revision
 from sluicegate.resources.vocabulary import Flavor
 
 __all__ = ["FLAVORS", "StompFlavor", "Unsupported", "flavor_of"]

@@ -1,0 +1,1 @@
+"""The admin port: probes, status, metrics and the console."""

@@ -1,0 +1,131 @@
+"""Every metric's name, labels and help. The data path counts in plain integers, which are read only at a scrape."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from sluicegate import __version__
+from sluicegate.admin.status import Status
+from sluicegate.enforcement.principal import CONNECT
+from sluicegate.engine.decisions import Outcome
+from sluicegate.resources.vocabulary import Action, Protocol, Stage
+from sluicegate.server.host import ServerHost
+
+_Series = Mapping[tuple[str, ...], float]
+
+
+def registry(host: ServerHost, status: Status) -> CollectorRegistry:
+    metrics = CollectorRegistry()
+    ProcessCollector(registry=metrics)
+    metrics.register(_GatewayCollector(host, status))
+    return metrics
+
+
+def _counter(name: str, help_text: str, labels: Iterable[str], series: _Series) -> Metric:
+    family = CounterMetricFamily(f"sluicegate_{name}", help_text, labels=list(labels))
+    for values, count in series.items():
+        family.add_metric(values, count)
+    return family
+
+
+def _gauge(name: str, help_text: str, value: float, **labels: str) -> Metric:
+    family = GaugeMetricFamily(f"sluicegate_{name}", help_text, labels=list(labels))
+    family.add_metric(list(labels.values()), value)
+    return family
+
+
+class _GatewayCollector(Collector):
+    def __init__(self, host: ServerHost, status: Status) -> None:
+        self._host, self._status = host, status
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._traffic()
+        yield from self._rules()
+        yield from self._configuration()
+
+    def _traffic(self) -> Iterator[Metric]:
+        records = self._host.gate.records
+        yield _counter(
+            "messages",
+            "Messages received, by the stage at which they were judged and what became of them.",
+            ("stage", "outcome"),
+            {(s.lower(), outcome): getattr(records.counters(s), outcome) for s in Stage for outcome in Outcome},
+        )
+        yield _counter(
+            "connections",
+            "Logins, by whether the client was let in.",
+            ("protocol", "decision"),
+            {
+                (p, word): records.connections[p, word == "accepted"]
+                for p in Protocol
+                for word in ("accepted", "refused")
+            },
+        )
+        yield _gauge("active_connections", "Clients that are connected or logging in.", self._host.connections)
+        limit = self._host.gate.revision.spec.limits.max_connections
+        yield _gauge("max_connections", "The endpoint's limits.maxConnections.", limit)
+        yield _counter(
+            "protocol_errors",
+            "Connections closed for a malformed packet or a broken limit.",
+            ("protocol",),
+            {(protocol,): records.protocol_errors[protocol] for protocol in Protocol},
+        )
+        for name, help_text, counts in (
+            ("refusals", "Refusals of any kind, by the action refused.", records.refusals),
+            ("audited", "Refusals that Audit mode waived, by action.", records.audited),
+        ):
+            yield _counter(name, help_text, ("action",), {(a,): counts[a] for a in (CONNECT, *Action)})
+        yield _counter("dead_letters", "Dead letters that the broker accepted.", (), {(): records.dead_letters})
+        yield _counter(
+            "suppressed_log_lines", "Refusals that the log's rate limit left out.", (), {(): records.suppressed_lines}
+        )
+
+    def _rules(self) -> Iterator[Metric]:
+        revision = self._host.gate.revision
+        stats = {name: step.stats for name, step in revision.filters.items()}
+        yield _counter(
+            "policy_grants",
+            "Messages and subscriptions that each messaging policy granted.",
+            ("policy",),
+            {(name,): hits.count for name, hits in revision.hits.items()},
+        )
+        yield _counter(
+            "filter_decisions",
+            "Messages that each filter judged, by its decision.",
+            ("filter", "decision"),
+            {(name, d): getattr(of, d) for name, of in stats.items() for d in ("passed", "rejected", "failed")},
+        )
+        yield _counter(
+            "filter_duration_seconds",
+            "Time spent in each filter.",
+            ("filter",),
+            {(name,): of.seconds for name, of in stats.items()},
+        )
+
+    def _configuration(self) -> Iterator[Metric]:
+        status, revision = self._status, self._host.gate.revision
+        yield _counter(
+            "config_reloads",
+            "Changes to the manifests, by whether they loaded.",
+            ("outcome",),
+            {("success",): status.reloads, ("failure",): status.failed_reloads},
+        )
+        yield _gauge("config_last_reload_successful", "0 while /status reports an error.", status.error is None)
+        yield _gauge(
+            "config_last_reload_success_timestamp_seconds", "When the manifests last loaded.", status.loaded_at
+        )
+        yield _gauge(
+            "config_missing_references", "Listed policies and filters that do not exist.", len(revision.bundle.missing)
+        )
+        yield _gauge(
+            "config_info",
+            "The configuration in force.",
+            1,
+            endpoint=revision.name,
+            revision=status.revision,
+            mode=revision.spec.mode,
+        )
+        yield _gauge("state_store_up", "0 while the state store cannot be used.", self._host.sessions.trouble is None)
+        yield _gauge("build_info", "The version of the gateway.", 1, version=__version__)

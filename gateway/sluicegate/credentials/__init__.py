@@ -1,0 +1,1 @@
+"""Secrets, and the certificates, token keys and tokens that are read from them."""

@@ -1,0 +1,95 @@
+"""Judging one token against its issuer's settings and keys. No reason quotes the token."""
+
+import base64
+import json
+import math
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import jwt
+
+from sluicegate.credentials.tokens.keys import KNOWN_ALGORITHMS, KeySet
+from sluicegate.engine.decisions import Outcome, Refusal
+from sluicegate.engine.login import Token
+from sluicegate.identity import Client
+from sluicegate.resources.authentication import TokenIssuer
+
+LARGEST_TOKEN = 64 * 2**10
+CLOCK_SKEW_SECONDS = 10  # by which an issuer's clock may be ahead. Expiry gets no such allowance.
+
+UNKNOWN_SIGNER = Refusal(Outcome.DENIED, "the token is not signed by a key of its issuer")
+
+_OPTIONS: Any = {"require": ["exp", "iss", "aud"], "verify_exp": False, "verify_sub": False, "verify_jti": False}
+_REASONS: dict[type[Exception], str] = {
+    jwt.ImmatureSignatureError: "the token is not valid yet",
+    jwt.InvalidAudienceError: "the token is for another audience",
+}
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Unverified:
+    """What a token says of where its key is to be found."""
+
+    text: bytes
+    issuer: object
+    algorithm: Any
+    key_id: object
+
+    @classmethod
+    def read(cls, text: bytes) -> "Unverified":
+        text = text.strip()  # read from a file, it may have kept the line ending
+        header, claims, *_ = *text.split(b".", 2), b""
+        described = _part(header)
+        return cls(text, _part(claims).get("iss"), described.get("alg"), described.get("kid"))
+
+    def objection(self) -> Refusal | None:
+        """What is wrong with it whatever the keys."""
+        return None if self.algorithm in KNOWN_ALGORITHMS else denial("the token is not signed by a known algorithm")
+
+
+def check(token: Unverified, issuer: TokenIssuer, keys: KeySet) -> Token | Refusal:
+    for key in keys.candidates(token.key_id, token.algorithm):
+        try:
+            claims = jwt.decode(
+                token.text,
+                key.material,
+                key.algorithms,
+                _OPTIONS,
+                audience=issuer.audience,
+                issuer=issuer.issuer,
+                leeway=CLOCK_SKEW_SECONDS,
+            )
+        except jwt.InvalidSignatureError:
+            continue
+        except jwt.MissingRequiredClaimError as error:
+            return denial(f"the token has no {error.claim} claim")
+        except (jwt.PyJWTError, ValueError, TypeError, OverflowError, RecursionError) as error:
+            return denial(_REASONS.get(type(error), "the token is malformed"))
+        return _identity(claims, issuer)
+    return UNKNOWN_SIGNER
+
+
+def denial(reason: str) -> Refusal:
+    return Refusal(Outcome.DENIED, reason)
+
+
+def _identity(claims: dict[str, Any], issuer: TokenIssuer) -> Token | Refusal:
+    expires, holder = claims["exp"], Client(claims=claims)
+    if type(expires) not in (int, float) or not -math.inf < expires < 2**63:
+        return denial("the token's exp claim is not a time")
+    if expires <= time.time():
+        return denial("the token has expired")
+    user = holder.claim(issuer.user_claim)
+    if type(user) not in (str, int) or user == "":
+        return denial(f"the token has no {issuer.user_claim} claim that names a user")
+    groups = holder.claim_values(issuer.groups_claim)
+    return Token(issuer.issuer, issuer.audience, str(user), groups, claims, expires, issuer)
+
+
+def _part(encoded: bytes) -> dict[str, Any]:
+    try:
+        part = json.loads(base64.urlsafe_b64decode(encoded + b"=="))
+    except (ValueError, RecursionError):
+        return {}
+    return part if isinstance(part, dict) else {}

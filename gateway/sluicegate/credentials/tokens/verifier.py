@@ -1,0 +1,79 @@
+"""From a password to a verified token: finding its issuer, and that issuer's keys."""
+
+import asyncio
+from collections.abc import Callable
+
+from sluicegate.credentials.keyring import Keyring
+from sluicegate.credentials.tokens.checking import LARGEST_TOKEN, UNKNOWN_SIGNER, Unverified, check, denial
+from sluicegate.credentials.tokens.published import PublishedKeys
+from sluicegate.enforcement.principal import Gate
+from sluicegate.engine.decisions import Outcome, Refusal
+from sluicegate.engine.login import Token
+from sluicegate.protocols.ports import SecretError
+from sluicegate.resources.authentication import TokenIssuer
+from sluicegate.tasks import Tasks
+
+Verdict = Token | Refusal | None
+
+# Why is in the log already, and is not for a client that has yet to prove who it is.
+_WITHOUT_KEYS = Refusal(Outcome.FAILED, "the keys of the token's issuer are unavailable")
+
+
+class Verifier:
+    def __init__(self, gate: Gate, keyring: Keyring, tasks: Tasks) -> None:
+        self._gate, self._keyring, self._tasks = gate, keyring, tasks
+        self._published: dict[tuple[str, str, str | None], PublishedKeys] = {}
+
+    def follow(self) -> None:
+        """Fetch keys before they are needed, renew them, and forget those of issuers that are no longer listed."""
+        issuers = self._gate.revision.spec.authentication.jwt
+        needed = [self._published_by(issuer, issuer.jwks_url) for issuer in issuers if issuer.jwks_url]
+        self._published = {source: keys for source, keys in self._published.items() if keys in needed}
+        for keys in needed:
+            keys.renew_if_due()
+
+    def verify(self, text: bytes, done: Callable[[Verdict], None]) -> None:
+        def answer(verdict: Verdict) -> None:
+            asyncio.get_running_loop().call_soon(done, verdict)
+
+        if len(text) > LARGEST_TOKEN:
+            answer(denial(f"the password or token is longer than {LARGEST_TOKEN} bytes"))
+            return
+        token = Unverified.read(text)
+        issuers = self._gate.revision.spec.authentication.jwt
+        issuer = next((listed for listed in issuers if listed.issuer == token.issuer), None)
+        if issuer is None:
+            answer(None)
+        elif objection := token.objection():
+            answer(objection)
+        elif issuer.jwks_url:
+            self._by_url(token, issuer, self._published_by(issuer, issuer.jwks_url), answer)
+        else:
+            try:
+                answer(check(token, issuer, self._keyring.token_keys(issuer.secret_name or "").value))
+            except SecretError:
+                answer(_WITHOUT_KEYS)
+
+    def _by_url(
+        self, token: Unverified, issuer: TokenIssuer, source: PublishedKeys, answer: Callable[[Verdict], None]
+    ) -> None:
+        def judge() -> Verdict:
+            """None if a key that the issuer has published since might make the token good."""
+            if source.keys is None:
+                return None
+            verdict = check(token, issuer, source.keys)
+            return verdict if verdict is not UNKNOWN_SIGNER or source.keys.has(token.key_id) else None
+
+        def judge_finally() -> None:
+            answer(judge() or (_WITHOUT_KEYS if source.error or source.keys is None else UNKNOWN_SIGNER))
+
+        if verdict := judge():
+            answer(verdict)
+        else:
+            source.ask(judge_finally)
+
+    def _published_by(self, issuer: TokenIssuer, url: str) -> PublishedKeys:
+        source = (issuer.issuer, url, issuer.ca_secret_name)
+        if source not in self._published:
+            self._published[source] = PublishedKeys(*source, self._keyring, self._tasks)
+        return self._published[source]

@@ -1,0 +1,1 @@
+"""How each broker spells and routes destinations, and the grammar of subscriptions."""

@@ -1,0 +1,144 @@
+"""RabbitMQ, with its STOMP plugin."""
+
+import re
+from hashlib import sha256
+from urllib.parse import unquote
+
+from sluicegate.dialects.stomp import (
+    Destination,
+    Headers,
+    Plan,
+    Reach,
+    StompFlavor,
+    Unsupported,
+    asks_to_browse,
+    whole_number,
+)
+from sluicegate.protocols.stomp.codec import Frame, escape, unescape
+from sluicegate.resources.vocabulary import Space
+
+_LONGEST_NAME = 255  # bytes
+_PREFIXED = re.compile(r"/(queue|amq/queue|reply-queue|temp-queue|topic)/(.*)")
+_DELIVERED_TOPIC = re.compile(r"/(?:topic|exchange/[^/]+)/([^/]*)")  # the second, under `default_topic_exchange`
+_STRAGGLER = re.compile(rb"There is no current subscription with tag 'T_(.*)'\.\s*")
+_REPLY_QUEUES = ("amq.gen-", "amq.rabbitmq.reply-to.")
+_SUBSCRIPTION_QUEUE = "stomp-subscription-"
+# These hold the messages of topics, so queue policies must not reach them.
+_BROKERS_QUEUES = ("amq.", _SUBSCRIPTION_QUEUE, "mqtt-subscription-", "mqtt-will-")
+_REROUTING = frozenset(("x-dead-letter-exchange", "x-dead-letter-routing-key"))
+_TRUE = ("true", "True")
+
+
+class RabbitMQ(StompFlavor):
+    name = "RabbitMQ"
+    rest_wildcard = "#"
+    can_browse = False
+    window_header, widest_window = "prefetch-count", "0"
+    needs_messages_returned = confirms_at_commit = True
+    implicit_prefix = "/temp-queue/"
+    refused_headers = _REROUTING | {"BCC", "CC", "x-queue-name"}
+    acting_headers = frozenset(
+        {
+            "auto-delete",
+            "durable",
+            "exclusive",
+            "expiration",
+            "user-id",
+            "x-expires",
+            "x-max-age",
+            "x-max-length",
+            "x-max-length-bytes",
+            "x-max-priority",
+            "x-message-ttl",
+            "x-queue-type",
+            "x-stream-filter-size-bytes",
+            "x-stream-max-segment-size-bytes",
+        }
+    )
+
+    def resolve(self, text: str, wildcards: bool = False) -> Destination:
+        self._check_text(text)
+        prefixed = _PREFIXED.fullmatch(text)
+        if not prefixed and "/" in text:
+            raise Unsupported("the destination must begin with /queue/, /amq/queue/, /topic/ or /temp-queue/")
+        kind, written = prefixed.groups() if prefixed else ("queue", text)
+        name = written.replace("%2F", "/")  # the only escape that the broker reads
+        if not 0 < len(name.encode()) <= _LONGEST_NAME:
+            raise Unsupported(f"a name must have from 1 to {_LONGEST_NAME} bytes")
+        if kind == "reply-queue" and name.startswith(_REPLY_QUEUES):
+            return Destination(Space.QUEUE, text, Reach.REPLY)
+        if kind == "topic":
+            if "/" in name:
+                raise Unsupported("the levels of a topic are parted by '.', and hold no '/'")
+            return Destination(Space.TOPIC, "/".join(self._topic_levels(name, wildcards)))
+        if "/" in written and kind != "reply-queue":
+            raise Unsupported("a '/' in the name of a queue is written %2F")
+        if kind == "temp-queue":
+            return Destination(Space.QUEUE, text, Reach.OWN)
+        if name.startswith(_BROKERS_QUEUES):
+            raise Unsupported("the broker keeps queues so named for its subscriptions and replies")
+        return Destination(Space.QUEUE, name)
+
+    def write(self, space: Space, name: str) -> str:
+        return f"/topic/{name.replace('/', '.')}" if space is Space.TOPIC else f"/queue/{name.replace('/', '%2F')}"
+
+    def delivered_topic(self, text: str) -> str | None:
+        found = _DELIVERED_TOPIC.fullmatch(text)
+        return unquote(found[1]).replace(".", "/") if found else None
+
+    def plan(self, text: str, headers: Headers) -> Plan:
+        destination = self.resolve(text, wildcards=True)
+        if asks_to_browse(headers):
+            raise Unsupported("RabbitMQ cannot browse: it would consume the queue")
+        if destination.reach is Reach.OWN:
+            raise Unsupported("RabbitMQ subscribes to a temporary queue by itself, when a reply-to names it")
+        if "@@" in headers["id"] or headers["id"].endswith("@") or headers["id"].startswith(self.implicit_prefix):
+            raise Unsupported("RabbitMQ takes no id that holds '@@', ends with '@' or begins with /temp-queue/")
+        is_queue = destination.space is Space.QUEUE
+        for header in sorted(headers.keys() & (self.refused_headers if is_queue else _REROUTING)):
+            raise Unsupported(f"the header {header} names another destination")
+        if is_queue:
+            return Plan(destination, headers)
+
+        # A durable subscription's queue is named after its topic and id alone, so any client that gives both shares it.
+        by_id = self.asks_deletion(headers)
+        durable = by_id or headers.get("auto-delete", "true") not in _TRUE
+        if "x-queue-name" not in headers and not by_id:
+            return Plan(destination, headers, durable=durable)
+        name = unescape(headers.get("x-queue-name", headers["id"]))
+        deletion = {"durable": "true"}
+        if "x-queue-name" in headers:
+            # Left as it is, the name could be that of any queue, which the subscriber would then drain.
+            digest = sha256(f"{name}\0{destination.name}".encode()).hexdigest()[:32]
+            deletion["x-queue-name"] = escape(f"{_SUBSCRIPTION_QUEUE}{name[:48]}-{digest}")
+            headers = headers | {"x-queue-name": deletion["x-queue-name"]}
+        return Plan(destination, headers, durable=durable, name=name, shared=True, deletion=deletion)
+
+    def limit_lifetime(self, plan: Plan, seconds: int) -> None:
+        longest = max(seconds * 1000, 1)
+        plan.headers["x-expires"] = str(min(whole_number(plan.headers.get("x-expires")) or longest, longest))
+
+    def asks_deletion(self, headers: Headers) -> bool:
+        return headers.get("durable") in _TRUE or headers.get("persistent") in _TRUE
+
+    def cap_expiry(self, headers: Headers, seconds: int, now: float) -> None:
+        asked = whole_number(headers.get("expiration"))
+        headers["expiration"] = str(seconds * 1000 if asked is None else min(asked, seconds * 1000))
+
+    def expires_at(self, headers: Headers, arrived: float) -> float | None:
+        # Zero means "only if it can be delivered at once", which the broker has done.
+        lifetime = whole_number(headers.get("expiration"))
+        return arrived + lifetime / 1000 if lifetime else None
+
+    def straggler(self, error: Frame) -> str | None:
+        found = _STRAGGLER.fullmatch(error.body)
+        return escape(found[1].decode(errors="replace")) if found else None
+
+    def respell(self, destination: str, error: Frame) -> str | None:
+        # /queue/ declares the queue, which fails if it exists with other settings. /amq/queue/ takes it as it is.
+        name = destination.removeprefix("/queue/")
+        exists = f"for queue '{name.replace('%2F', '/')}'".encode() in error.body
+        return f"/amq/queue/{name}" if exists and name != destination and b"inequivalent" in error.body else None
+
+    def _same(self, found: Destination, name: str) -> bool:
+        return found.name == (name.replace(".", "/") if found.space is Space.TOPIC else name)

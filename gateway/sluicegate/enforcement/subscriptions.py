@@ -1,0 +1,152 @@
+"""One client's subscriptions, and which of them a delivery belongs to.
+
+A *subscription* is what the client asked for. Its *targets* are the filters that the gateway subscribes to at the
+broker for it: usually one, any number for a topic query, and none for a member that is out of its group.
+
+Where it matters which target a delivery came by, each gets a subscription identifier of the gateway's, its *tag*.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from zlib import crc32
+
+from sluicegate.dialects.base import Spelling
+from sluicegate.dialects.subscriptions import Subject, filter_matches, fixed_levels
+from sluicegate.filters.rules import Rules
+from sluicegate.state.records import StoredSubscription
+
+MOST_SUBSCRIPTIONS = 10_000
+MOST_TARGETS = 20_000
+MOST_RULES_AND_QUERIES = 256
+MOST_TEXT = 2 * 2**20  # characters in all filters and rules
+_MOST_RETIRED = 16
+
+TAGS = range(0x0A00_0000, 0x0B00_0000)
+
+
+def tag_of(target: str) -> int:
+    """The same on every gateway, so a resumed session needs no table of them."""
+    return TAGS[crc32(target.encode()) % len(TAGS)]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Subscription:
+    key: str
+    subject: Subject
+    rules: Rules
+    options: int
+    identifier: int
+    targets: tuple[str, ...]
+    entries: frozenset[int] | None = None  # the `topics` entries that a query selects
+    ended: bool = False  # while its client was away, and the broker has yet to be told
+
+    @property
+    def is_special(self) -> bool:
+        """Whether its deliveries are treated unlike those of a bare topic filter."""
+        return bool(self.rules.steps) or self.subject.share is not None or self.subject.query is not None
+
+    def stored(self) -> StoredSubscription:
+        return StoredSubscription(self.key, self.rules.texts, self.options, self.identifier, self.targets, self.ended)
+
+    def filter_of(self, target: str) -> str:
+        return self.subject.topic_filter or target
+
+
+class Subscriptions:
+    __slots__ = ("_by_key", "_filed", "_lengths", "_retired", "_spelling", "_totals", "_users", "special")
+
+    def __init__(self, spelling: Spelling) -> None:
+        self._spelling = spelling
+        self._by_key: dict[str, Subscription] = {}
+        self._users: dict[str, list[Subscription]] = {}  # of each target
+        self._filed: dict[str, dict[str, str]] = {}  # targets with their topic filters, by their fixed levels
+        self._lengths: tuple[int, ...] | None = ()  # of the keys of `_filed`; None when out of date
+        self._retired: tuple[Subscription, ...] = ()
+        self._totals = (0, 0)  # rules and queries; characters
+        self.special = 0  # how many subscriptions are
+
+    def __iter__(self) -> Iterator[Subscription]:
+        return iter(self._by_key.values())
+
+    def __len__(self) -> int:
+        return len(self._by_key)
+
+    @property
+    def targets(self) -> dict[str, list[Subscription]]:
+        return self._users
+
+    def get(self, key: str) -> Subscription | None:
+        return self._by_key.get(key)
+
+    def excess(self) -> str:
+        """The bound that the table is over, or ""."""
+        for count, most, what in (
+            (len(self._by_key), MOST_SUBSCRIPTIONS, "subscriptions"),
+            (len(self._users), MOST_TARGETS, "topic filters at the broker"),
+            (self._totals[0], MOST_RULES_AND_QUERIES, "rules and topic queries"),
+            (self._totals[1], MOST_TEXT, "characters of topic filters and rules"),
+        ):
+            if count > most:
+                return f"a connection may have at most {most} {what}"
+        return ""
+
+    def put(self, key: str, subscription: Subscription | None) -> Subscription | None:
+        """Set or remove the subscription of a key, and return the one that it had."""
+        old = self._by_key.pop(key, None)
+        if old:
+            self._count(old, -1)
+            for target in old.targets:
+                self._users[target].remove(old)
+                if not self._users[target]:
+                    del self._users[target]
+                    self._unfile(old, target)
+        if subscription:
+            self._by_key[key] = subscription
+            self._count(subscription, 1)
+            for target in subscription.targets:
+                self._users.setdefault(target, []).append(subscription)
+                topic_filter = self._spelling.topic(subscription.filter_of(target))
+                self._filed.setdefault(fixed_levels(topic_filter), {})[target] = topic_filter
+        self._lengths = None
+        return old
+
+    def retire(self, subscription: Subscription) -> None:
+        """Remember an ended subscription, whose rules still hold for what the broker had already queued for it."""
+        if subscription.is_special and subscription.targets:
+            self._retired = (subscription, *self._retired[: _MOST_RETIRED - 1])
+
+    def matching(self, topic: str) -> list[tuple[str, Subscription]]:
+        """Each target that takes in the topic, with each subscription that uses it."""
+        if self._lengths is None:
+            self._lengths = tuple({len(levels) for levels in self._filed})
+        topic = self._spelling.topic(topic)
+        return [
+            (target, subscription)
+            for length in self._lengths
+            if length <= len(topic)
+            for target, topic_filter in self._filed.get(topic[:length], {}).items()
+            if topic_filter == topic or filter_matches(topic_filter, topic)
+            for subscription in self._users[target]
+        ]
+
+    def retired_matching(self, topic: str) -> list[tuple[str, Subscription]]:
+        return [
+            (target, subscription)
+            for subscription in self._retired
+            for target in subscription.targets
+            if target not in self._users
+            and filter_matches(self._spelling.topic(subscription.filter_of(target)), self._spelling.topic(topic))
+        ]
+
+    def _unfile(self, subscription: Subscription, target: str) -> None:
+        levels = fixed_levels(self._spelling.topic(subscription.filter_of(target)))
+        del self._filed[levels][target]
+        if not self._filed[levels]:
+            del self._filed[levels]
+
+    def _count(self, subscription: Subscription, sign: int) -> None:
+        texts = subscription.rules.texts
+        rules = len(texts) + (subscription.subject.query is not None)
+        characters = len(subscription.key) + sum(map(len, texts))
+        self._totals = (self._totals[0] + sign * rules, self._totals[1] + sign * characters)
+        self.special += sign * subscription.is_special

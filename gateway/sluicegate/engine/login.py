@@ -1,0 +1,131 @@
+"""The evidence that a client brought, from which each revision works out who it is."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Annotated
+
+from pydantic import Field
+
+from sluicegate.engine.revision import Revision
+from sluicegate.identity import Address, Client
+from sluicegate.resources.authentication import TokenIssuer
+from sluicegate.resources.listeners import Listener
+
+# At the broker, client IDs with this prefix are the gateway's own or qualified by a token's user.
+RESERVED_ID_PREFIX = "sluicegate~"
+
+_NOT_STORED = Field(exclude=True)  # with a durable session: it bears only on a connection that is open
+
+
+@dataclass(frozen=True, slots=True)
+class Ingress:
+    """How a connection came in, by which a later revision can tell whether it still could."""
+
+    listener: Listener  # as it was then
+    remote: Address  # the other end of the socket, which may be a load balancer
+    certified: bool = False  # it showed a certificate that the listener's CA signed
+
+    def objection(self, revision: Revision) -> str:
+        then = self.listener
+        now = next((listener for listener in revision.spec.listeners if listener.name == then.name), None)
+        if now is then:
+            return ""
+        if now is None or (now.address, now.port) != (then.address, then.port):
+            return "the listener has been removed or moved"
+        if (now.protocol, now.transport) != (then.protocol, then.transport):
+            return "the listener now speaks another protocol"
+        if now.tls and not then.tls:
+            return "the listener now requires TLS"
+        if now.tls and now.tls.client_certificate == "Required" and not self.certified:
+            return "the listener now requires a client certificate"
+        if self.certified and _client_ca(now) != _client_ca(then):
+            return "the listener no longer trusts the Secret that vouched for the client's certificate"
+        if self._is_balancer(now) != self._is_balancer(then):
+            return "the listener's trusted load balancers have changed"
+        return ""
+
+    def _is_balancer(self, listener: Listener) -> bool:
+        return listener.proxy_protocol is not None and listener.proxy_protocol.trusts(self.remote)
+
+
+def _client_ca(listener: Listener) -> str | None:
+    return listener.tls.client_ca_secret_name if listener.tls else None
+
+
+@dataclass(frozen=True, slots=True)
+class Peer:
+    """What a listener knows of a client before it has said anything."""
+
+    protocol: str
+    listener: str = ""
+    address: Address | None = None
+    common_name: str = ""  # from a verified certificate
+    groups: tuple[str, ...] = ()  # likewise
+    ingress: Annotated[Ingress | None, _NOT_STORED] = None  # None where there is no connection
+
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    """What a verified token says."""
+
+    issuer: str
+    audience: str
+    user: str
+    groups: tuple[str, ...]
+    claims: Mapping[str, object]
+    expires: float  # seconds since the epoch
+    verified_under: Annotated[TokenIssuer | None, _NOT_STORED] = None
+
+    def objection(self, revision: Revision) -> str:
+        listed = revision.spec.authentication.jwt
+        now = next((entry for entry in listed if (entry.issuer, entry.audience) == (self.issuer, self.audience)), None)
+        if now is None:
+            return "the token's issuer is not listed"
+        if self.verified_under and _reading(now) != _reading(self.verified_under):
+            return "the token's issuer now has other keys or claims"
+        return ""
+
+
+def _reading(issuer: TokenIssuer) -> tuple[str | None, ...]:
+    return issuer.jwks_url, issuer.secret_name, issuer.user_claim, issuer.groups_claim
+
+
+@dataclass(frozen=True, slots=True)
+class Login:
+    peer: Peer
+    client_id: str = ""
+    name: str = ""  # the user name that goes to the broker to be checked
+    has_password: bool = False  # one that is not a token
+    token: Token | None = None
+    assigned: bool = False  # the broker chose the client ID
+
+    @property
+    def broker_id(self) -> str:
+        """The client ID that the broker sees. All token holders share a login there, so it names the user too."""
+        if self.token is None or self.assigned or not self.client_id:
+            return self.client_id
+        owner = sha256(repr((self.token.issuer, self.token.user)).encode()).hexdigest()[:32]
+        return f"{RESERVED_ID_PREFIX}{owner}~{self.client_id}"
+
+    def client(self, revision: Revision) -> Client:
+        peer, token = self.peer, self.token
+        user = token.user if token else self.name if revision.spec.authentication.passwords == "Broker" else ""
+        groups = (*peer.groups, *(token.groups if token else ()), *revision.groups.get(user, ()))
+        claims = token.claims if token else {}
+        return Client(
+            self.client_id, user, groups, peer.common_name, claims, peer.address, peer.protocol, peer.listener
+        )
+
+    def objection(self, revision: Revision) -> str:
+        """Why the revision does not take this kind of login, or ""."""
+        authentication = revision.spec.authentication
+        if self.peer.ingress and (objection := self.peer.ingress.objection(revision)):
+            return objection
+        if self.token:
+            return self.token.objection(revision)
+        if self.has_password and authentication.jwt and authentication.passwords != "Broker":
+            return "the password is not a token from a listed issuer"
+        if self.client_id.startswith(RESERVED_ID_PREFIX):
+            return f"client IDs that begin with {RESERVED_ID_PREFIX} are reserved"
+        return ""

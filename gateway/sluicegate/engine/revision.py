@@ -1,0 +1,165 @@
+"""One endpoint's configuration, compiled. It never changes: a reload makes a new one."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Protocol, TypeVar
+
+from sluicegate.dialects.base import SPELLINGS
+from sluicegate.engine.bundle import Bundle
+from sluicegate.engine.decisions import Buffer, Decision, Hits, Refusal
+from sluicegate.filters.chain import Step, compile_filter, content_types_step, missing_step
+from sluicegate.policy.criteria import Criteria
+from sluicegate.policy.index import Index
+from sluicegate.policy.patterns import Pattern, Syntax
+from sluicegate.policy.policies import ConnectionPolicy, MessagingPolicy
+from sluicegate.policy.walk import ClientList, PolicyList
+from sluicegate.resources.vocabulary import ACTIONS, WRITING_ACTIONS, Action, Mode, Space, Stage
+
+if TYPE_CHECKING:
+    from sluicegate.filters.topic_query import TopicDocument
+
+_MOST_ROUTES = 65_536
+
+
+_Result = TypeVar("_Result")
+
+
+class FilterCaller(Protocol):
+    """Runs work that enters a filter type. Types are promised one thread, so compiling on another must hand it over."""
+
+    def __call__(self, work: Callable[[], _Result], /) -> _Result: ...
+
+
+def call_here(work: Callable[[], _Result]) -> _Result:
+    return work()
+
+
+def stage_of(action: Action) -> Stage:
+    return Stage.PUBLISH if action in WRITING_ACTIONS else Stage.DELIVER
+
+
+class Revision:
+    def __init__(self, bundle: Bundle, previous: "Revision | None" = None, call: FilterCaller = call_here) -> None:
+        self.bundle, self.id = bundle, bundle.revision
+        self.name, self.spec = bundle.endpoint.name, bundle.endpoint.spec
+        self.audit = self.spec.mode is Mode.AUDIT
+        self.spelling = SPELLINGS[self.spec.broker.flavor]
+        self.rule_types = frozenset(self.spec.subscriber_filter_types)
+
+        self.blocked = ClientList([Criteria(criteria) for criteria in self.spec.blocked_clients])
+        self.connection_policies = [ConnectionPolicy(found.name, found.spec) for found in bundle.connection_policies]
+        self.admitted = ClientList([policy.clients for policy in self.connection_policies])
+        self.policies = [MessagingPolicy(found.name, found.spec, self.spelling) for found in bundle.messaging_policies]
+        self.lists = {
+            (space, action): PolicyList([p for p in self.policies if p.space is space and action in p.spec.actions])
+            for space, actions in ACTIONS.items()
+            for action in actions
+        }
+        self.buffering = ClientList([policy.clients for policy in self.policies if policy.spec.max_messages])
+        self.reports_offline = any(policy.spec.disconnected_client_notification for policy in self.policies)
+
+        self.filters: dict[str, Step] = {}
+        for found in bundle.filters:
+            step = previous.filters.get(found.name) if previous else None
+            self.filters[found.name] = compiled = (
+                step if step and step.spec == found.spec else call(partial(compile_filter, found.name, found.spec))
+            )
+            compiled.stats = step.stats if step else compiled.stats
+        earlier_hits = previous.hits if previous else {}
+        self.hits: dict[str, Hits] = {policy.name: earlier_hits.get(policy.name) or Hits() for policy in self.policies}
+
+        self.groups: dict[str, tuple[str, ...]] = {}  # of each user
+        for group, users in self.spec.authentication.groups.items():
+            for user in users:
+                self.groups[user] = (*self.groups.get(user, ()), group)
+
+        alias = self.spelling.separator_alias
+        self.topic_patterns = [Pattern(entry.topic, Syntax.FIXED_TOPIC, alias) for entry in self.spec.topics]
+        self._topic_index = Index([(pattern, None) for pattern in self.topic_patterns])
+
+        targets = [self.spec.dead_letter, *(found.spec.dead_letter for found in bundle.filters)]
+        own = [(target.space, target.name) for target in targets if target]
+        own.append((Space.TOPIC, self.spec.notifications.topic))
+        self.own_destinations = {(space, self.canonical(space, name)) for space, name in own}
+        self._routes: dict[tuple[Action, MessagingPolicy | None, MessagingPolicy | None, int | None], Decision] = {}
+
+    def uncounted(self) -> "Revision":
+        """A twin for questions that are not traffic, and so must not add to the hit counts."""
+        twin = copy.copy(self)
+        twin.hits, twin._routes = defaultdict(Hits), {}
+        return twin
+
+    def canonical(self, space: Space, name: str) -> str:
+        return self.spelling.topic(name) if space is Space.TOPIC else name
+
+    def topic_entry(self, topic: str) -> int | None:
+        """The position of the first `topics` entry that matches."""
+        if not self.topic_patterns:
+            return None
+        for position in self._topic_index.candidates(topic, self._topic_index.for_client()):
+            pattern = self.topic_patterns[position]
+            if pattern.matches(topic) and (not topic.startswith("$") or pattern.prefix.startswith("$")):
+                return position
+        return None
+
+    @cached_property
+    def topic_document(self) -> "TopicDocument":
+        from sluicegate.filters.topic_query import TopicDocument  # loads lxml, which most endpoints never need
+
+        return TopicDocument([(entry.topic, entry.content_type or "", entry.meta) for entry in self.spec.topics])
+
+    def route(
+        self, action: Action, policy: MessagingPolicy, entry: int | None, sharing: MessagingPolicy | None = None
+    ) -> Decision:
+        """The route for what `policy` grants; `sharing` is the subscription policy of a shared subscription."""
+        key = (action, policy, sharing, entry)
+        route = self._routes.get(key)
+        if route is None:
+            if len(self._routes) >= _MOST_ROUTES:
+                self._routes.clear()
+            route = self._routes[key] = self._granted_route(action, policy, sharing, entry)
+        return route
+
+    def denied_route(self, action: Action, denial: Refusal, entry: int | None) -> Decision:
+        content_type, meta = self._facts(entry)
+        return Decision(action, None, denial, entry=entry, content_type=content_type, meta=meta)
+
+    def _granted_route(
+        self, action: Action, policy: MessagingPolicy, sharing: MessagingPolicy | None, entry: int | None
+    ) -> Decision:
+        stage = stage_of(action)
+        granting = [policy, sharing] if sharing else [policy]
+        steps = [content_types_step(p.name, p.spec.content_types) for p in granting if p.spec.content_types]
+        for name in (*self.spec.filters, *(name for p in granting for name in p.spec.filters)):
+            step = self.filters.get(name) or missing_step(name)
+            if stage in step.stages:
+                steps.append(step)
+
+        limits, publishing = granting[-1].spec, stage is Stage.PUBLISH
+        rate_limit = limits.rate_limit if publishing else None
+        time_to_live = int(limits.max_messages_time_to_live or 0) if publishing and not self.audit else 0
+        buffer = None
+        if limits.max_messages and not publishing and not self.audit:
+            buffer = Buffer(
+                limits.max_messages, limits.max_messages_behavior == "DiscardOldMessages", granting[-1].name
+            )
+        plain = not (steps or rate_limit or time_to_live or (publishing and self.reports_offline))
+        content_type, meta = self._facts(entry)
+        return Decision(
+            action,
+            policy,
+            steps=tuple(steps),
+            entry=entry,
+            content_type=content_type,
+            meta=meta,
+            time_to_live=time_to_live,
+            rate_limit=rate_limit,
+            buffer=buffer,
+            plain=plain,
+            hits=self.hits[policy.name],
+        )
+
+    def _facts(self, entry: int | None) -> tuple[str, str]:
+        return ("", "") if entry is None else (self.spec.topics[entry].content_type or "", self.spec.topics[entry].meta)

@@ -1,0 +1,1 @@
+"""Sockets: listeners, the PROXY protocol, TLS, WebSocket, and connections to the broker."""

@@ -1,0 +1,153 @@
+"""A connection from being accepted until its protocol takes over: PROXY header, then TLS, then WebSocket."""
+
+import asyncio
+from dataclasses import replace
+from typing import cast
+
+from sluicegate.enforcement.principal import CONNECT
+from sluicegate.engine.decisions import Outcome, Refusal
+from sluicegate.engine.login import Ingress, Login, Peer
+from sluicegate.identity import parse_address
+from sluicegate.net import descriptors, proxy
+from sluicegate.net.layers import Layer, LayerError
+from sluicegate.net.tls import TlsLayer, subject_of
+from sluicegate.protocols.ports import HANDSHAKE_SECONDS, SecretError
+from sluicegate.resources.listeners import Listener
+from sluicegate.server.fronts import Fronts
+from sluicegate.server.host import ServerHost
+
+MOST_HANDSHAKES = 4096  # under way at once; past it the oldest is ended, so stalled ones keep nobody out
+
+
+class Handshakes:
+    """What all arrivals share, and those whose handshakes are under way."""
+
+    def __init__(self, host: ServerHost, fronts: Fronts) -> None:
+        self.host, self.fronts = host, fronts
+        self._waiting: dict[Handshake, asyncio.TimerHandle] = {}
+
+    def enter(self, handshake: "Handshake") -> None:
+        if len(self._waiting) >= MOST_HANDSHAKES:
+            next(iter(self._waiting)).refuse(f"it was the oldest of {MOST_HANDSHAKES} unfinished handshakes")
+        overdue = f"the handshake took more than {HANDSHAKE_SECONDS:.0f} s"
+        self._waiting[handshake] = asyncio.get_running_loop().call_later(HANDSHAKE_SECONDS, handshake.refuse, overdue)
+
+    def leave(self, handshake: "Handshake") -> bool:
+        deadline = self._waiting.pop(handshake, None)
+        if deadline:
+            deadline.cancel()
+        return deadline is not None
+
+    def clear(self) -> None:
+        for handshake in list(self._waiting):
+            handshake.refuse("the gateway is shutting down", Outcome.FAILED)
+
+
+class Handshake(asyncio.Protocol):
+    """It stays on top while layers are put beneath it. Each calls `connection_made` again when it is ready."""
+
+    __slots__ = ("_handshakes", "_header", "_peer", "_spec", "_transport")
+    _peer: Peer
+    _transport: asyncio.Transport
+
+    def __init__(self, handshakes: Handshakes, spec: Listener) -> None:
+        self._handshakes, self._spec, self._header = handshakes, spec, b""
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        if isinstance(transport, TlsLayer):
+            self._secured()
+        elif isinstance(transport, Layer):
+            self._hand_over()
+        else:
+            self._accepted()
+
+    def data_received(self, data: bytes) -> None:
+        """The first bytes on a listener with `proxyProtocol` or TLS. Until they come, a connection costs little."""
+        balancers, ingress = self._spec.proxy_protocol, self._peer.ingress
+        if balancers and ingress and balancers.trusts(ingress.remote):
+            self._header += data
+            try:
+                header = proxy.parse_header(self._header)
+            except proxy.ProxyError as error:
+                self.refuse(str(error))
+                return
+            if header is None:
+                return
+            data, self._header = self._header[header.size :], b""
+            self._peer = replace(self._peer, address=header.source or ingress.remote)
+        elif proxy.begins_with_header(data):
+            self.refuse("a PROXY header came from an address that proxyProtocol.trustedAddresses does not list")
+            return
+        socket = self._transport
+        self._secure()
+        if data and not socket.is_closing():
+            cast(asyncio.Protocol, socket.get_protocol()).data_received(data)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        # One that leaves without a word is most likely a health check.
+        if self._handshakes.leave(self) and isinstance(error, LayerError):
+            self._report(str(error), Outcome.DENIED)
+
+    def refuse(self, reason: str, outcome: Outcome = Outcome.DENIED) -> None:
+        self._handshakes.leave(self)
+        self._report(reason, outcome)
+        self._transport.abort()
+
+    def _accepted(self) -> None:
+        spec, remote = self._spec, self._transport.get_extra_info("peername")
+        if not remote:  # gone already
+            self._transport.abort()
+            return
+        address = parse_address(remote[0])
+        self._peer = Peer(spec.protocol, spec.name, address, ingress=Ingress(spec, address))
+        if descriptors.is_reserved(self._transport.get_extra_info("socket").fileno()):
+            self.refuse(descriptors.SHORTAGE, Outcome.FAILED)
+            return
+        if spec.proxy_protocol or spec.tls or spec.transport == "WebSocket":
+            self._handshakes.enter(self)
+        if not (spec.proxy_protocol or spec.tls):
+            self._frame()
+
+    def _secure(self) -> None:
+        if self._spec.tls is None:
+            self._frame()
+            return
+        try:
+            context = self._handshakes.host.keyring.for_listener(self._spec.tls).value
+        except SecretError as error:
+            self.refuse(str(error), Outcome.FAILED)
+        else:
+            self._put_on(TlsLayer(self, context))
+
+    def _secured(self) -> None:
+        certificate, ingress = self._transport.get_extra_info("peercert"), self._peer.ingress
+        if certificate and ingress:
+            name, groups = subject_of(certificate)
+            self._peer = replace(self._peer, common_name=name, groups=groups, ingress=replace(ingress, certified=True))
+        self._frame()
+
+    def _frame(self) -> None:
+        if self._spec.transport == "WebSocket":
+            from sluicegate.net.websocket import WebSocketLayer
+
+            self._put_on(WebSocketLayer(self, self._spec.protocol))
+        else:
+            self._hand_over()
+
+    def _hand_over(self) -> None:
+        ingress, revision = self._peer.ingress, self._handshakes.host.gate.revision
+        if self._handshakes.leave(self) and ingress and (objection := ingress.objection(revision)):
+            self.refuse(objection)
+        else:
+            self._put_on(self._handshakes.fronts.protocol(self._peer))
+
+    def _put_on(self, protocol: asyncio.Protocol) -> None:
+        transport = self._transport
+        transport.set_protocol(protocol)
+        protocol.connection_made(transport)
+
+    def _report(self, reason: str, outcome: Outcome) -> None:
+        gate = self._handshakes.host.gate
+        gate.records.connections[self._spec.protocol, False] += 1
+        gate.guard(Login(self._peer)).report(CONNECT, "", Refusal(outcome, f"listener {self._spec.name}: {reason}"))

@@ -1,0 +1,129 @@
+"""TLS on a connection that is already open, towards a client or the broker.
+
+The event loop's own TLS keeps a 256 KiB buffer for each connection, and cannot begin with bytes that were read along
+with a PROXY header. This one drives the same OpenSSL and keeps nothing for an idle one.
+"""
+
+import asyncio
+import contextlib
+import ssl
+import time
+from typing import Any
+
+from sluicegate.net.layers import TURN_SECONDS, Layer, LayerError
+
+# The most that a record holds. OpenSSL's memory buffers never shrink, so they are given no more at a time.
+_RECORD = 16 * 2**10
+
+
+class TlsLayer(Layer):
+    __slots__ = ("_incoming", "_outgoing", "_tls", "_unread")
+    NAME = "TLS"
+
+    def __init__(self, above: asyncio.Protocol, context: ssl.SSLContext, server_name: str | None = None) -> None:
+        """With `server_name` this end is the client."""
+        super().__init__(above)
+        self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+        self._unread = b""
+        self._tls = context.wrap_bio(self._incoming, self._outgoing, server_name is None, server_name)
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        if not self._tls.server_side:
+            try:
+                self._shake_hands()
+            except LayerError as error:
+                self._fail(error)
+
+    def get_extra_info(self, name: str, default: Any = None) -> Any:
+        if name == "sslcontext":
+            return self._tls.context
+        return self._tls.getpeercert() if name == "peercert" else super().get_extra_info(name, default)
+
+    def write(self, data: "bytes | bytearray | memoryview[Any]") -> None:
+        if self._finished:
+            return
+        if len(data) <= _RECORD:
+            self._send(self._sealed(data))
+        else:
+            whole = memoryview(data)
+            self._send(b"".join([self._sealed(whole[at : at + _RECORD]) for at in range(0, len(data), _RECORD)]))
+
+    def _sealed(self, data: "bytes | bytearray | memoryview[Any]") -> bytes:
+        try:
+            self._tls.write(data)
+        except ssl.SSLError:
+            self.abort()
+        return self._outgoing.read()
+
+    def _receive(self, data: bytes) -> None:
+        incoming, read = self._incoming, self._tls.read
+        pieces: list[bytes] = []
+        ended, failure = False, None
+        data, self._unread, turn_ends = self._unread + data, b"", time.monotonic() + TURN_SECONDS
+        for at in range(0, len(data), _RECORD):
+            if at and time.monotonic() > turn_ends:
+                self._unread = data[at:]
+                self._rest()
+                break
+            incoming.write(data[at : at + _RECORD])
+            if not (self._open or self._shake_hands()):
+                continue
+            try:
+                while incoming.pending and not ended:
+                    pieces.append(read(_RECORD))
+                    ended = not pieces[-1]
+            except ssl.SSLWantReadError:
+                continue
+            except ssl.SSLZeroReturnError:
+                ended = True
+            except ssl.SSLError as error:
+                failure = LayerError(f"TLS failed: {explain(error)}")
+            if ended or failure:
+                break
+        if self._outgoing.pending:
+            self._send(self._outgoing.read())
+        if plain := b"".join(pieces):
+            self._above.data_received(plain)
+        if failure:
+            raise failure
+        if ended:
+            self.eof_received()
+
+    def _shake_hands(self) -> bool:
+        try:
+            self._tls.do_handshake()
+        except ssl.SSLWantReadError:
+            return False
+        except ssl.SSLError as error:
+            raise LayerError(f"the TLS handshake failed: {explain(error)}") from None
+        finally:
+            self._send(self._outgoing.read())
+        # A resumed session shows no certificate again, and each resumption can earn the ticket for another.
+        certificate: Any = self._tls.getpeercert() if self._tls.session_reused else None
+        if certificate and ssl.cert_time_to_seconds(certificate["notAfter"]) < time.time():
+            raise LayerError("the TLS handshake failed: certificate has expired")
+        self._open = True
+        self._above.connection_made(self)
+        return True
+
+    def _say_goodbye(self) -> None:
+        with contextlib.suppress(ssl.SSLError):  # it would like to wait for the peer's goodbye
+            self._tls.unwrap()
+        self._send(self._outgoing.read())
+
+
+def subject_of(certificate: dict[str, Any]) -> tuple[str, tuple[str, ...]]:
+    """The common name and the organizations of a verified certificate. Of several names the last is the closest."""
+    parts = [part for level in certificate.get("subject", ()) for part in level]
+    names = [value for kind, value in parts if kind == "commonName"]
+    return names[-1] if names else "", tuple(value for kind, value in parts if kind == "organizationName")
+
+
+def explain(error: ssl.SSLError) -> str:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"the certificate is not trusted: {error.verify_message}"
+    reason = getattr(error, "reason", None) or "unreadable data"
+    if reason in ("WRONG_VERSION_NUMBER", "HTTP_REQUEST"):
+        return "the other end does not speak TLS"
+    return reason.replace("_", " ").lower()

@@ -1,0 +1,134 @@
+"""Sockets as the wires that sessions write to, and their events as calls on those sessions."""
+
+import asyncio
+from collections.abc import Callable
+from typing import cast
+
+from sluicegate.protocols.ports import Session, Transport
+
+_LINGER_SECONDS = 5.0
+
+
+class SocketTransport(asyncio.Protocol):
+    __slots__ = ("_linger", "_peer_done", "_transport", "session")
+    _transport: asyncio.Transport
+
+    def __init__(self) -> None:
+        self.session: Session | None = None  # None once it has closed this wire
+        self._linger: asyncio.TimerHandle | None = None
+        self._peer_done = False
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+
+    def write(self, data: bytes) -> None:
+        if not self._transport.is_closing():
+            self._transport.write(data)
+
+    def pause_reading(self) -> None:
+        if not self._transport.is_closing():
+            self._transport.pause_reading()
+
+    def resume_reading(self) -> None:
+        if not (self._transport.is_closing() or self._peer_done):
+            self._transport.resume_reading()
+
+    def close(self) -> None:
+        transport, self.session = self._transport, None
+        if transport.is_closing() or self._linger:
+            return
+        self._linger = asyncio.get_running_loop().call_later(_LINGER_SECONDS, transport.abort)
+        if self._peer_done or not transport.can_write_eof():
+            transport.close()
+            return
+        # Closing with input unread would reset the connection, and the peer could lose the last that it was sent.
+        try:
+            transport.write_eof()
+            transport.resume_reading()
+        except OSError:
+            transport.abort()
+
+    def eof_received(self) -> bool:
+        self._peer_done = True
+        if self.session:
+            self._ended(self.session, "it closed the connection")
+        # A peer that has only finished sending may still be owed answers.
+        return self.session is not None
+
+    def connection_lost(self, error: Exception | None) -> None:
+        if self._linger:
+            self._linger.cancel()
+        if self.session:
+            self._ended(self.session, str(error or "it closed the connection"))
+
+    def _ended(self, session: Session, reason: str) -> None:
+        """Tell the session that nothing more will come."""
+
+
+class ClientTransport(SocketTransport):
+    __slots__ = ("_accept", "_charge")
+
+    def __init__(
+        self,
+        accept: Callable[[Transport, asyncio.BaseTransport], Session | None],
+        charge: Callable[[Session, int], bool],
+    ) -> None:
+        """`accept` starts a session on the wire, or returns None to turn the client away.
+
+        `charge` is told the size of each read, until it returns False.
+        """
+        super().__init__()
+        self._accept = accept
+        self._charge: Callable[[Session, int], bool] | None = charge
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        self.session = self._accept(self, transport)
+        if self.session is None:
+            self._transport.abort()
+
+    def data_received(self, data: bytes) -> None:
+        if self.session:
+            self.session.from_client(data)
+            if self._charge and self.session and not self._charge(self.session, len(data)):
+                self._charge = None
+
+    def pause_writing(self) -> None:
+        if self.session:
+            self.session.client_congested(True)
+
+    def resume_writing(self) -> None:
+        if self.session:
+            self.session.client_congested(False)
+
+    def _ended(self, session: Session, reason: str) -> None:
+        session.client_closed()
+
+
+class BrokerTransport(SocketTransport):
+    __slots__ = ("_waiting",)
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._waiting: Session | None = session
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        self.session, self._waiting = self._waiting, None
+        if self.session:
+            self.session.broker_opened(self)
+
+    def data_received(self, data: bytes) -> None:
+        if self.session:
+            self.session.from_broker(data)
+
+    def pause_writing(self) -> None:
+        if self.session:
+            self.session.broker_congested(True)
+
+    def resume_writing(self) -> None:
+        if self.session:
+            self.session.broker_congested(False)
+
+    def _ended(self, session: Session, reason: str) -> None:
+        session.broker_closed(reason)

@@ -1,0 +1,1 @@
+"""What the gateway does for sessions whose clients are offline: reports, and leaving shared subscriptions."""

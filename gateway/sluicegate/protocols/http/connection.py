@@ -1,0 +1,239 @@
+"""One HTTP connection: aiohttp's handler, with deadlines, and with a place in the register of sessions."""
+
+import asyncio
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import cast
+
+from aiohttp import web
+
+from sluicegate.enforcement.principal import CONNECT
+from sluicegate.engine.decisions import Outcome, Refusal
+from sluicegate.engine.login import Login, Peer
+from sluicegate.protocols.http import reading
+from sluicegate.protocols.http.caller import Caller, identify
+from sluicegate.protocols.http.logins import REUSE_SECONDS
+from sluicegate.protocols.http.problems import Problem
+from sluicegate.protocols.http.subscriber import Feed
+from sluicegate.protocols.ports import HANDSHAKE_SECONDS, Description, Transport
+from sluicegate.resources.vocabulary import Protocol
+from sluicegate.server.host import ServerHost
+
+IDLE_SECONDS = 75.0  # to read an answer and send the next head; longer than load balancers keep an idle connection
+LONGEST_LINE = 128 * 2**10  # the most rules at their longest fit, percent-encoded
+LONGEST_HEADER = 16 * 2**10
+MOST_HEADERS = 64
+_PARTING_SECONDS = 5.0
+
+log = logging.getLogger("sluicegate")
+
+
+class Connection(web.RequestHandler):
+    """To the server it is a Session whose bytes it never sees."""
+
+    _socket: asyncio.Transport
+
+    def __init__(self, server: web.Server, host: ServerHost, peer: Peer) -> None:
+        super().__init__(
+            server,
+            loop=asyncio.get_running_loop(),
+            access_log=None,  # type: ignore[arg-type]
+            keepalive_timeout=2 * IDLE_SECONDS,
+            tcp_keepalive=False,  # inherited from the listening socket
+            lingering_time=_PARTING_SECONDS,
+            max_line_size=LONGEST_LINE,
+            max_field_size=LONGEST_HEADER,
+            max_headers=MOST_HEADERS,
+            auto_decompress=False,
+        )
+        self.host, self.congested = host, False
+        self._peer = peer
+        self._caller: Caller | None = None
+        self._evidence: object = None  # what the caller was identified by
+        self._identified_at = 0.0
+        self._feed: Feed | None = None
+        self._seated = self._busy = self._parting = self._gone = False
+        self._deadline = 0.0  # for the next request
+        self._watchdog: asyncio.TimerHandle | None = None
+
+    # What the routes call
+
+    @contextmanager
+    def answering(self) -> Iterator[None]:
+        self._busy = True
+        try:
+            yield
+        finally:
+            self._busy = False
+            if self._gone:
+                self.host.release(self)
+            elif not self._parting:
+                self._deadline = self.host.now() + (IDLE_SECONDS if self._seated else HANDSHAKE_SECONDS)
+
+    @property
+    def is_parting(self) -> bool:
+        return self._parting
+
+    @property
+    def has_logged_in(self) -> bool:
+        """Whether the broker has accepted the caller of the latest request."""
+        return self._caller is not None and self._caller.accepted
+
+    async def caller(self, request: web.BaseRequest) -> Caller:
+        """Each request is judged by its own headers: a proxy may send many users' requests down one connection."""
+        host, last, self._caller = self.host, self._caller, None
+        authorization, client_id = reading.header(request, "Authorization"), reading.header(request, "Client-ID") or ""
+        evidence = (authorization, client_id, host.gate.revision)
+        if last and evidence == self._evidence and host.now() - self._identified_at < REUSE_SECONDS:
+            self._caller = last
+            last.guard()
+            return last
+        reading.fit(client_id, "the Client-ID header")
+        if not (self._seated or (not self._gone and host.seat(self))):
+            reason = "the gateway has as many clients as limits.maxConnections allows"
+            self._report(Refusal(Outcome.FAILED, reason), client_id)
+            raise Problem(503, reason, headers={"Retry-After": "1"}, closes=True)
+        self._seated = True
+        try:
+            offered = reading.credentials(authorization)
+        except Problem as problem:
+            self._report(Refusal(Outcome.DENIED, problem.detail), client_id)
+            raise
+        self._caller = await identify(host, self._peer, client_id, offered)
+        self._evidence, self._identified_at = evidence, host.now()
+        return self._caller
+
+    @contextmanager
+    def following(self, feed: Feed) -> Iterator[None]:
+        """Pass reloads, congestion and the end of the connection on to a feed."""
+        self._feed = feed
+        try:
+            if self._gone:
+                feed.end()
+            yield
+        finally:
+            self._feed = None
+            feed.end()
+
+    def broke_protocol(self, reason: str) -> None:
+        self.host.gate.records.protocol_errors[Protocol.HTTP] += 1
+        refusal = Refusal(Outcome.FAILED, reason)
+        self._caller.report(CONNECT, "", refusal) if self._caller else self._report(refusal)
+
+    def write(self, data: bytes) -> None:
+        if not self._socket.is_closing():
+            self._socket.write(data)
+
+    # What the transport and aiohttp call
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        self._socket = cast(asyncio.Transport, transport)
+        self.host.register(self, self._peer.ingress)
+        self._deadline = self.host.now() + HANDSHAKE_SECONDS
+        self._watch()
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        if not self._seated:
+            self.host.charge(self, len(data))
+
+    def connection_lost(self, exc: BaseException | None) -> None:
+        super().connection_lost(exc)
+        self._gone = True
+        if self._watchdog:
+            self._watchdog.cancel()
+        if self._feed:
+            self._feed.end()
+        if not self._busy:  # otherwise it keeps its seat, which is what bounds the requests under way
+            self.host.release(self)
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        self.congested = True
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        self.congested = False
+        if self._feed:
+            asyncio.get_running_loop().call_soon(self._feed.pump)
+
+    def handle_error(
+        self, request: web.BaseRequest, status: int = 500, exc: BaseException | None = None, message: str | None = None
+    ) -> web.StreamResponse:
+        """aiohttp's own answer and log line would quote the request, credentials and all."""
+        if status == 400:
+            reason = "the request is not HTTP/1.1, or its line or headers are too long"
+            self._caller = None
+            self.broke_protocol(reason)
+            return Problem(400, reason, closes=True).response()
+        log.error("a request failed", exc_info=exc)
+        if request.writer.output_size:
+            raise ConnectionError("the answer has begun already")
+        return Problem(500, "the gateway failed", closes=True).response()
+
+    # What the server calls
+
+    def revise(self) -> None:
+        if self._feed:
+            self._feed.pump()
+        elif self._caller and not self._busy:
+            try:
+                self._caller.guard()
+            except Problem:
+                self.shut_down()
+
+    def is_settled(self) -> bool:
+        return True  # `shut_down` itself lets a request under way finish
+
+    def shut_down(self) -> None:
+        if self._parting:
+            return
+        self._parting = True
+        asyncio.get_running_loop().call_later(_PARTING_SECONDS, self._cut_off)
+        if self._feed and self._feed.is_endless:
+            self._feed.end(Problem(503, "the gateway is shutting down"))
+        if not (self._busy and self._seated):
+            self.force_close()
+            self.host.release(self)
+
+    def describe(self) -> Description | None:
+        if self._caller is None or not self._caller.accepted:
+            return None
+        subscriptions = {self._feed.subscription.key: self._feed.subscription.rules.texts} if self._feed else {}
+        return Description(self._caller.login.client(self.host.gate.revision), subscriptions)
+
+    def end_shared_subscription(self, name: str) -> None:
+        """No HTTP client is a member of one."""
+
+    def from_client(self, data: bytes) -> None: ...
+
+    def client_closed(self) -> None: ...
+
+    def client_congested(self, congested: bool) -> None: ...
+
+    def broker_opened(self, wire: Transport) -> None: ...
+
+    def from_broker(self, data: bytes) -> None: ...
+
+    def broker_closed(self, reason: str) -> None: ...
+
+    def broker_congested(self, congested: bool) -> None: ...
+
+    def _cut_off(self) -> None:
+        self._socket.abort()
+        self.host.release(self)
+
+    def _watch(self) -> None:
+        """One timer for all requests, which costs less than setting one for each."""
+        left = HANDSHAKE_SECONDS if self._busy else self._deadline - self.host.now()
+        if left > 0:
+            self._watchdog = asyncio.get_running_loop().call_later(left, self._watch)
+        elif self._socket.is_closing() or self._socket.get_write_buffer_size():
+            self._socket.abort()
+        else:
+            self.shut_down()
+
+    def _report(self, refusal: Refusal, client_id: str = "") -> None:
+        self.host.gate.guard(Login(self._peer, client_id)).report(CONNECT, "", refusal)

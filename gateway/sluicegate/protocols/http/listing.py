@@ -1,0 +1,89 @@
+"""Messages as JSON, alone or in a list of bounded size."""
+
+import asyncio
+import base64
+
+import orjson
+from aiohttp import web
+
+from sluicegate.enforcement.records import Counters
+from sluicegate.filters.message import Message
+from sluicegate.protocols.http.connection import IDLE_SECONDS
+from sluicegate.resources.vocabulary import Space
+
+MOST_MESSAGES = 10_000
+MOST_BYTES = 16 * 2**20  # of JSON; a first message is listed whatever its size
+MOST_BYTES_IN_ALL = 256 * 2**20
+_FREE_BYTES = 64 * 2**10  # of each list, so that large ones cannot starve small ones
+_MOST_BROWSES = 8
+GATHERING_SECONDS = 10.0
+
+PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+
+
+def to_json(space: Space, message: Message) -> bytes:
+    """On one line."""
+    fields = {
+        space.value: message.destination,
+        "contentType": message.content_type,
+        "properties": dict(message.properties),
+    }
+    try:
+        fields["content"] = message.content.decode()
+    except UnicodeDecodeError:
+        fields["contentBase64"] = base64.b64encode(message.content).decode()
+    return orjson.dumps(fields)
+
+
+class Allowance:
+    """What all the lists that are being gathered or sent may hold together."""
+
+    def __init__(self) -> None:
+        self.bytes_left = MOST_BYTES_IN_ALL
+        self.browsing = asyncio.Semaphore(_MOST_BROWSES)  # a browse holds its messages before they are listed
+
+
+class Listing:
+    """A context manager, which gives its memory back and counts the messages of a list that is never sent."""
+
+    def __init__(self, space: Space, most: int, counters: Counters, allowance: Allowance) -> None:
+        self.truncated, self.counters = False, counters
+        self._space, self._most, self._allowance = space, most, allowance
+        self._entries: list[bytes] = []
+        self._size = self._drawn = 0
+
+    def __enter__(self) -> "Listing":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.counters.discarded += len(self._entries)
+        self._allowance.bytes_left += self._drawn
+
+    def put(self, message: Message) -> None:
+        entry = to_json(self._space, message)
+        self._size += len(entry) + 1
+        wanted = max(self._size - _FREE_BYTES - self._drawn, 0)
+        fits = self._size <= MOST_BYTES and wanted <= max(self._allowance.bytes_left, 0)
+        if self.truncated or len(self._entries) >= self._most or (self._entries and not fits):
+            self.truncated = True
+            self.counters.discarded += 1
+        else:
+            self._entries.append(entry)
+            self._drawn += wanted
+            self._allowance.bytes_left -= wanted
+
+    async def send(self, request: web.BaseRequest) -> web.Response:
+        """Return once the client has read the list, or has been cut off."""
+        self.counters.forwarded += len(self._entries)
+        body = b'{"messages":[%b],"truncated":%b}' % (b",".join(self._entries), orjson.dumps(self.truncated))
+        self._entries.clear()
+        response = web.Response(body=body, content_type="application/json", headers=PRIVATE)
+        try:
+            async with asyncio.timeout(IDLE_SECONDS):
+                await response.prepare(request)
+                await response.write_eof()
+        except (ConnectionError, TimeoutError):
+            if request.transport:
+                request.transport.abort()
+        response.body = None  # aiohttp keeps a connection's last response
+        return response

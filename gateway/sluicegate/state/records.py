@@ -1,0 +1,63 @@
+"""What the gateway remembers of a session beyond one connection, and the store that keeps it.
+
+A session has a record if it has subscriptions and is durable, or is a member of a shared subscription.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from sluicegate.engine.login import Login
+
+NEVER = 0xFFFF_FFFF  # as an expiry
+
+
+@dataclass(frozen=True, slots=True)
+class StoredSubscription:
+    key: str  # as the client wrote it, less its rules: `a/#`, `$share/NAME/a/#` or `$xpath/EXPR`
+    rules: tuple[str, ...]
+    options: int  # the MQTT subscription options
+    identifier: int  # the client's subscription identifier, or 0
+    targets: tuple[str, ...]  # the filters subscribed at the broker for it; none while it is out of its group
+    ended: bool = False  # for all its members, while this one was away
+
+
+@dataclass(frozen=True, slots=True)
+class SessionRecord:
+    key: str  # the client ID at the broker
+    owner: str  # names the connection that wrote the record
+    login: Login  # from which each revision works out what the absent client is granted
+    expiry: int  # seconds for which the session outlives its connection
+    tagged: bool  # whether its subscriptions carry the gateway's identifiers
+    subscriptions: tuple[StoredSubscription, ...]
+    keep_alive: int = 0  # seconds, on the broker link
+    will_delay: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class StoreFailure:
+    reason: str
+
+
+class SessionStore(Protocol):
+    """Calls never block, and take effect in the order in which they were made."""
+
+    def load(self, key: str, done: Callable[[SessionRecord | StoreFailure | None], None]) -> None: ...
+
+    def save(self, record: SessionRecord, done: Callable[[StoreFailure | None], None]) -> None:
+        """Replace the record, and mark its client as connected to this gateway.
+
+        A save that has failed may still take effect later, unless another one follows it.
+        """
+
+    def leave(self, key: str, owner: str, expiry: int) -> None:
+        """The connection has ended, and the session ends in `expiry` seconds. Ignored if another owner took over."""
+
+    def forget(self, key: str) -> None:
+        """The broker has started this session afresh."""
+
+    def is_held(self, shared_filter: str, done: Callable[[bool | StoreFailure], None]) -> None:
+        """Whether any living session has `$share/NAME/FILTER` among its targets."""
+
+    def note_published(self, topic: str) -> None:
+        """A message has passed on its way to the broker. Called only while some policy reports absent clients."""
