@@ -20,8 +20,8 @@ from sluicegate.engine.login import Login, Peer
 from sluicegate.state.backend import Row
 from sluicegate.state.database import Database
 from sluicegate.state.location import Location
-from sluicegate.state.records import SessionRecord, StoredSubscription
-from sluicegate.state.rows import Absence, StoredSession, key_of
+from sluicegate.state.records import Absence, SessionRecord, StoredSession, StoredSubscription
+from sluicegate.state.rows import key_of, row_of
 from support.manifests import messaging_policy
 from support.mqtt import V5, durable
 from support.processes import eventually
@@ -38,7 +38,7 @@ async def fill(place: Path | str) -> None:
         name, left = key.removeprefix(key_of("")), time.time() - 60
         subscription = StoredSubscription(f"jobs/{name}/#", ("Contains:urgent",), 1, 0, (f"jobs/{name}/#",))
         record = SessionRecord(name, "owner", Login(Peer("MQTT", "mqtt"), name), 86_400, False, (subscription,))
-        return StoredSession(record, "gateway", left, Absence(left, left)).row()
+        return row_of(StoredSession(record, "gateway", left, Absence(left, left)))
 
     await database.update((key_of(f"van-{number}") for number in range(SESSIONS)), row)
     await database.close()

@@ -1,9 +1,13 @@
-"""Background tasks that are kept alive, and whose failure is never silent."""
+"""Background tasks whose failure is never silent, and long loops that leave room for traffic."""
 
 import asyncio
 import logging
-from collections.abc import Coroutine
-from typing import Any
+import time
+from collections.abc import AsyncIterator, Coroutine, Iterable
+from typing import Any, TypeVar
+
+_TURN_SECONDS = 0.002  # of a long loop, before traffic gets its turn
+_Item = TypeVar("_Item")
 
 log = logging.getLogger("sluicegate")
 
@@ -26,3 +30,12 @@ class Tasks:
         self._running.discard(task)
         if not task.cancelled() and task.exception():
             log.error("a task failed", exc_info=task.exception(), extra={"fields": {"task": task.get_name()}})
+
+
+async def in_turns(items: Iterable[_Item]) -> AsyncIterator[_Item]:
+    turn_ends = time.monotonic() + _TURN_SECONDS
+    for item in items:
+        yield item
+        if time.monotonic() > turn_ends:
+            await asyncio.sleep(0)
+            turn_ends = time.monotonic() + _TURN_SECONDS

@@ -7,9 +7,10 @@ import random
 
 from sluicegate.analysis.check import check
 from sluicegate.analysis.diff import compare
-from sluicegate.analysis.requests import log_in
-from sluicegate.analysis.tracing import decide
-from sluicegate.enforcement.principal import Gate, Guard
+from sluicegate.analysis.requests import login_of
+from sluicegate.analysis.tracing import trace_request
+from sluicegate.enforcement import admission
+from sluicegate.enforcement.enforcer import Enforcer, Principal
 from sluicegate.engine.decisions import Refusal
 from sluicegate.identity import Client, parse_address
 from sluicegate.resources.vocabulary import Action, Space
@@ -102,10 +103,10 @@ def built(build, policies, doors, settings):
 
 def grants(revision, applicant):
     """The granting policy for each request that has one, or None if the client may not connect."""
-    guard = Guard(Gate(revision), *log_in(revision, applicant))
-    if guard.admit():
+    principal = Principal(Enforcer(revision), login_of(revision, applicant))
+    if admission.objection(principal):
         return None
-    found = {request: guard.grant(request[0], Space.TOPIC, request[1]) for request in REQUESTS}
+    found = {request: principal.authorizer.grant(request[0], Space.TOPIC, request[1]) for request in REQUESTS}
     return {request: policy for request, policy in found.items() if not isinstance(policy, Refusal)}
 
 
@@ -137,7 +138,7 @@ def test_diff_misses_nothing_and_invents_nothing():
         difference = compare(old, new)
         for section, (denying, allowing) in (("gained", (old, new)), ("lost", (new, old))):
             for entry in difference.of(section):
-                verdicts = decide(denying, entry.example).verdict, decide(allowing, entry.example).verdict
+                verdicts = trace_request(denying, entry.example).verdict, trace_request(allowing, entry.example).verdict
                 assert verdicts == ("Denied", "Allowed"), (seed, entry)
         reported = {(entry.section, entry.example.action) for entry in difference.entries if entry.example}
         doubts = [entry.message for entry in difference.of("undecided")]

@@ -100,4 +100,4 @@ def test_it_leaves_no_trace(caplog):
     explanations = [ask(revision, content="long"), ask(revision, "Subscribe"), ask(revision, topic="b")]
     assert [(each["allowed"], len(each["audited"])) for each in explanations] == [(True, 1), (True, 0), (True, 1)]
     assert (revision.hits["p"].count, revision.filters["short"].stats, caplog.records) == (0, FilterStats(), [])
-    assert revision.route(Action.PUBLISH, revision.policies[0], None).hits is revision.hits["p"]
+    assert revision.decision(Action.PUBLISH, revision.policies[0], None).hits is revision.hits["p"]

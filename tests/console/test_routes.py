@@ -7,8 +7,8 @@ import pytest
 
 from sluicegate.admin.console import views
 from sluicegate.identity import Client
-from sluicegate.protocols.ports import Description
-from sluicegate.server.host import ServerHost
+from sluicegate.net.connections import Connections
+from sluicegate.net.sessions import Description
 from support.web import Web
 
 PATHS = ["/", "/console/main.js", "/console/activity", "/console/configuration", "/console/clients"]
@@ -71,7 +71,7 @@ def test_explaining_counts_and_logs_nothing(gateway):
 
 def test_the_list_of_50000_clients_is_bounded_and_searchable():
     class Crowd(list):
-        for_each, connections = ServerHost.for_each, 50_000
+        for_each, count = Connections.for_each, 50_000
 
     def session(number):
         subscriptions = {f"topic/{number}/{each}": () for each in range(30 if number == 49_999 else 1)}

@@ -6,11 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sluicegate.dialects.base import SPELLINGS
-from sluicegate.protocols.stomp.flavors import FLAVORS, Unsupported
+from sluicegate.dialects import DIALECTS
+from sluicegate.dialects.base import Unsupported
 from sluicegate.resources.vocabulary import Space
 
-ACTIVEMQ, RABBITMQ = FLAVORS["ActiveMQ"], FLAVORS["RabbitMQ"]
+FLAVORS = {name: DIALECTS[name] for name in ("ActiveMQ", "RabbitMQ")}
+ACTIVEMQ, RABBITMQ = FLAVORS.values()
 
 
 @pytest.mark.parametrize(
@@ -62,14 +63,14 @@ def test_a_name_is_spelled_as_itself_or_not_at_all(name_of_flavor, space, name):
     flavor = FLAVORS[name_of_flavor]
     with contextlib.suppress(Unsupported):
         written = flavor.spell(space, name)
-        expected = SPELLINGS[name_of_flavor].topic(name) if space is Space.TOPIC else name
+        expected = DIALECTS[name_of_flavor].topic(name) if space is Space.TOPIC else name
         assert flavor.resolve(written).name == expected
 
 
 def test_a_selector_may_not_read_content():
     ACTIVEMQ.plan("/topic/a", {"id": "1", "selector": "xpaths > 1"})
     with pytest.raises(Unsupported, match="selector"):
-        ACTIVEMQ.plan("/topic/a", {"id": "1", "selector": "a = 1 OR xPath\\n'//pin[. > 5000]'"})
+        ACTIVEMQ.plan("/topic/a", {"id": "1", "selector": "a = 1 OR xPath\n'//pin[. > 5000]'"})
 
 
 def test_every_spelling_of_a_lasting_subscription_counts_as_durable():
@@ -81,4 +82,4 @@ def test_every_spelling_of_a_lasting_subscription_counts_as_durable():
 
 @pytest.mark.parametrize("topic", ["a,b", "a?b=c", "a ", "\ta"])
 def test_an_mqtt_topic_that_activemq_would_change_is_refused(topic):
-    assert SPELLINGS["ActiveMQ"].objection(topic) and not SPELLINGS["Generic"].objection(topic)
+    assert DIALECTS["ActiveMQ"].objection(topic) and not DIALECTS["Generic"].objection(topic)

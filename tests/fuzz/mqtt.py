@@ -13,7 +13,7 @@ from sluicegate.enforcement.subscriptions import tag_of
 from sluicegate.engine.login import Peer
 from sluicegate.protocols.mqtt.codec import ProtocolError, Reader
 from sluicegate.protocols.mqtt.session import MqttSession
-from support.engine import FakeHost, FakeWire, revision
+from support.engine import FakeHost, FakeTransport, revision
 from support.manifests import access_filter, messaging_policy
 from support.mqtt_packets import V5, V31, V311, Kind, Packet, Will, decode, encode, frame
 from support.rules import as_prefix, as_properties, topic_query
@@ -47,10 +47,10 @@ _WIDE, _NARROW = _revision("ok*"), _revision("ok/t*")
 def _is_allowed(host, topic, payload, deletion=False):
     if topic.startswith((b"f/", b"d/")):
         return b"keep" in payload or deletion
-    return topic.startswith((b"ok" if host.gate.revision is _WIDE else b"ok/t", b"m/", b"r/"))
+    return topic.startswith((b"ok" if host.enforcer.revision is _WIDE else b"ok/t", b"m/", b"r/"))
 
 
-class _WatchedWire(FakeWire):
+class _WatchedWire(FakeTransport):
     """Looks at each write as it is made. A failed assertion inside the session is logged, and found there."""
 
     def __init__(self, version, inspect):
@@ -115,10 +115,10 @@ def _answers(wire):
 class _Game(Game):
     def __init__(self, host, version):
         client = _WatchedWire(version, functools.partial(_inspect_client, host))
-        super().__init__(host, client, MqttSession(host, client, Peer("MQTT", "mqtt")), (_WIDE, _NARROW))
+        super().__init__(host, client, MqttSession(host, {}, Peer("MQTT", "mqtt"), client), (_WIDE, _NARROW))
 
     def step(self, letter, data):
-        session, (client, broker) = self.session, self.open_wires
+        session, (client, broker) = self.session, self.open_sides
         framed = frame(data[0], data[1:]) if data else b""
         match letter:
             case b"c" | b"C" if client:

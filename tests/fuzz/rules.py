@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from fuzz.selectors import CLIENT, PROPERTIES
 from sluicegate.dialects.subscriptions import FilterSyntaxError, decode, parse_subject, split_rules
-from sluicegate.enforcement.filtering import select_topics
+from sluicegate.enforcement.subscribing import select_topics
 from sluicegate.filters.api import QueryError, Verdict
 from sluicegate.filters.errors import ContentError
 from sluicegate.filters.message import Message

@@ -37,16 +37,16 @@ class Game:
         self._revisions, self._congested = revisions, itertools.cycle((True, False))
 
     @property
-    def open_wires(self):
+    def open_sides(self):
         return not self.client.closed, bool(self.broker and not self.broker.closed)
 
     def step(self, letter, data):
-        session, host, (client, broker) = self.session, self.host, self.open_wires
+        session, host, (client, broker) = self.session, self.host, self.open_sides
         match letter:
             case b"t":
                 host.advance(len(data) / 2 + 0.01)
             case b"r":
-                host.gate.revision = next(other for other in self._revisions if other is not host.gate.revision)
+                host.enforcer.revision = next(other for other in self._revisions if other is not host.enforcer.revision)
                 session.revise()
             case b"d" if host.letters:
                 host.letters.pop(-bool(data))[1]("no room" if data == b"!" else "")
@@ -59,14 +59,14 @@ class Game:
             case b"X" if broker:
                 session.broker_closed("it went away")
 
-    def answer_dial(self, new_wire):
+    def answer_dial(self, new_transport):
         if self.host.dialled:
-            self.broker = new_wire()
+            self.broker = new_transport()
             self.host.dialled.pop().broker_opened(self.broker)
 
     def finish(self):
         self.step(b"x", b"")
         self.host.advance(60)
-        assert not any(self.open_wires), "the session outlives its client"
+        assert not any(self.open_sides), "the session outlives its client"
         self.host.letters.clear()
         del self.session

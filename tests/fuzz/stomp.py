@@ -11,7 +11,7 @@ from fuzz.sessions import STEP, Game, no_failures_logged
 from sluicegate.engine.login import Peer
 from sluicegate.protocols.stomp.codec import ProtocolError, Reader, Version
 from sluicegate.protocols.stomp.session import StompSession
-from support.engine import FakeHost, FakeWire, revision
+from support.engine import FakeHost, FakeTransport, revision
 from support.manifests import access_filter, messaging_policy
 from support.stomp import encode, split
 from support.stomp_front import queue_policy
@@ -44,7 +44,7 @@ def _revision(flavor, plain):
 _REVISIONS = [(_revision(flavor, "ok*"), _revision(flavor, "oka*")) for flavor in ("ActiveMQ", "RabbitMQ")]
 
 
-class _WatchedWire(FakeWire):
+class _WatchedWire(FakeTransport):
     def __init__(self, inspect):
         super().__init__(None)
         self.write = inspect
@@ -55,12 +55,12 @@ class _Game(Game):
         self.wide, self.receipts = revisions[0], []
         self.has_composites = self.wide.spec.broker.flavor == "ActiveMQ"
         host, client = FakeHost(self.wide), _WatchedWire(self.inspect_client)
-        super().__init__(host, client, StompSession(host, client, Peer("STOMP", "stomp")), revisions)
+        super().__init__(host, client, StompSession(host, Peer("STOMP", "stomp"), client), revisions)
 
     def inspect_broker(self, data):
         """The broker is sent only frames that the independent codec can read, and only what is allowed."""
         assert not self.broker.closed
-        granted = _GRANTED % ("ok" if self.host.gate.revision is self.wide else "oka")
+        granted = _GRANTED % ("ok" if self.host.enforcer.revision is self.wide else "oka")
         while data.strip(b"\n"):
             frame, data = split(data)
             assert frame, data
@@ -83,7 +83,7 @@ class _Game(Game):
         assert not any(b"dirty" in body or b"buried" in body for body in bodies), data
 
     def step(self, letter, data):
-        session, (client, broker) = self.session, self.open_wires
+        session, (client, broker) = self.session, self.open_sides
         match letter:
             case b"c" if client:
                 session.from_client(data)

@@ -6,7 +6,7 @@ broker if they begin with `b`, and otherwise of the client.
 
 from fuzz.sessions import STEP, no_failures_logged
 from support.stomp import encode
-from support.stomp_relay import DESTINATIONS, careful_outcome, outcome
+from support.stomp_relay import DESTINATIONS, outcome, slow_path_outcome
 
 _MOST_STEPS = 8
 _TERMS = [
@@ -20,7 +20,7 @@ def check(data):
     terms, parts = _TERMS[data[0] % len(_TERMS) if data else 0], data[1:].split(STEP)[:_MOST_STEPS]
     steps = [("from_broker" if part.startswith(b"b") else "from_client", part[1:]) for part in parts]
     with no_failures_logged():
-        assert outcome(terms, steps) == careful_outcome(terms, steps)
+        assert outcome(terms, steps) == slow_path_outcome(terms, steps)
 
 
 def _script(destination):

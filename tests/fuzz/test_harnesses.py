@@ -5,7 +5,7 @@ import gc
 import pytest
 
 from fuzz import NAMES, harness
-from sluicegate.enforcement.principal import Guard
+from sluicegate.enforcement import publishing
 from sluicegate.protocols.context import BaseContext
 from sluicegate.protocols.mqtt.inbound import Inbound
 
@@ -20,21 +20,21 @@ def test_seeds_and_findings(name):
 
 @pytest.mark.parametrize("name", ["mqtt", "stomp"])
 def test_an_ended_session_is_freed_without_the_garbage_collector(name, request):
-    def links():
+    def contexts():
         return sum(issubclass(type(found), BaseContext) for found in gc.get_objects())
 
     module = harness(name)
     gc.disable()
     request.addfinalizer(gc.enable)
-    before = links()
+    before = contexts()
     for data in module.SEEDS:
         module.check(data)
-    assert links() == before
+    assert contexts() == before
 
 
 @pytest.mark.parametrize(
     ("owner", "method", "fault"),
-    [(Guard, "screen", lambda _guard, _route, message: message), (Inbound, "released", lambda *_: 1 / 0)],
+    [(publishing, "screen", lambda _principal, _decision, message: message), (Inbound, "released", lambda *_: 1 / 0)],
     ids=["a refused message passes", "an exception is swallowed"],
 )
 def test_a_planted_fault_is_found(monkeypatch, owner, method, fault):

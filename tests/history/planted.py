@@ -38,9 +38,10 @@ def forget_rules():
 def acknowledge_early():
     """A delivery that has to wait for the client is acknowledged to the broker at once."""
     from sluicegate.protocols.mqtt.outbound import Outbound
+    from sluicegate.protocols.mqtt.packets import Publish
 
-    def acknowledge(outbound, _entry, publish, _claim):
-        if publish.qos == 1:
+    def acknowledge(outbound, entry, *_):
+        if (publish := Publish.parse(entry.received, False)).qos == 1:
             outbound._context.to_broker.append(b"\x40\x02" + publish.id.to_bytes(2))
 
     _after(Outbound, "_hold", acknowledge)
@@ -54,7 +55,7 @@ def release_early():
 
 
 def leak():
-    """Every message that takes the careful way in is kept for ever."""
+    """Every message that takes the slow path is kept for ever."""
     from sluicegate.protocols.mqtt.inbound import Inbound
 
     kept = []

@@ -1,6 +1,5 @@
 """What a client can grow stops at its figure in docs/bounds.md. Some bounds are tested beside their feature."""
 
-import asyncio
 import contextlib
 import io
 import logging
@@ -8,21 +7,17 @@ import resource
 import socket
 import threading
 import time
-from unittest.mock import Mock
 
 import pytest
 
-from sluicegate.credentials.secrets import Secrets
-from sluicegate.enforcement.principal import Gate
 from sluicegate.enforcement.rates import Rates
 from sluicegate.identity import Client
-from sluicegate.protocols.ports import HANDSHAKE_SECONDS
+from sluicegate.net.connections import Connections
+from sluicegate.net.sessions import HANDSHAKE_SECONDS
 from sluicegate.resources.policies import RateLimit
-from sluicegate.server.host import ServerHost
 from sluicegate.server.logs import _LineHandler
-from sluicegate.tasks import Tasks
 from support import codes, stomp
-from support.engine import played, revision
+from support.engine import played
 from support.gateway import supervised
 from support.manifests import access_filter, messaging_policy
 from support.mqtt import Kind, Packet, ScriptedBroker, answer_subscriptions
@@ -130,23 +125,19 @@ def test_unfinished_logins_share_one_budget_of_memory(rig, protocol):
 
 
 def test_the_oldest_of_too_many_silent_connections_is_closed():
-    async def crowd():
-        host = ServerHost(Gate(revision(OPEN)), Secrets(None), Mock(), Tasks())
-        closed = []
+    connections, closed = Connections(), []
 
-        class Silent:
-            def shut_down(self):
-                closed.append(self)
-                host.release(self)
+    class Silent:
+        def shut_down(self):
+            closed.append(self)
+            connections.release(self)
 
-        seated, *strangers = (Silent() for _ in range(1 + 10_002))
-        host.register(seated, None)
-        host.seat(seated)
-        for stranger in strangers:
-            host.register(stranger, None)
-        assert closed == strangers[:2]
-
-    asyncio.run(crowd())
+    counted, *others = (Silent() for _ in range(1 + 10_002))
+    connections.add(counted, None)
+    connections.reserve(counted, 1)
+    for other in others:
+        connections.add(other, None)
+    assert closed == others[:2]
 
 
 # MQTT

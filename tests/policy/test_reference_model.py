@@ -9,7 +9,7 @@ from sluicegate.dialects.subscriptions import filter_matches
 from sluicegate.identity import Client
 from sluicegate.policy.policies import MessagingPolicy
 from sluicegate.resources.vocabulary import Action, Space
-from support.engine import guard
+from support.engine import authorizer
 from support.manifests import messaging_policy
 
 WORDS = ["a", "b", "ab", ""]
@@ -104,7 +104,7 @@ def granting(judge, action, name):
 @settings(max_examples=250)
 @given(policy_lists, clients, st.lists(topics, max_size=5), st.lists(topic_filters, max_size=8))
 def test_the_engine_picks_the_same_policy_as_the_model(policies, client, names, filters):
-    judge = guard(*policies, client=client)
+    judge = authorizer(*policies, client=client)
     asked = [(action, name) for action in (Action.PUBLISH, Action.SUBSCRIBE) for name in (*names, *EVERY_TOPIC)]
     for action, name in (*asked, *((Action.SUBSCRIBE, name) for name in filters)):
         assert granting(judge, action, name) == model(policies, client, action, name), (action, name)
@@ -113,7 +113,7 @@ def test_the_engine_picks_the_same_policy_as_the_model(policies, client, names, 
 @given(policy_lists, clients, st.randoms(use_true_random=False))
 def test_order_never_changes_who_is_granted_and_more_policies_never_take_away(policies, client, chance):
     def granted(listed):
-        judge = guard(*listed, client=client)
+        judge = authorizer(*listed, client=client)
         return {name for name in EVERY_TOPIC if granting(judge, Action.PUBLISH, name)}
 
     assert granted(chance.sample(policies, len(policies))) == granted(policies) >= granted(policies[:-1])
@@ -121,7 +121,7 @@ def test_order_never_changes_who_is_granted_and_more_policies_never_take_away(po
 
 @given(patterns(), st.lists(topic_filters, min_size=10, max_size=10))
 def test_a_covered_filter_takes_in_only_granted_topics(pattern, filters):
-    judge = guard(messaging_policy("p", pattern))
+    judge = authorizer(messaging_policy("p", pattern))
     for covered in (name for name in filters if granting(judge, Action.SUBSCRIBE, name)):
         # `a/#` also takes in `a`, which `a/*` does not grant. The check on each delivery withholds that one.
         reached = [name for name in EVERY_TOPIC if filter_matches(covered, name) and f"{name}/#" != covered]

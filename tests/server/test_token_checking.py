@@ -8,8 +8,8 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from pydantic import ValidationError
 
+from sluicegate.credentials.key_sets import KeySet, KeySetError
 from sluicegate.credentials.tokens.checking import Unverified, check
-from sluicegate.credentials.tokens.keys import KeySet, KeySetError
 from sluicegate.resources.authentication import TokenIssuer
 from support.tokens import AUDIENCE, Issuer, key_set
 

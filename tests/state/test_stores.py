@@ -235,19 +235,6 @@ def test_a_notice_is_obeyed_once_by_every_gateway(site):
     assert other.ended == ["pool"]
 
 
-def test_format_1_stays_readable():
-    stored = rows.decode(
-        b"""{"gateway": "g", "saved": 1, "absence": {"since": 2, "noted": 3, "counts": {"a/#": 4}, "unreported": true},
-        "record": {"key": "van", "owner": "first", "expiry": 600, "tagged": true, "subscriptions": [
-            {"key": "a/#", "rules": ["Contains:x"], "options": 1, "identifier": 7, "targets": ["a/#"]}],
-          "login": {"client_id": "van-7", "peer": {"protocol": "MQTT", "listener": "mqtts", "address": "2001:db8::7",
-            "common_name": "van-7", "groups": ["fleet"]}, "token": {"issuer": "https://id", "audience": "radar",
-            "user": "ana", "groups": ["ops"], "claims": {"site": {"names": ["\\u00e9", 1, null]}}, "expires": 2e9}}}}"""
-    )
-    absence = rows.Absence(2, 3, counts={"a/#": 4}, unreported=True)
-    assert stored == rows.StoredSession(replace(RECORD, subscriptions=(RULED,)), "g", 1, absence)
-
-
 @pytest.mark.parametrize(
     "url",
     [

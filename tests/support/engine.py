@@ -3,12 +3,12 @@
 import heapq
 import itertools
 
-from sluicegate.enforcement.principal import Gate, Guard
+from sluicegate.enforcement.enforcer import Enforcer
+from sluicegate.engine.authorizer import Authorizer
 from sluicegate.engine.compiler import compile_revision
-from sluicegate.engine.login import Peer
+from sluicegate.engine.login import Credentials, Peer
 from sluicegate.identity import Client
 from sluicegate.protocols.mqtt.session import MqttSession
-from sluicegate.protocols.ports import Credentials
 from sluicegate.resources.manifests import Manifests
 from sluicegate.resources.parsing import parse_resource
 from support.manifests import configuration
@@ -19,11 +19,11 @@ def revision(*resources, **endpoint):
     return compile_revision(Manifests(map(parse_resource, configuration(*resources, **endpoint))))
 
 
-def guard(*resources, client=None, **endpoint):
-    return Guard(Gate(revision(*resources, **endpoint)), client or Client("c"))
+def authorizer(*resources, client=None, **endpoint):
+    return Authorizer(revision(*resources, **endpoint), client or Client("c"))
 
 
-class FakeWire:
+class FakeTransport:
     def __init__(self, version):
         self.version, self.written, self.closed, self.paused = version, b"", False, False
 
@@ -68,7 +68,7 @@ class FakeHost:
     """A host, and its store, whose time passes only when the test says so."""
 
     def __init__(self, revision):
-        self.gate, self.sessions = Gate(revision), self
+        self.enforcer, self.sessions = Enforcer(revision, lambda: self._now), self
         self.records, self.letters, self.dialled, self.withdrawn_wills = {}, [], [], {}
         self._now, self._timers, self._order = 1000.0, [], itertools.count()
 
@@ -80,15 +80,12 @@ class FakeHost:
                 timer.callback()
         self._now = end
 
-    def now(self):
-        return self._now
-
     def later(self, seconds, callback):
         timer = _Timer(callback)
         heapq.heappush(self._timers, (self._now + seconds, next(self._order), timer))
         return timer
 
-    def seat(self, _session):
+    def reserve(self, _session):
         return True
 
     def release(self, _session):
@@ -100,7 +97,7 @@ class FakeHost:
     def own_login(self):
         return Credentials()
 
-    def send_dead_letter(self, letter, done):
+    def send_dead_letter(self, _target, letter, done):
         self.letters.append((letter, done))
 
     def load(self, key, done):
@@ -119,16 +116,13 @@ class FakeHost:
     def is_held(self, _shared_filter, done):
         self.later(0, lambda: done(False))
 
-    def note_published(self, _topic):
-        pass
-
 
 class Played:
     """A session whose client and broker the test plays."""
 
     def __init__(self, host, version=V5):
-        self.host, self.client, self.broker = host, FakeWire(version), FakeWire(V5)
-        self.session = MqttSession(host, self.client, Peer("MQTT", "mqtt"))
+        self.host, self.client, self.broker = host, FakeTransport(version), FakeTransport(V5)
+        self.session = MqttSession(host, host.withdrawn_wills, Peer("MQTT", "mqtt"), self.client)
 
     def connect(self, offering=None, **fields):
         self.client_sends(Packet(Kind.CONNECT, **{"client_id": "c"} | fields))
@@ -147,7 +141,7 @@ class Played:
         self.host.advance()
 
     def reload(self, *resources, **endpoint):
-        self.host.gate.revision = revision(*resources, **endpoint)
+        self.host.enforcer.revision = revision(*resources, **endpoint)
         self.session.revise()
 
 

@@ -2,13 +2,13 @@
 
 from sluicegate.engine.login import Peer
 from sluicegate.protocols.stomp.session import StompSession
-from support.engine import FakeHost, FakeWire, revision
+from support.engine import FakeHost, FakeTransport, revision
 from support.stomp import encode, split
 
 TO_QUEUE = {"destination": "/queue/q"}
 
 
-class Wire(FakeWire):
+class Wire(FakeTransport):
     def take(self):
         frames = []
         while (found := split(self.written))[0]:
@@ -25,7 +25,7 @@ class Game:
         listeners = [{"name": "stomp", "protocol": "STOMP", "port": 1}]
         self._settings = {"listeners": listeners, "broker": {"flavor": flavor, "stomp": {"port": 2}}} | settings
         self.host, self.client, self.broker = FakeHost(revision(*resources, **self._settings)), Wire(None), Wire(None)
-        self.session = StompSession(self.host, self.client, Peer("STOMP", "stomp"))
+        self.session = StompSession(self.host, Peer("STOMP", "stomp"), self.client)
 
     def connect(self, **headers):
         self.says("CONNECT", {"accept-version": "1.2"} | headers)
@@ -67,5 +67,5 @@ class Game:
         return [(f.command, f.headers["id"]) for f in self.confirm() if f.command in ("ACK", "NACK")]
 
     def reload(self, *resources, **settings):
-        self.host.gate.revision = revision(*resources, **self._settings | settings)
+        self.host.enforcer.revision = revision(*resources, **self._settings | settings)
         self.session.revise()

@@ -42,12 +42,12 @@ def outcome(terms, steps):
             if not game.client.closed:
                 getattr(game.session, event)(argument)
                 game.host.advance(0.01)
-    gate = game.host.gate
-    counts = gate.records.published, gate.records.delivered, gate.records.refusals, gate.revision.hits
+    enforcer = game.host.enforcer
+    counts = enforcer.records.published, enforcer.records.delivered, enforcer.records.refusals, enforcer.revision.hits
     return frames(game.client), frames(game.broker), game.client.closed, game.session.is_settled(), counts
 
 
-def careful_outcome(terms, steps):
+def slow_path_outcome(terms, steps):
     def take_nothing(self, data, at, limit):
         return at
 

@@ -8,18 +8,17 @@ from prometheus_client.registry import Collector
 
 from sluicegate import __version__
 from sluicegate.admin.status import Status
-from sluicegate.enforcement.principal import CONNECT
+from sluicegate.enforcement.records import CONNECT
 from sluicegate.engine.decisions import Outcome
 from sluicegate.resources.vocabulary import Action, Protocol, Stage
-from sluicegate.server.host import ServerHost
 
 _Series = Mapping[tuple[str, ...], float]
 
 
-def registry(host: ServerHost, status: Status) -> CollectorRegistry:
+def registry(status: Status) -> CollectorRegistry:
     metrics = CollectorRegistry()
     ProcessCollector(registry=metrics)
-    metrics.register(_GatewayCollector(host, status))
+    metrics.register(_GatewayCollector(status))
     return metrics
 
 
@@ -37,8 +36,8 @@ def _gauge(name: str, help_text: str, value: float, **labels: str) -> Metric:
 
 
 class _GatewayCollector(Collector):
-    def __init__(self, host: ServerHost, status: Status) -> None:
-        self._host, self._status = host, status
+    def __init__(self, status: Status) -> None:
+        self._status = status
 
     def collect(self) -> Iterator[Metric]:
         yield from self._traffic()
@@ -46,7 +45,7 @@ class _GatewayCollector(Collector):
         yield from self._configuration()
 
     def _traffic(self) -> Iterator[Metric]:
-        records = self._host.gate.records
+        records = self._status.enforcer.records
         yield _counter(
             "messages",
             "Messages received, by the stage at which they were judged and what became of them.",
@@ -63,8 +62,8 @@ class _GatewayCollector(Collector):
                 for word in ("accepted", "refused")
             },
         )
-        yield _gauge("active_connections", "Clients that are connected or logging in.", self._host.connections)
-        limit = self._host.gate.revision.spec.limits.max_connections
+        yield _gauge("active_connections", "Clients that are connected or logging in.", self._status.connections.count)
+        limit = self._status.enforcer.revision.spec.limits.max_connections
         yield _gauge("max_connections", "The endpoint's limits.maxConnections.", limit)
         yield _counter(
             "protocol_errors",
@@ -83,7 +82,7 @@ class _GatewayCollector(Collector):
         )
 
     def _rules(self) -> Iterator[Metric]:
-        revision = self._host.gate.revision
+        revision = self._status.enforcer.revision
         stats = {name: step.stats for name, step in revision.filters.items()}
         yield _counter(
             "policy_grants",
@@ -105,7 +104,7 @@ class _GatewayCollector(Collector):
         )
 
     def _configuration(self) -> Iterator[Metric]:
-        status, revision = self._status, self._host.gate.revision
+        status, revision = self._status, self._status.enforcer.revision
         yield _counter(
             "config_reloads",
             "Changes to the manifests, by whether they loaded.",
@@ -127,5 +126,5 @@ class _GatewayCollector(Collector):
             revision=status.revision,
             mode=revision.spec.mode,
         )
-        yield _gauge("state_store_up", "0 while the state store cannot be used.", self._host.sessions.trouble is None)
+        yield _gauge("state_store_up", "0 while the state store cannot be used.", self._status.store.trouble is None)
         yield _gauge("build_info", "The version of the gateway.", 1, version=__version__)

@@ -10,15 +10,14 @@ from sluicegate.admin import metrics
 from sluicegate.admin.console.routes import Console
 from sluicegate.admin.status import Status
 from sluicegate.net.addresses import listening_socket
-from sluicegate.server.host import ServerHost
 
 MOST_CONNECTIONS = 32  # past it the oldest is closed, so stalled ones keep no probe out
 _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
-async def serve_admin(address: tuple[str, int], host: ServerHost, status: Status, cleanup: AsyncExitStack) -> None:
+async def serve_admin(address: tuple[str, int], status: Status, cleanup: AsyncExitStack) -> None:
     """Raises OSError."""
-    registry = metrics.registry(host, status)
+    registry = metrics.registry(status)
 
     async def health(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
@@ -29,10 +28,10 @@ async def serve_admin(address: tuple[str, int], host: ServerHost, status: Status
     async def report(_: web.Request) -> web.Response:
         return web.json_response(
             {
-                "endpoint": host.gate.revision.name,
+                "endpoint": status.enforcer.revision.name,
                 "revision": status.revision,
                 "error": status.error,
-                "connections": host.connections,
+                "connections": status.connections.count,
             }
         )
 
@@ -42,7 +41,7 @@ async def serve_admin(address: tuple[str, int], host: ServerHost, status: Status
     app = web.Application()
     for path, handler in (("/healthz", health), ("/readyz", readiness), ("/status", report), ("/metrics", scrape)):
         app.router.add_get(path, handler)
-    app.add_routes(Console(host, status).routes())
+    app.add_routes(Console(status).routes())
     listening = listening_socket(*address)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
     await runner.setup()

@@ -3,9 +3,16 @@
 import time
 from dataclasses import dataclass, field
 
+from sluicegate.enforcement.enforcer import Enforcer
+from sluicegate.net.connections import Connections
+from sluicegate.state.store import StateStore
+
 
 @dataclass(slots=True)
 class Status:
+    enforcer: Enforcer
+    connections: Connections
+    store: StateStore
     revision: str  # in force on every connection
     ready: bool = False
     reload_error: str | None = None

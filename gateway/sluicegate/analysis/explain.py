@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from typing import Literal, TypedDict
 
 from sluicegate.analysis.requests import knows_users, parse_request, takes_certificates
-from sluicegate.analysis.tracing import Trace, decide
-from sluicegate.enforcement.principal import Guard
+from sluicegate.analysis.tracing import Trace, trace_request
+from sluicegate.engine.authorizer import Authorizer
 from sluicegate.engine.decisions import Decision, Refusal
 from sluicegate.engine.revision import Revision
+from sluicegate.filters.chain import FilterStats
 from sluicegate.filters.chain import Step as FilterStep
 from sluicegate.identity import Client
 from sluicegate.policy.policies import MessagingPolicy, Miss
@@ -43,19 +44,16 @@ class Explanation(TypedDict):
 
 def explain(revision: Revision, request: Request, content: bytes | None = None) -> Explanation:
     """`content` stands in for the request's own, which can only be text."""
-    trace = decide(revision, request, content)
-    refusal, passed, message = trace.refusal, trace.passed, trace.message
-    policy = granting_policy(trace, request)
+    trace = trace_request(revision, request, content)
+    refusal, policy = trace.refusal, granting_policy(trace, request)
     return Explanation(
         allowed=refusal is None,
         outcome=trace.verdict,
         reason=refusal.reason if refusal else _why_allowed(trace, policy),
         policy=policy,
         filter=(refusal.filter or None) if refusal else None,
-        audited=list(dict.fromkeys(audited.reason for audited in trace.audited)),
-        content=passed.content.decode(errors="replace")
-        if passed and message and passed.content != message.content
-        else None,
+        audited=list(dict.fromkeys(audited.reason for audited in trace.recorder.waived)),
+        content=None if trace.content is None else trace.content.decode(errors="replace"),
         endpoint=revision.name,
         revision=revision.id,
         steps=list(_steps(trace, request)),
@@ -64,14 +62,14 @@ def explain(revision: Revision, request: Request, content: bytes | None = None) 
 
 def granting_policy(trace: Trace, request: Request) -> str | None:
     if request.space is None:
-        admitting = trace.guard.connection_policy() if trace.admitted else None
+        admitting = trace.principal.authorizer.connection_policy() if trace.admitted else None
         return admitting.name if admitting else None
-    return trace.route.policy.name if trace.route and trace.route.policy else None
+    return trace.decision.policy.name if trace.decision and trace.decision.policy else None
 
 
 def _why_allowed(trace: Trace, policy: str | None) -> str:
-    if trace.audited:
-        return f"only because of Audit mode: {trace.audited[0].reason}"
+    if trace.recorder.waived:
+        return f"only because of Audit mode: {trace.recorder.waived[0].reason}"
     if policy:
         return f"granted by policy {policy}"
     return "accepted, and each delivery is then judged by its own topic"
@@ -82,23 +80,28 @@ def _step(phase: Phase, name: str, result: Result, reason: str) -> Step:
 
 
 def _steps(trace: Trace, request: Request) -> Iterator[Step]:
-    guard, route = trace.guard, trace.route
-    yield from _identity(guard, request)
+    authorizer, decision = trace.principal.authorizer, trace.decision
+    yield from _identity(authorizer, request)
     yield from _connecting(trace)
-    if route and request.space:
-        yield from _walk(guard, route.action, request.space, trace.name)
+    if decision and request.space:
+        yield from _walk(authorizer, decision.action, request.space, trace.name)
         if trace.share is not None:
-            yield from _sharing(guard, trace.share)
+            yield from _sharing(authorizer, trace.share)
         if trace.narrowed:
             reason = "Narrow accepts the subscription all the same, and delivers only topics that a policy grants"
             yield _step("policy", "broadSubscriptions", "note", reason)
-        yield from (_filter(step, trace) for step in route.steps)
+        stats = trace.recorder.stats
+        for step in trace.steps:
+            yield _filter(step, stats.get(step) or FilterStats(), trace)
+            stats = {} if trace.refusal and trace.refusal.filter == step.name else stats  # one may be listed twice
+    elif trace.admitted and trace.refusal:
+        yield _step("policy", "", "refused", trace.refusal.reason)
     if trace.admitted and trace.verdict != "Denied":
-        yield from _limits(guard, route)
+        yield from _limits(authorizer, decision)
 
 
-def _identity(guard: Guard, request: Request) -> Iterator[Step]:
-    client, spec = guard.client, guard.revision.spec
+def _identity(authorizer: Authorizer, request: Request) -> Iterator[Step]:
+    client, spec = authorizer.client, authorizer.revision.spec
     yield _step("identity", "client", "note", describe_client(client))
     if request.user and not knows_users(spec):
         reason = "the endpoint checks neither passwords nor tokens, so the name does not count"
@@ -128,9 +131,9 @@ def describe_client(client: Client) -> str:
 
 
 def _connecting(trace: Trace) -> Iterator[Step]:
-    guard = trace.guard
-    for policy in guard.revision.connection_policies:
-        if criterion := policy.clients.unmet(guard.client):
+    authorizer = trace.principal.authorizer
+    for policy in authorizer.revision.connection_policies:
+        if criterion := policy.clients.unmet(authorizer.client):
             yield _step("connection", policy.name, "missed", f"the client does not match its {criterion}")
         else:
             yield _step("connection", policy.name, "matched", "the client matches its criteria")
@@ -139,43 +142,45 @@ def _connecting(trace: Trace) -> Iterator[Step]:
         yield _step("connection", "", "refused", trace.refusal.reason)
 
 
-def _walk(guard: Guard, action: Action, space: Space, name: str) -> Iterator[Step]:
-    """The guard names the policy that grants; those before it say why they do not."""
-    revision, found = guard.revision, guard.grant(action, space, name)
+def _walk(authorizer: Authorizer, action: Action, space: Space, name: str) -> Iterator[Step]:
+    """The authorizer names the policy that grants; those before it say why they do not."""
+    revision, found = authorizer.revision, authorizer.grant(action, space, name)
     policies = {policy.name: policy for policy in revision.policies}
     for listed in dict.fromkeys(revision.spec.messaging_policies):
         policy = policies.get(listed)
         if policy is found and policy:
             yield _step("policy", listed, "matched", f"grants {action} on {space} {policy.destination.text}")
             return
-        reason = _why_not(guard, policy, action, space, name) if policy else "it does not exist, so it grants nothing"
+        reason = (
+            _why_not(authorizer, policy, action, space, name) if policy else "it does not exist, so it grants nothing"
+        )
         yield _step("policy", listed, "missed", reason)
     if isinstance(found, Refusal):
         yield _step("policy", "", "refused", found.reason)
 
 
-def _why_not(guard: Guard, policy: MessagingPolicy, action: Action, space: Space, name: str) -> str:
+def _why_not(authorizer: Authorizer, policy: MessagingPolicy, action: Action, space: Space, name: str) -> str:
     if policy.space is not space:
         return f"it is for {policy.space}s"
     if action not in policy.spec.actions:
         return f"it grants only {', '.join(policy.spec.actions)}"
-    bound = policy.bind(guard.client)
+    bound = policy.bind(authorizer.client)
     if isinstance(bound, Miss):
         return bound.reason
-    name = guard.revision.canonical(space, name)
-    reason = bound.miss(name, (space, name) in guard.revision.own_destinations)
+    name = authorizer.revision.canonical(space, name)
+    reason = bound.miss(name, (space, name) in authorizer.revision.own_destinations)
     return f"{reason} ({policy.destination.text})" if reason else "it matches, but no policy can grant this name"
 
 
-def _sharing(guard: Guard, share: str) -> Iterator[Step]:
-    yield from _walk(guard, Action.RECEIVE, Space.SUBSCRIPTION, share)
-    if isinstance(guard.grant(Action.CONTROL, Space.SUBSCRIPTION, share), Refusal):
+def _sharing(authorizer: Authorizer, share: str) -> Iterator[Step]:
+    yield from _walk(authorizer, Action.RECEIVE, Space.SUBSCRIPTION, share)
+    if isinstance(authorizer.grant(Action.CONTROL, Space.SUBSCRIPTION, share), Refusal):
         yield _step("policy", "", "note", "without Control, the client can only join a subscription that another holds")
 
 
-def _filter(step: FilterStep, trace: Trace) -> Step:
-    stats, message = step.stats, trace.message
-    refusals = [*trace.audited, *filter(None, [trace.refusal])]
+def _filter(step: FilterStep, stats: FilterStats, trace: Trace) -> Step:
+    message = trace.recorder.message
+    refusals = [*trace.recorder.waived, *filter(None, [trace.refusal])]
     what = f"{step.spec.type}{', negated,' if step.negate else ''}" if step.spec else "it"
     if stats.rejected or stats.failed:
         reason = next((refusal.reason for refusal in refusals if refusal.filter == step.name), step.rejection)
@@ -183,9 +188,9 @@ def _filter(step: FilterStep, trace: Trace) -> Step:
         return _step("filter", step.name, "failed" if stats.failed else "rejected", f"{reason}; then: {disposal}")
     if stats.passed:
         return _step("filter", step.name, "passed", f"{what} passes the message")
-    if message is None:
+    if not trace.recorder.has_content:
         reason = "not run, as the request has no content"
-    elif step.mime_types is not None and message.content_type not in step.mime_types:
+    elif message and step.mime_types is not None and message.content_type not in step.mime_types:
         reason = f"it does not see messages of type {message.content_type}"
     elif refusals:
         reason = "the message does not get this far"
@@ -194,30 +199,34 @@ def _filter(step: FilterStep, trace: Trace) -> Step:
     return _step("filter", step.name, "skipped", reason)
 
 
-def _limits(guard: Guard, route: Decision | None) -> Iterator[Step]:
+def _limits(authorizer: Authorizer, decision: Decision | None) -> Iterator[Step]:
     limits: dict[str, str] = {}
-    if route is None:
-        if (admitting := guard.connection_policy()) and not guard.revision.audit:
+    if decision is None:
+        if (admitting := authorizer.connection_policy()) and not authorizer.revision.audit:
             if not admitting.spec.allow_durable:
                 limits["allowDurable"] = "no session may outlive its connection"
             elif admitting.spec.max_session_expiry is not None:
                 limits["maxSessionExpiry"] = format_duration(admitting.spec.max_session_expiry)
     else:
-        limits = route_limits(route)
-        if route.action in WRITING_ACTIONS:
-            limits["maxMessageSize"] = f"{guard.revision.spec.limits.max_message_size} bytes"
+        limits = limits_of(decision)
+        if decision.action in WRITING_ACTIONS:
+            limits["maxMessageSize"] = f"{authorizer.revision.spec.limits.max_message_size} bytes"
     yield from (_step("limit", name, "applies", text) for name, text in limits.items())
 
 
-def route_limits(route: Decision) -> dict[str, str]:
-    """The limits that a policy puts on a route, by field."""
+def limits_of(decision: Decision) -> dict[str, str]:
+    """The limits that a policy puts on a decision, by field."""
     limits = {}
-    if rate := route.rate_limit:
+    if rate := decision.rate_limit:
         limits["rateLimit"] = f"{rate.messages} per {format_duration(rate.per)}, burst {rate.burst or rate.messages}"
-    if route.time_to_live:
-        limits["maxMessagesTimeToLive"] = format_duration(route.time_to_live)
-    if buffer := route.buffer:
+    if decision.time_to_live:
+        limits["maxMessagesTimeToLive"] = format_duration(decision.time_to_live)
+    if buffer := decision.buffer:
         limits["maxMessages"] = f"{buffer.size}, keeping the {'newest' if buffer.keeps_newest else 'oldest'}"
-    if route.action is Action.SUBSCRIBE and route.policy and route.policy.spec.disconnected_client_notification:
+    if (
+        decision.action is Action.SUBSCRIBE
+        and decision.policy
+        and decision.policy.spec.disconnected_client_notification
+    ):
         limits["disconnectedClientNotification"] = "on"
     return limits

@@ -5,7 +5,7 @@ from time import perf_counter
 
 from sluicegate.analysis.explain import granting_policy
 from sluicegate.analysis.revisions import all_faults, parse_tests, revision_of
-from sluicegate.analysis.tracing import Trace, decide
+from sluicegate.analysis.tracing import Trace, trace_request
 from sluicegate.engine.revision import Revision
 from sluicegate.policy.policies import MessagingPolicy
 from sluicegate.resources.endpoint import EndpointSpec
@@ -70,13 +70,13 @@ def _subject(manifests: Manifests, test: Resource[PolicyTestSpec], default: str 
 
 def _run(revision: Revision, test: Resource[PolicyTestSpec], position: int, reached: set[str]) -> Result:
     case, started = test.spec.cases[position], perf_counter()
-    trace = decide(revision, case)
-    guard, route = trace.guard, trace.route
-    if trace.admitted and (admitting := guard.connection_policy()):
+    trace = trace_request(revision, case)
+    authorizer, decision = trace.principal.authorizer, trace.decision
+    if trace.admitted and (admitting := authorizer.connection_policy()):
         reached.add(f"ConnectionPolicy/{admitting.name}")
-    if route and route.policy:
-        reached.add(f"MessagingPolicy/{route.policy.name}")
-        sharing = trace.share and guard.grant(Action.RECEIVE, Space.SUBSCRIPTION, trace.share)
+    if decision and decision.policy:
+        reached.add(f"MessagingPolicy/{decision.policy.name}")
+        sharing = trace.share and authorizer.grant(Action.RECEIVE, Space.SUBSCRIPTION, trace.share)
         if isinstance(sharing, MessagingPolicy):
             reached.add(f"MessagingPolicy/{sharing.name}")
     place = test.fault(("cases", position), "")

@@ -7,12 +7,11 @@ from pydantic import ValidationError
 
 from sluicegate.engine.login import Login, Peer, Token
 from sluicegate.engine.revision import Revision
-from sluicegate.identity import Client, parse_address
+from sluicegate.identity import Client
 from sluicegate.resources import explaining
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import Fault, InvalidInput
 from sluicegate.resources.policy_test import Request
-from sluicegate.resources.vocabulary import Protocol
 
 
 def parse_request(fields: Mapping[str, object]) -> Request:
@@ -24,37 +23,20 @@ def parse_request(fields: Mapping[str, object]) -> Request:
         raise InvalidInput(Fault(problem.message, problem.hint, field=problem.field) for problem in problems) from None
 
 
-def applicant(spec: EndpointSpec, request: Request) -> Client:
-    """The client as the request describes it, at the first listener that fits."""
-    fitting = [
-        listener
-        for listener in spec.listeners
-        if request.listener in (None, listener.name) and request.protocol in (None, listener.protocol)
-    ]
-    if request.queue:
-        fitting.sort(key=lambda listener: listener.protocol is Protocol.MQTT)
-    return Client(
-        request.client_id,
-        request.user,
-        request.groups,
-        request.common_name,
-        request.claims,
-        parse_address(request.address) if request.address else None,
-        request.protocol or (fitting[0].protocol if fitting else Protocol.MQTT),
-        request.listener or (fitting[0].name if fitting else ""),
-    )
-
-
-def log_in(revision: Revision, asking: Client) -> tuple[Client, str]:
-    """Who the revision takes an applicant with good credentials to be, and its objection to the login, if any."""
+def login_of(revision: Revision, asking: Client) -> Login:
+    """The login of an applicant with good credentials."""
     peer = Peer(asking.protocol, asking.listener, asking.address, asking.common_name, asking.groups)
     authentication, token = revision.spec.authentication, None
     if authentication.jwt and (asking.claims or (asking.user and authentication.passwords != "Broker")):
         issuer = authentication.jwt[0]
         token = Token(issuer.issuer, issuer.audience, asking.user, (), asking.claims, float("inf"))
-    login = Login(peer, asking.id, asking.user, token=token)
-    client = login.client(revision)
-    return replace(client, claims=asking.claims) if asking.claims else client, login.objection(revision)
+    return Login(peer, asking.id, asking.user, token=token)
+
+
+def log_in(revision: Revision, asking: Client) -> Client:
+    """Who the revision takes such an applicant to be. Its claims count even where the endpoint takes no tokens."""
+    client = login_of(revision, asking).client(revision)
+    return replace(client, claims=asking.claims) if asking.claims else client
 
 
 def knows_users(spec: EndpointSpec) -> bool:

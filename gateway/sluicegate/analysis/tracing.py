@@ -1,36 +1,72 @@
-"""Putting a request to the engine as a protocol would, without leaving a trace in a gateway that is running."""
+"""Taking a request through the steps that live traffic takes, with a recorder in place of the gateway's records."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
-from sluicegate.analysis.requests import applicant, log_in
-from sluicegate.dialects.subscriptions import parse_subject, split_rules
-from sluicegate.enforcement.principal import Gate, Guard
+from sluicegate.analysis.requests import log_in, login_of
+from sluicegate.dialects.base import Destination
+from sluicegate.dialects.subscriptions import FilterSyntaxError, Subject, has_wildcards
+from sluicegate.enforcement import admission, subscribing
+from sluicegate.enforcement.delivery import Deliver, Deliveries
+from sluicegate.enforcement.enforcer import Enforcer, Principal
+from sluicegate.enforcement.operations import Envelope, Subscribe, parse_subscribe
+from sluicegate.enforcement.pending import Pending
+from sluicegate.enforcement.publishing import Forward, Publisher, Throttle
 from sluicegate.enforcement.records import Records
-from sluicegate.enforcement.subscribing import Declined, judge_all
-from sluicegate.engine.decisions import Decision, Outcome, Refusal
+from sluicegate.enforcement.subscriptions import Subscription
+from sluicegate.engine.authorizer import Authorizer
+from sluicegate.engine.decisions import Decision, Refusal, denied
 from sluicegate.engine.revision import Revision
-from sluicegate.filters.chain import FilterStats, Step
+from sluicegate.filters.chain import FilterStats, Step, Stop, run_chain
 from sluicegate.filters.message import Message
-from sluicegate.identity import Client
-from sluicegate.protocols.mqtt.codec import ProtocolError
+from sluicegate.identity import Client, parse_address
+from sluicegate.protocols import registry
+from sluicegate.protocols.driver import Operation
+from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.policy_test import Request, Verdict
-from sluicegate.resources.vocabulary import WRITING_ACTIONS, Action, Space
+from sluicegate.resources.vocabulary import WRITING_ACTIONS, Action, Protocol, Space
+
+
+class Recorder(Records):
+    """Keeps what enforcement says and what each filter does, and leaves no trace in a gateway that is running."""
+
+    def __init__(self, has_content: bool) -> None:
+        super().__init__()
+        self.waived: list[Refusal] = []  # by Audit mode
+        self.stats: dict[Step, FilterStats] = {}
+        self.message: Message | None = None  # as the first filter got it, if it has content
+        self.has_content, self.is_labelled = has_content, False
+
+    def log(
+        self, client: Client, action: str, destination: str, refusal: Refusal, revision: str, audited: bool = False
+    ) -> None:
+        self.waived += [refusal] * audited
+
+    def run_chain(
+        self, steps: Sequence[Step], message: Message, client: Client, audited: Callable[[Stop], None] | None = None
+    ) -> Message | Stop:
+        if self.has_content:
+            self.message = self.message or message
+        else:
+            steps = [step for step in steps if step.is_missing or (self.is_labelled and step.name == "contentTypes")]
+        copies = [replace(step, stats=self.stats.setdefault(step, FilterStats())) for step in steps]
+        return run_chain(copies, message, client, audited)
 
 
 @dataclass(slots=True)
 class Trace:
     """How far a request got."""
 
-    guard: Guard
-    audited: list[Refusal]  # what Audit mode let pass
+    principal: Principal
+    recorder: Recorder
     refusal: Refusal | None = None
     admitted: bool = False
     name: str = ""  # the destination, without the prefixes of a subscription
     share: str | None = None
-    route: Decision | None = None  # its steps are copies, whose statistics tell what each one did
+    decision: Decision | None = None
+    steps: list[Step] = field(default_factory=list)  # the filters and rules on its way
     narrowed: bool = False  # accepted only by `broadSubscriptions: Narrow`
-    message: Message | None = None  # as it came
-    passed: Message | None = None  # as it would go on
+    content: bytes | None = None  # as it goes on, if a filter has changed it
 
     @property
     def verdict(self) -> Verdict:
@@ -39,91 +75,133 @@ class Trace:
         return "Filtered" if self.refusal.filter else "Denied"
 
 
-class _Notes(Records):
-    def __init__(self) -> None:
-        super().__init__()
-        self.refused: list[Refusal] = []
+def applicant(spec: EndpointSpec, request: Request) -> Client:
+    """The client as the request describes it, at the first listener that fits."""
+    fitting = [
+        listener
+        for listener in spec.listeners
+        if request.listener in (None, listener.name) and request.protocol in (None, listener.protocol)
+    ]
+    if request.queue:
+        fitting.sort(key=lambda listener: request.action not in registry.driver(listener.protocol).actions)
+    return Client(
+        request.client_id,
+        request.user,
+        request.groups,
+        request.common_name,
+        request.claims,
+        parse_address(request.address) if request.address else None,
+        request.protocol or (fitting[0].protocol if fitting else Protocol.MQTT),
+        request.listener or (fitting[0].name if fitting else ""),
+    )
 
-    def record(
-        self, client: Client, action: str, destination: str, refusal: Refusal, revision: str, audit: bool = False
-    ) -> None:
-        self.refused.append(refusal)
 
+def trace_request(
+    revision: Revision, request: Request, content: bytes | None = None, by_protocol: bool = True
+) -> Trace:
+    """`content` stands in for the request's own, which can only be text. Without `by_protocol`, only policies count."""
+    if content is None and (request.content is not None or request.properties):
+        content = (request.content or "").encode()
+    asking, enforcer = applicant(revision.spec, request), Enforcer(revision.uncounted())
+    enforcer.records = recorder = Recorder(content is not None)
+    enforcer.run_chain = recorder.run_chain
+    principal = Principal(enforcer, login_of(revision, asking))
+    principal.client = log_in(revision, asking)
+    principal.authorizer = Authorizer(principal.revision, principal.client)
 
-def decide(revision: Revision, request: Request, content: bytes | None = None) -> Trace:
-    """`content` stands in for the request's own, which can only be text."""
-    notes = _Notes()
-    guard = Guard(Gate(revision.uncounted(), notes), *log_in(revision, applicant(revision.spec, request)))
-    trace = Trace(guard, notes.refused, guard.admit(request.durable))
+    trace = Trace(principal, recorder, admission.admit(principal, request.durable), name=request.destination)
     trace.admitted = trace.refusal is None
     if trace.admitted and request.space:
-        trace.name = request.destination
-        trace.refusal = _act(trace, request, request.space, content)
+        request = request if content is not None else request.model_copy(update={"retain": False})
+        trace.refusal = _act(trace, _operation(principal, request, content or b"", by_protocol), request)
     return trace
 
 
-def _act(trace: Trace, request: Request, space: Space, content: bytes | None) -> Refusal | None:
-    guard, action = trace.guard, Action(request.action)
-    rules: tuple[Step, ...] = ()
-    refusal = None
-    if action is Action.PUBLISH and has_wildcards(trace.name):
-        return Refusal(Outcome.DENIED, "the topic of a message cannot hold + or #")
-    if action is Action.SUBSCRIBE:
-        try:
-            (judged,) = judge_all(guard, [(trace.name, 0)], 0, [])
-        except ProtocolError as error:
-            return Refusal(Outcome.DENIED, str(error))
-        if isinstance(judged, Declined):
-            refusal = judged.refusal
-            trace.name, trace.share = _subject(trace.name)
-        elif judged.subject.query is not None:
-            return None  # each delivery is judged by its own topic
-        else:
-            trace.name, trace.share, rules = judged.subject.topic_filter, judged.subject.share, judged.rules.steps
-
-    route = guard.route(action, space, trace.name, trace.share)
-    steps = tuple(replace(step, stats=FilterStats()) for step in (*route.steps, *rules))
-    trace.route = route = replace(route, steps=() if action is Action.CONTROL else steps)
-    if refusal:
-        return refusal
-    if route.denial and action is Action.SUBSCRIBE and not guard.revision.audit:
-        trace.narrowed = True
-        if has_wildcards(trace.name):
-            return None
-    return _screen(trace, route, request, content)
-
-
-def _subject(text: str) -> tuple[str, str | None]:
-    """What a refused subscription was to, as far as that can be told."""
+def _operation(principal: Principal, request: Request, content: bytes, by_protocol: bool) -> Operation | Refusal:
+    """The driver's own step. A request that none of the endpoint's listeners could get is taken as it is written."""
+    revision, action, name = principal.revision, Action(request.action), request.destination
+    driver, space = registry.driver(principal.client.protocol), request.space or Space.TOPIC
+    is_served = any(listener.protocol == principal.client.protocol for listener in revision.spec.listeners)
+    if by_protocol and is_served and space is not Space.SUBSCRIPTION and (request.protocol or action in driver.actions):
+        return driver.operation(revision, request, content)
+    envelope = Envelope(content, request.content_type, request.properties, request.qos or 0, request.retain)
+    if action is Action.PUBLISH and has_wildcards(name):
+        return denied("the topic of a message cannot hold + or #")
+    if action in WRITING_ACTIONS:
+        return Operation(Destination(space, name), envelope)
+    if action is not Action.SUBSCRIBE:
+        return Operation(Subscribe(name, Subject(name, space=space, browses=action is Action.BROWSE)), envelope)
     try:
-        subject = parse_subject(split_rules(text)[1])
-    except ValueError:
-        return text, None
-    return subject.topic_filter or text, subject.share
+        asked = parse_subscribe(name)
+    except FilterSyntaxError as error:
+        return denied(str(error))
+    return asked if isinstance(asked, Refusal) else Operation(asked, envelope)
 
 
-def _screen(trace: Trace, route: Decision, request: Request, content: bytes | None) -> Refusal | None:
-    if content is None and (request.content is not None or request.properties):
-        content = (request.content or "").encode()
-    most = trace.guard.revision.spec.limits.max_message_size
-    if content and len(content) > most and route.action in WRITING_ACTIONS:
-        return Refusal(Outcome.DENIED, f"the message is larger than maxMessageSize, {most} bytes")
-    content_type = route.type_of(request.content_type)
-    retain = request.retain and content is not None
-    message = Message(trace.name, content or b"", content_type, request.qos, retain, request.properties, route.meta)
-    if content is None:
-        labelled = bool(request.content_type or route.content_type)
-        route = replace(route, steps=tuple(step for step in route.steps if _needs_no_content(step, labelled)))
-    result = trace.guard.screen(route, message)
-    if content is not None:
-        trace.message, trace.passed = message, None if isinstance(result, Refusal) else result
-    return result if isinstance(result, Refusal) else None
+def _act(trace: Trace, operation: Operation | Refusal, request: Request) -> Refusal | None:
+    principal = trace.principal
+    if isinstance(operation, Refusal):
+        return operation
+    if Action(request.action) is Action.CONTROL:
+        trace.decision = principal.authorizer.decide(Action.CONTROL, Space.SUBSCRIPTION, trace.name)
+        return principal.permit(Action.CONTROL, Space.SUBSCRIPTION, trace.name)
+    if isinstance(operation.target, Subscribe):
+        return _subscribe(trace, operation.target, operation.envelope, request)
+    publisher = Publisher(principal)
+    route = publisher.route(None, operation.target)
+    _note(trace, route.destination.name, route.decision, request)
+    return _conclude(trace, operation.envelope, publisher.publish(route, operation.envelope))
 
 
-def _needs_no_content(step: Step, labelled: bool) -> bool:
-    is_missing = step.spec is None and step.on_error == "Disconnect"
-    return is_missing or (labelled and step.name == "contentTypes")
+def _subscribe(trace: Trace, asked: Subscribe, envelope: Envelope, request: Request) -> Refusal | None:
+    principal, subject = trace.principal, asked.subject
+    judged = subscribing.subscribe(principal, asked, trace.name)
+    if subject.query is None:
+        trace.share = subject.share
+        _note(trace, subject.name, subscribing.decide(principal, subject), request)
+    if isinstance(judged, Refusal):
+        return judged
+    if subject.query is None and trace.decision and trace.decision.denial and not principal.revision.audit:
+        trace.narrowed = True
+        if has_wildcards(subject.name):
+            return None
+    refusal = None
+    # A message for a topic query may be on any topic that it selects, so it is refused only if it is on all of them.
+    for name in _topics_of(trace, judged):
+        trace.recorder.stats.clear()
+        deliveries: Deliveries[None] = Deliveries(principal)
+        route = deliveries.route_by_subscription(None, judged, name)
+        _note(trace, route.name, route.decision, request)
+        trace.steps += judged.rules.steps
+        if (refusal := _conclude(trace, envelope, deliveries.judge(route, envelope))) is None:
+            break
+    return refusal
 
 
-def has_wildcards(topic_filter: str) -> bool:
-    return "+" in topic_filter or "#" in topic_filter
+def _topics_of(trace: Trace, subscription: Subscription) -> list[str]:
+    revision = trace.principal.revision
+    if subscription.subject.query is None:
+        return [revision.canonical(subscription.subject.space, subscription.subject.name)]
+    entries = sorted(subscription.entries or ()) if trace.recorder.has_content else []
+    return [revision.topic_patterns[entry].example() for entry in entries]
+
+
+def _note(trace: Trace, name: str, decision: Decision, request: Request) -> None:
+    trace.name, trace.decision, trace.steps = name, decision, list(decision.steps)
+    trace.recorder.is_labelled = bool(request.content_type or decision.content_type)
+
+
+def _conclude(
+    trace: Trace, envelope: Envelope, verdict: Forward | Deliver | Throttle | Refusal | Pending[Refusal]
+) -> Refusal | None:
+    if isinstance(verdict, Forward | Deliver):
+        content = verdict.content if isinstance(verdict, Forward) else verdict.message.content
+        trace.content = None if content == envelope.content else content
+        return None
+    return (
+        verdict.expected
+        if isinstance(verdict, Pending)
+        else verdict.refusal
+        if isinstance(verdict, Throttle)
+        else verdict
+    )

@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from sluicegate.credentials.secrets import Secrets
+from sluicegate.credentials.certificates import explain
+from sluicegate.credentials.secrets import SecretError, Secrets
 from sluicegate.engine.revision import Revision
-from sluicegate.net.tls import explain
-from sluicegate.protocols.ports import SecretError
 from sluicegate.resources.authentication import TokenIssuer
 from sluicegate.resources.broker import BrokerTLS
 from sluicegate.resources.endpoint import EndpointSpec
@@ -17,7 +16,7 @@ from sluicegate.resources.faults import Fault, FieldPath
 from sluicegate.resources.listeners import ListenerTLS
 
 if TYPE_CHECKING:
-    from sluicegate.credentials.tokens.keys import KeySet
+    from sluicegate.credentials.key_sets import KeySet
 
 _Value = TypeVar("_Value")
 _File = tuple[str | None, str]  # a Secret, if one is named, and a key of it
@@ -94,9 +93,9 @@ class Keyring:
         for position, listener in enumerate(spec.listeners):
             if listener.tls:
                 yield ("listeners", position, "tls"), self.for_listener(listener.tls)
-        for name, link in (("mqtt", spec.broker.mqtt), ("stomp", spec.broker.stomp)):
-            if link and link.tls:
-                yield ("broker", name, "tls"), self.for_broker(link.tls)
+        for protocol, link in spec.broker.links.items():
+            if link.tls:
+                yield ("broker", protocol.lower(), "tls"), self.for_broker(link.tls)
         for position, issuer in enumerate(spec.authentication.jwt):
             yield from self._needs_of_issuer(("authentication", "jwt", position), issuer)
 
@@ -149,7 +148,7 @@ class Keyring:
             raise SecretError(problem) from None
 
     def _key_set(self, secret: str) -> "KeySet":
-        from sluicegate.credentials.tokens.keys import KeySet, KeySetError
+        from sluicegate.credentials.key_sets import KeySet, KeySetError
 
         try:
             keys = KeySet(self._secrets.read(secret, "jwks.json"), is_secret=True)

@@ -2,7 +2,11 @@
 
 from pathlib import Path
 
-from sluicegate.protocols.ports import Credentials, SecretError
+from sluicegate.engine.login import Credentials
+
+
+class SecretError(Exception):
+    """A Secret cannot be read. The text names it, and holds none of its content."""
 
 
 class Secrets:

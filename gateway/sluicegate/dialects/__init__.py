@@ -1,1 +1,8 @@
 """How each broker spells and routes destinations, and the grammar of subscriptions."""
+
+from sluicegate.dialects.activemq import ActiveMQ
+from sluicegate.dialects.base import Dialect
+from sluicegate.dialects.rabbitmq import RabbitMQ
+from sluicegate.resources.vocabulary import Flavor
+
+DIALECTS: dict[Flavor, Dialect] = {Flavor.GENERIC: Dialect(), Flavor.RABBITMQ: RabbitMQ(), Flavor.ACTIVEMQ: ActiveMQ()}

@@ -2,17 +2,8 @@
 
 import re
 
-from sluicegate.dialects.stomp import (
-    Destination,
-    Headers,
-    Plan,
-    Reach,
-    StompFlavor,
-    Unsupported,
-    asks_to_browse,
-    whole_number,
-)
-from sluicegate.protocols.stomp.codec import Frame, unescape
+from sluicegate.dialects.base import Destination, Reach, Unsupported
+from sluicegate.dialects.stomp import Headers, Plan, StompDialect, asks_to_browse, whole_number
 from sluicegate.resources.vocabulary import Space
 
 _SUBSCRIPTION_NAME = "activemq.subscriptionName"
@@ -44,15 +35,15 @@ _CONTENT_SELECTOR = re.compile(r"(?i)(?:xpath|xquery)\s*(?:'|/\*|--)")
 _SWAP_SEPARATORS = str.maketrans("./", "/.")  # as the broker does between STOMP and MQTT
 
 
-class ActiveMQ(StompFlavor):
+class ActiveMQ(StompDialect):
     name = "ActiveMQ"
+    reserved, refused, trims = "/+#*.>,", ",?", True
     rest_wildcard = ">"
     can_browse = True
-    largest_frame = 100 * 2**20  # it gives up on a larger one, and would read its body as frames
     window_header, widest_window = "activemq.prefetchSize", "32766"
     delivers_late = True
     refused_headers = frozenset(("JMSDestination", "JMSReplyTo", "browser", "original-destination"))
-    multiplying_headers = frozenset(f"AMQ_SCHEDULED_{option}" for option in ("CRON", "DELAY", "PERIOD", "REPEAT"))
+    scheduling_headers = frozenset(f"AMQ_SCHEDULED_{option}" for option in ("CRON", "DELAY", "PERIOD", "REPEAT"))
     acting_headers = frozenset(
         {
             "AMQ_SCHEDULER_ACTION",
@@ -77,7 +68,12 @@ class ActiveMQ(StompFlavor):
         return destination
 
     def write(self, space: Space, name: str) -> str:
-        return f"/topic/{name.translate(_SWAP_SEPARATORS)}" if space is Space.TOPIC else f"/queue/{name}"
+        if space is Space.QUEUE:
+            return f"/queue/{name}"
+        return "/topic/" + self._dotted([level.replace(".", "/") for level in name.split("/")])
+
+    def largest_frame(self, max_message_size: int) -> int:
+        return 100 * 2**20  # it gives up on a larger one, and would read its body as frames
 
     def delivered_topic(self, text: str) -> str | None:
         return text[7:].translate(_SWAP_SEPARATORS) if text.startswith("/topic/") and "," not in text else None
@@ -87,7 +83,7 @@ class ActiveMQ(StompFlavor):
         for header in headers:
             if header.startswith("activemq.") and header not in _CONSUMER_OPTIONS:
                 raise Unsupported(f"the header {header[:64]} could change what the subscription reaches")
-        if _CONTENT_SELECTOR.search(unescape(headers.get("selector", ""))):
+        if _CONTENT_SELECTOR.search(headers.get("selector", "")):
             raise Unsupported("a selector may not read content before the filters have; use a filter header")
         destination, browse = self._resolve(text, wildcards=True), asks_to_browse(headers)
         is_queue, is_named = destination.space is Space.QUEUE, destination.reach is Reach.NAMED
@@ -99,31 +95,38 @@ class ActiveMQ(StompFlavor):
                 raise Unsupported("only a subscription to a topic can be durable")
             return Plan(destination, headers, durable=True, name=own[0], deletion=own[1])
         if virtual:
-            return Plan(self._resolve(f"/topic/{virtual[2]}"), headers, durable=True, name=virtual[1], shared=True)
-        return Plan(destination, headers, browse)
+            topic = self._resolve(f"/topic/{virtual[2]}")
+            return Plan(topic, headers, durable=True, name=virtual[1], shared=True, resumable=True)
+        return Plan(destination, headers, browse, resumable=is_queue and is_named and not browse)
 
-    def limit_lifetime(self, plan: Plan, seconds: int) -> None:
-        raise Unsupported("ActiveMQ cannot end one durable subscription after the connection's maxSessionExpiry")
+    def subscribe_headers(self, destination: str, share: str | None, durable: bool) -> Headers:
+        if share is None:
+            own = durable and destination.startswith("/topic/")
+            return {"destination": destination} | ({_SUBSCRIPTION_NAME: "durable"} if own else {})
+        queue = f"Consumer.{share}.{destination.removeprefix('/topic/')}"
+        if not _VIRTUAL_CONSUMER.fullmatch(queue):
+            raise Unsupported("ActiveMQ shares only the topics under VirtualTopic, by a name without '.'")
+        return {"destination": f"/queue/{queue}"}
 
     def asks_deletion(self, headers: Headers) -> bool:
         return _SUBSCRIPTION_NAME in _respelled(headers)
 
     def own_subscription_named(self, headers: Headers) -> tuple[str, Headers] | None:
         name = _respelled(headers).get(_SUBSCRIPTION_NAME)
-        return None if name is None else (unescape(name), {_SUBSCRIPTION_NAME: name})
+        return None if name is None else (name, {_SUBSCRIPTION_NAME: name})
 
     def cap_expiry(self, headers: Headers, seconds: int, now: float) -> None:
         latest = int((now + seconds) * 1000)
         asked = whole_number(headers.pop("JMSExpiration", headers.get("expires")))  # the first overrides the second
         headers["expires"] = str(min(asked or latest, latest))
 
-    def expires_at(self, headers: Headers, arrived: float) -> float | None:
+    def seconds_to_live(self, headers: Headers, now: float) -> float | None:
         expires = whole_number(headers.get("expires"))
-        return expires / 1000 if expires else None
+        return expires / 1000 - now if expires else None
 
-    def is_browse_end(self, frame: Frame) -> bool:
+    def is_browse_end(self, headers: Headers, body: bytes) -> bool:
         # A sender can set the first header, but not the second.
-        return frame.headers.get("browser") == "end" and frame.headers.get("message-id") == "0" and not frame.body
+        return headers.get("browser") == "end" and headers.get("message-id") == "0" and not body
 
     def _resolve(self, text: str, wildcards: bool = False) -> Destination:
         self._check_text(text)

@@ -1,19 +1,41 @@
-"""What each flavor of broker makes of the characters in a name, so that policies judge what the broker will do."""
+"""What a broker makes of a name on any protocol, so that policies judge what the broker will do."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
 
-from sluicegate.resources.vocabulary import Flavor
+from sluicegate.resources.vocabulary import Space
+
+
+class Unsupported(ValueError):
+    """The gateway cannot tell what the broker would do with this, or could not hold it to the policies."""
+
+
+class Reach(Enum):
+    NAMED = auto()  # a queue or topic, which policies govern
+    OWN = auto()  # a temporary destination of this connection
+    REPLY = auto()  # a temporary destination of another connection
 
 
 @dataclass(frozen=True, slots=True)
-class Spelling:
-    reserved: str  # separators and wildcards, which no identity may bring into a destination
-    separator_alias: str = ""  # in a topic, the same as `/`
-    refused: str = ""  # in an MQTT topic, would reach destinations other than the one that it seems to name
-    trims: bool = False  # it takes white space and control characters off both ends of a topic
+class Destination:
+    space: Space
+    name: str  # as policies write it; for a temporary one, as the broker does
+    reach: Reach = Reach.NAMED
+
+
+class Dialect:
+    """As it stands, the dialect of a broker that does just what MQTT says."""
+
+    name = "Generic"
+    reserved = "/+#*"  # separators and wildcards, which no identity may bring into a destination
+    separator_alias = ""  # in a topic, the same as `/`
+    refused = ""  # in an MQTT topic, would reach destinations other than the one that it seems to name
+    trims = False  # it takes white space and control characters off both ends of a topic
+    has_mqtt_shares = True
+    reply_property: str | None = None  # a property in which receivers find where to send their answers
 
     def topic(self, name: str) -> str:
-        """The one spelling of a topic, or topic filter, that policies see."""
+        """The one spelling of a topic, or topic filter, that policies and filters see."""
         return name.replace(self.separator_alias, "/") if self.separator_alias else name
 
     def objection(self, topic: str) -> str:
@@ -24,9 +46,6 @@ class Spelling:
             return "this broker takes the white space off the ends of a topic"
         return ""
 
-
-SPELLINGS = {
-    Flavor.GENERIC: Spelling("/+#*"),
-    Flavor.RABBITMQ: Spelling("/+#*.", separator_alias=".", refused="*"),
-    Flavor.ACTIVEMQ: Spelling("/+#*.>,", refused=",?", trims=True),
-}
+    def resolve(self, text: str, wildcards: bool = False) -> Destination:
+        """Where an address in the broker's own spelling leads. Raises Unsupported."""
+        return Destination(Space.TOPIC, text)

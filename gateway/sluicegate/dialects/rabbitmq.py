@@ -4,17 +4,8 @@ import re
 from hashlib import sha256
 from urllib.parse import unquote
 
-from sluicegate.dialects.stomp import (
-    Destination,
-    Headers,
-    Plan,
-    Reach,
-    StompFlavor,
-    Unsupported,
-    asks_to_browse,
-    whole_number,
-)
-from sluicegate.protocols.stomp.codec import Frame, escape, unescape
+from sluicegate.dialects.base import Destination, Reach, Unsupported
+from sluicegate.dialects.stomp import Headers, Plan, StompDialect, asks_to_browse, whole_number
 from sluicegate.resources.vocabulary import Space
 
 _LONGEST_NAME = 255  # bytes
@@ -29,12 +20,14 @@ _REROUTING = frozenset(("x-dead-letter-exchange", "x-dead-letter-routing-key"))
 _TRUE = ("true", "True")
 
 
-class RabbitMQ(StompFlavor):
+class RabbitMQ(StompDialect):
     name = "RabbitMQ"
+    reserved, separator_alias, refused = "/+#*.", ".", "*"
+    has_mqtt_shares = False  # it would take `$share/...` for a topic
     rest_wildcard = "#"
     can_browse = False
     window_header, widest_window = "prefetch-count", "0"
-    needs_messages_returned = confirms_at_commit = True
+    needs_messages_returned = confirms_at_commit = can_expire_subscriptions = True
     implicit_prefix = "/temp-queue/"
     refused_headers = _REROUTING | {"BCC", "CC", "x-queue-name"}
     acting_headers = frozenset(
@@ -80,7 +73,12 @@ class RabbitMQ(StompFlavor):
         return Destination(Space.QUEUE, name)
 
     def write(self, space: Space, name: str) -> str:
-        return f"/topic/{name.replace('/', '.')}" if space is Space.TOPIC else f"/queue/{name.replace('/', '%2F')}"
+        return (
+            f"/topic/{self._dotted(name.split('/'))}" if space is Space.TOPIC else f"/queue/{name.replace('/', '%2F')}"
+        )
+
+    def largest_frame(self, max_message_size: int) -> int:
+        return max(4 * 2**20, max_message_size)  # its default, unless the endpoint shows that it has been raised
 
     def delivered_topic(self, text: str) -> str | None:
         found = _DELIVERED_TOPIC.fullmatch(text)
@@ -98,25 +96,32 @@ class RabbitMQ(StompFlavor):
         for header in sorted(headers.keys() & (self.refused_headers if is_queue else _REROUTING)):
             raise Unsupported(f"the header {header} names another destination")
         if is_queue:
-            return Plan(destination, headers)
+            # Unless this frame declares the queue, it may be one that goes with its last consumer.
+            declared = text.startswith("/queue/") and headers.get("auto-delete") not in _TRUE
+            return Plan(destination, headers, resumable=declared)
 
         # A durable subscription's queue is named after its topic and id alone, so any client that gives both shares it.
         by_id = self.asks_deletion(headers)
-        durable = by_id or headers.get("auto-delete", "true") not in _TRUE
+        kept = headers.get("auto-delete", "true") not in _TRUE
+        durable = by_id or kept
         if "x-queue-name" not in headers and not by_id:
             return Plan(destination, headers, durable=durable)
-        name = unescape(headers.get("x-queue-name", headers["id"]))
+        name = headers.get("x-queue-name", headers["id"])
         deletion = {"durable": "true"}
         if "x-queue-name" in headers:
             # Left as it is, the name could be that of any queue, which the subscriber would then drain.
             digest = sha256(f"{name}\0{destination.name}".encode()).hexdigest()[:32]
-            deletion["x-queue-name"] = escape(f"{_SUBSCRIPTION_QUEUE}{name[:48]}-{digest}")
+            deletion["x-queue-name"] = f"{_SUBSCRIPTION_QUEUE}{name[:48]}-{digest}"
             headers = headers | {"x-queue-name": deletion["x-queue-name"]}
-        return Plan(destination, headers, durable=durable, name=name, shared=True, deletion=deletion)
+        return Plan(destination, headers, durable=durable, name=name, shared=True, deletion=deletion, resumable=kept)
 
-    def limit_lifetime(self, plan: Plan, seconds: int) -> None:
+    def subscribe_headers(self, destination: str, share: str | None, durable: bool) -> Headers:
+        lasting = {"durable": "true", "auto-delete": "false"} if durable else {}
+        return {"destination": destination} | lasting | ({} if share is None else {"x-queue-name": share})
+
+    def lifetime_headers(self, headers: Headers, seconds: int) -> Headers:
         longest = max(seconds * 1000, 1)
-        plan.headers["x-expires"] = str(min(whole_number(plan.headers.get("x-expires")) or longest, longest))
+        return {"x-expires": str(min(whole_number(headers.get("x-expires")) or longest, longest))}
 
     def asks_deletion(self, headers: Headers) -> bool:
         return headers.get("durable") in _TRUE or headers.get("persistent") in _TRUE
@@ -125,20 +130,20 @@ class RabbitMQ(StompFlavor):
         asked = whole_number(headers.get("expiration"))
         headers["expiration"] = str(seconds * 1000 if asked is None else min(asked, seconds * 1000))
 
-    def expires_at(self, headers: Headers, arrived: float) -> float | None:
+    def seconds_to_live(self, headers: Headers, now: float) -> float | None:
         # Zero means "only if it can be delivered at once", which the broker has done.
         lifetime = whole_number(headers.get("expiration"))
-        return arrived + lifetime / 1000 if lifetime else None
+        return lifetime / 1000 if lifetime else None
 
-    def straggler(self, error: Frame) -> str | None:
-        found = _STRAGGLER.fullmatch(error.body)
-        return escape(found[1].decode(errors="replace")) if found else None
+    def expiry_headers(self, seconds_left: float) -> Headers:
+        return {"expiration": str(max(int(seconds_left * 1000), 1))}
 
-    def respell(self, destination: str, error: Frame) -> str | None:
+    def straggler(self, error: bytes) -> str | None:
+        found = _STRAGGLER.fullmatch(error)
+        return found[1].decode(errors="replace") if found else None
+
+    def respell(self, destination: str, error: bytes) -> str | None:
         # /queue/ declares the queue, which fails if it exists with other settings. /amq/queue/ takes it as it is.
         name = destination.removeprefix("/queue/")
-        exists = f"for queue '{name.replace('%2F', '/')}'".encode() in error.body
-        return f"/amq/queue/{name}" if exists and name != destination and b"inequivalent" in error.body else None
-
-    def _same(self, found: Destination, name: str) -> bool:
-        return found.name == (name.replace(".", "/") if found.space is Space.TOPIC else name)
+        exists = f"for queue '{name.replace('%2F', '/')}'".encode() in error
+        return f"/amq/queue/{name}" if exists and name != destination and b"inequivalent" in error else None

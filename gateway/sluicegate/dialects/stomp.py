@@ -1,50 +1,21 @@
-"""The interface of a flavor. Destinations are plain text here; headers are escaped, as a frame keeps them."""
+"""What a broker makes of STOMP's destinations and headers, all of which are plain text here, without escapes."""
 
 import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from enum import Enum, auto
 
-from sluicegate.protocols.stomp.codec import LARGEST_FRAME, Frame
+from sluicegate.dialects.base import Destination, Dialect, Unsupported
 from sluicegate.resources.vocabulary import Space
 
 Headers = dict[str, str]
 
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
-_PROTOCOL_HEADERS = frozenset(
-    {
-        "ack",
-        "content-length",
-        "content-type",
-        "destination",
-        "message-id",
-        "persistent",
-        "priority",
-        "receipt",
-        "redelivered",
-        "reply-to",
-        "subscription",
-        "timestamp",
-        "transaction",
-    }
+# These describe a frame rather than its message, so filters do not see them as properties.
+FRAMING_HEADERS = frozenset(
+    ("ack", "content-length", "content-type", "destination", "receipt", "subscription", "transaction")
 )
-
-
-class Unsupported(ValueError):
-    """The gateway cannot tell what the broker would do with this, or could not hold it to the policies."""
-
-
-class Reach(Enum):
-    NAMED = auto()  # a queue or topic, which policies govern
-    OWN = auto()  # a temporary destination of this connection
-    REPLY = auto()  # a temporary destination of another
-
-
-@dataclass(frozen=True, slots=True)
-class Destination:
-    space: Space
-    name: str  # as policies write it; for a temporary one, as the broker does
-    reach: Reach = Reach.NAMED
+_MESSAGE_HEADERS = frozenset(("message-id", "persistent", "priority", "redelivered", "reply-to", "timestamp"))
+_PRIORITIES = frozenset("0123456789")
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,15 +29,16 @@ class Plan:
     name: str = ""  # by which a durable or shared subscription is found again
     shared: bool = False  # with whoever gives that name
     deletion: Headers | None = None  # of the UNSUBSCRIBE that ends it for good
+    resumable: bool = False  # the broker is sure to keep its messages between an UNSUBSCRIBE and a SUBSCRIBE
 
 
-class StompFlavor(ABC):
-    name: str
+class StompDialect(Dialect, ABC):
+    reply_property = "reply-to"
     rest_wildcard: str  # its `#`
     can_browse: bool
-    largest_frame = LARGEST_FRAME
     window_header: str  # how many messages a subscription may leave unacknowledged
     widest_window: str
+    can_expire_subscriptions = False
     # An ended subscription's messages stay with the connection unless they are handed back.
     needs_messages_returned = False
     # Messages may still come for a subscription after its end was confirmed.
@@ -74,12 +46,12 @@ class StompFlavor(ABC):
     confirms_at_commit = False  # a SEND in a transaction gets its receipt only then, or never
     implicit_prefix: str | None = None  # of the subscriptions that the broker makes by itself, for replies
     refused_headers: frozenset[str]  # on SEND
-    multiplying_headers: frozenset[str] = frozenset()  # on SEND, would get round a rate limit or an expiry cap
+    scheduling_headers: frozenset[str] = frozenset()  # on SEND, would get round a rate limit or an expiry cap
     acting_headers: frozenset[str]  # other headers that the broker acts on
 
     @abstractmethod
-    def resolve(self, text: str, wildcards: bool = False) -> Destination:
-        """Where a destination leads. Raises Unsupported."""
+    def largest_frame(self, max_message_size: int) -> int:
+        """The largest SEND that the broker can be trusted to take."""
 
     @abstractmethod
     def write(self, space: Space, name: str) -> str:
@@ -94,8 +66,8 @@ class StompFlavor(ABC):
         """Raises Unsupported."""
 
     @abstractmethod
-    def limit_lifetime(self, plan: Plan, seconds: int) -> None:
-        """Make a durable subscription end when it has been unused for so long. Raises Unsupported."""
+    def subscribe_headers(self, destination: str, share: str | None, durable: bool) -> Headers:
+        """The headers with which a client would ask for such a subscription. Raises Unsupported."""
 
     @abstractmethod
     def asks_deletion(self, headers: Headers) -> bool:
@@ -106,39 +78,55 @@ class StompFlavor(ABC):
         """Make a SEND expire within `seconds`. `now` is the time of day."""
 
     @abstractmethod
-    def expires_at(self, headers: Headers, arrived: float) -> float | None:
-        """The time of day by which a MESSAGE has expired."""
+    def seconds_to_live(self, headers: Headers, now: float) -> float | None:
+        """What a MESSAGE that has just come has left. `now` is the time of day."""
+
+    def expiry_headers(self, seconds_left: float) -> Headers:
+        """What must change in a MESSAGE that has waited."""
+        return {}
+
+    def lifetime_headers(self, headers: Headers, seconds: int) -> Headers:
+        """What a SUBSCRIBE needs so that its subscription ends once it has been unused for so long."""
+        return {}
 
     def own_subscription_named(self, headers: Headers) -> tuple[str, Headers] | None:
         """The name and deletion of a subscription that an UNSUBSCRIBE may end without being subscribed to it."""
         return None
 
-    def is_browse_end(self, frame: Frame) -> bool:
+    def is_browse_end(self, headers: Headers, body: bytes) -> bool:
         return False
 
-    def straggler(self, error: Frame) -> str | None:
+    def straggler(self, error: bytes) -> str | None:
         """If an ERROR only says that a message missed a subscription that had just ended, the id of that."""
         return None
 
-    def respell(self, destination: str, error: Frame) -> str | None:
+    def respell(self, destination: str, error: bytes) -> str | None:
         """Another spelling of the same destination, which would not meet this ERROR."""
         return None
 
     def spell(self, space: Space, name: str) -> str:
         """The destination for one queue or topic, named as in policies. Raises Unsupported."""
         text = self.write(space, name)
-        found = self.resolve(text)
-        if not self._same(found, name):
+        if self.resolve(text).name != (self.topic(name) if space is Space.TOPIC else name):
             raise Unsupported(f"{self.name} would take this for another {space}")
         return text
 
-    def is_property(self, header: str) -> bool:
-        """Whether a header is only carried along with its message."""
-        special = (_PROTOCOL_HEADERS, self.refused_headers, self.multiplying_headers, self.acting_headers)
+    def carries(self, header: str, value: str) -> bool:
+        """Whether a property can go as a header without the broker acting on it, or taking it amiss."""
+        if header == "priority":
+            return value in _PRIORITIES
+        special = (
+            FRAMING_HEADERS,
+            _MESSAGE_HEADERS,
+            self.refused_headers,
+            self.scheduling_headers,
+            self.acting_headers,
+        )
         return not any(header in names for names in special)
 
-    def _same(self, found: Destination, name: str) -> bool:
-        return found.name == name
+    def _dotted(self, levels: list[str]) -> str:
+        """The levels as a dotted topic, with the broker's wildcards for MQTT's."""
+        return ".".join({"+": "*", "#": self.rest_wildcard}.get(level, level) for level in levels)
 
     def _check_text(self, text: str) -> None:
         if _CONTROL_CHARACTER.search(text):

@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass
 from urllib.parse import unquote
 
+from sluicegate.dialects.base import Reach
 from sluicegate.filters.api import QueryError
+from sluicegate.resources.vocabulary import Action, Space
 
 RULE_PREFIX, SHARE_PREFIX, QUERY_PREFIX = "$filter/", "$share/", "$xpath/"
-# To some brokers these are no topics, but ways to reach the topic that follows them.
-_VENDOR_PREFIXES = ("$queue/", "$exclusive/", "$oshare/", "$local/", "$SharedSubscription/", "$select/")
 
 _MISPLACED_WILDCARD = re.compile(r"[^/][+#]|\+[^/]|#.", re.DOTALL)
 _BAD_ESCAPE = re.compile(r"%(?![0-9A-Fa-f]{2})|[+#]")
@@ -21,11 +21,23 @@ class FilterSyntaxError(ValueError):
 
 @dataclass(frozen=True, slots=True)
 class Subject:
-    """What a subscription is to: a topic filter, maybe shared, or a topic query."""
+    """What a subscription is to: a topic filter, which may be shared; a topic query; or a queue."""
 
-    topic_filter: str = ""
+    name: str = ""  # the topic filter or queue
     share: str | None = None
     query: str | None = None
+    space: Space = Space.TOPIC
+    reach: Reach = Reach.NAMED
+    browses: bool = False
+
+    @property
+    def action(self) -> Action:
+        return Action.SUBSCRIBE if self.space is Space.TOPIC else Action.BROWSE if self.browses else Action.RECEIVE
+
+    @property
+    def competes(self) -> bool:
+        """Whether a message that it takes is one that another client does not get."""
+        return self.share is not None or self.action is Action.RECEIVE
 
 
 def split_rules(text: str) -> tuple[list[str], str]:
@@ -73,8 +85,8 @@ def is_topic_filter(text: str) -> bool:
     return bool(text) and not _MISPLACED_WILDCARD.search(text)
 
 
-def is_vendor_prefixed(topic_filter: str) -> bool:
-    return topic_filter.startswith(_VENDOR_PREFIXES)
+def has_wildcards(topic_filter: str) -> bool:
+    return "+" in topic_filter or "#" in topic_filter
 
 
 def filter_matches(topic_filter: str, topic: str) -> bool:

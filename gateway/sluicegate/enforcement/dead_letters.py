@@ -1,43 +1,48 @@
-"""The copy of a filtered message that goes to a dead-letter destination."""
+"""Ending a message that does not pass: at once, or when the broker has a copy at its dead-letter destination."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 
-from sluicegate.engine.decisions import Outcome, Refusal
-from sluicegate.filters.message import Message
-from sluicegate.identity import Client
-from sluicegate.resources.access_filter import DeadLetter
-from sluicegate.resources.vocabulary import Stage
+from sluicegate.enforcement.enforcer import Principal
+from sluicegate.enforcement.operations import Envelope
+from sluicegate.enforcement.pending import Pending, Services
+from sluicegate.engine.decisions import Cause, Outcome, Refusal
+from sluicegate.engine.revision import stage_of
+from sluicegate.resources.vocabulary import Action
 
 _PREFIX = "sluicegate-"
 
 
-@dataclass(frozen=True, slots=True)
-class Letter:
-    target: DeadLetter
-    content: bytes
-    content_type: str | None
-    properties: tuple[tuple[str, str], ...]
-
-
-def letter(
-    target: DeadLetter, message: Message, label: str | None, refusal: Refusal, stage: Stage, client: Client
-) -> Letter:
-    """`message` is as it arrived, and `label` the content type that it carried."""
+def dispose(
+    principal: Principal, action: Action, name: str, envelope: Envelope, refusal: Refusal
+) -> Refusal | Pending[Refusal]:
+    """The refusal, recorded. If it is pending, it is recorded when the letter has been sent."""
+    target = refusal.dead_letter
+    if target is None:
+        return principal.refuse_message(action, name, refusal)
     facts = {
-        "destination": message.destination,
+        "destination": name,
         "filter": refusal.filter,
-        "stage": stage.value,
+        "stage": stage_of(action).value,
         "reason": refusal.reason,
-        "client-id": client.id,
+        "client-id": principal.client.id,
     }
+    properties = {_PREFIX + fact: text for fact, text in facts.items()}
     # A sender's own `sluicegate-` properties are left out, or it could forge the account of its message.
-    carried = [(name, value) for name, value in message.properties.items() if not name.startswith(_PREFIX)]
-    return Letter(target, message.content, label, (*((_PREFIX + name, text) for name, text in facts.items()), *carried))
+    properties |= {key: value for key, value in envelope.properties.items() if not key.startswith(_PREFIX)}
+    letter = Envelope(envelope.content, envelope.label, properties, qos=1)
 
+    def conclude(trouble: str) -> Refusal:
+        if not trouble:
+            principal.enforcer.records.dead_letters += 1
+            return principal.refuse_message(action, name, refusal)
+        # Without a copy at the broker, the message must not be acknowledged. Why is for the log alone.
+        reason = f"{refusal.reason}, and its dead letter was not accepted"
+        lost = replace(refusal, outcome=Outcome.FAILED, reason=reason, cause=Cause.UNAVAILABLE, disconnect=True)
+        principal.refuse_message(action, name, replace(lost, reason=f"{reason}: {trouble}"))
+        return lost
 
-def outcome(refusal: Refusal, trouble: str) -> Refusal:
-    """The refusal once its letter has been sent. Without a copy at the broker, the message must not be acknowledged."""
-    if not trouble:
-        return refusal
-    reason = f"{refusal.reason}, and its dead letter was not accepted: {trouble}"
-    return replace(refusal, outcome=Outcome.FAILED, reason=reason, disconnect=True, routine=False)
+    def start(services: Services, done: Callable[[Refusal], None]) -> None:
+        services.send_dead_letter(target, letter, lambda trouble: done(conclude(trouble)))
+
+    return Pending(start, refusal)

@@ -1,142 +1,210 @@
-"""Judging a delivery: by the policy for its topic, and then by the subscription that it came for."""
+"""From a broker's message to one of: deliver it, withhold it, or wait for its dead letter.
 
+Each is judged by the policy for its own destination, and then by the rules of the subscriptions that it came for.
+"""
+
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from time import perf_counter
+from typing import Generic
 
-from sluicegate.enforcement.filtering import UNWANTED, apply_rules
-from sluicegate.enforcement.principal import Guard
+from sluicegate.cache import Cache
+from sluicegate.dialects.base import Reach
+from sluicegate.dialects.subscriptions import has_wildcards
+from sluicegate.enforcement import subscribing
+from sluicegate.enforcement.backlog import Backlog, Entry, Item
+from sluicegate.enforcement.dead_letters import dispose
+from sluicegate.enforcement.enforcer import Principal
+from sluicegate.enforcement.filtering import apply_rules, message_of, screen
+from sluicegate.enforcement.operations import Envelope
+from sluicegate.enforcement.pending import Pending
+from sluicegate.enforcement.publishing import ROUTE_BYTES, ROUTE_CACHE_BYTES
 from sluicegate.enforcement.subscriptions import TAGS, Subscription, Subscriptions, tag_of
-from sluicegate.engine.decisions import Buffer, Decision, Outcome, Refusal
+from sluicegate.engine.decisions import Buffer, Decision, Hits, Outcome, Refusal, denied, failed
 from sluicegate.filters.message import Message
-from sluicegate.protocols.mqtt.context import message_of
-from sluicegate.protocols.mqtt.packets import Publish
 from sluicegate.resources.vocabulary import Action, Space
 
 _BUDGET_SECONDS = 0.2  # for the rules of all the subscriptions that one delivery may belong to
-_RECENT_BYTES, _RECENT_OVERHEAD = 256 * 2**10, 512
-_OVER_BUDGET = Refusal(Outcome.FAILED, "the rules of the overlapping subscriptions take too long")
+_MATCH_BYTES = 64
+_UNWANTED = Refusal(Outcome.FILTERED, "the subscriber did not ask for it", routine=True)
+_OVER_BUDGET = failed("the rules of the overlapping subscriptions take too long")
+_NO_TOPIC = denied("the broker does not say which topic the message is from")
 
 
 @dataclass(slots=True)
-class Claim:
-    """One way in which a topic reaches the client."""
+class Match:
+    """One way in which a destination reaches the client."""
 
-    route: Decision
+    decision: Decision
     subscription: Subscription | None = None  # None if the gateway knows of none, as after losing its state
     tag: int = 0
     wanted: bool = True  # False where a query's target takes in more than the query does
+    limit: tuple[Hashable, Buffer] | bool | None = False  # the buffer that it waits in; False until that is known
 
 
-class Lane:
-    """All that holds for the deliveries of one topic, until the revision or the subscriptions change."""
+class DeliveryRoute:
+    """All that holds for the deliveries from one destination, until the revision or the subscriptions change."""
 
-    __slots__ = ("_retired", "_unclaimed", "claims", "route", "topic")
+    __slots__ = ("_retired", "_usual", "decision", "fast_path", "matches", "name")
 
-    def __init__(self, guard: Guard, table: Subscriptions, topic: str) -> None:
-        self.topic = topic
-        self.route = guard.route(Action.SUBSCRIBE, Space.TOPIC, topic)
-        self.claims = self._claims(guard, table.matching(topic))
-        self._retired = self._claims(guard, table.retired_matching(topic))
-        self._unclaimed = (Claim(self.route),)
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether its messages are granted, and need no look whichever subscription they come for."""
-        return not self._retired and all(
-            claim.route.plain and claim.wanted and not (claim.subscription and claim.subscription.rules.steps)
-            for claim in self.claims or self._unclaimed
+    def __init__(
+        self, name: str, decision: Decision, matches: tuple[Match, ...], retired: tuple[Match, ...] = ()
+    ) -> None:
+        self.name, self.decision, self.matches, self._retired = name, decision, matches, retired
+        self._usual = matches or retired or (Match(decision),)
+        unchecked = not retired and all(
+            match.decision.fast_path and match.wanted and not (match.subscription and match.subscription.rules.steps)
+            for match in self._usual
         )
+        # Set if its messages may be forwarded unread, each adding one to this count. A protocol may clear it.
+        self.fast_path: Hits | None = decision.hits if unchecked else None
 
-    def claims_for(self, identifiers: tuple[int, ...]) -> tuple[Claim, ...]:
+    def matches_for(self, identifiers: tuple[int, ...]) -> tuple[Match, ...]:
         """Those that a delivery with these subscription identifiers can belong to."""
         if not identifiers:
-            return self.claims or self._retired or self._unclaimed
-        for claims in (self.claims, self._retired):
-            if named := tuple(claim for claim in claims if _is_named(claim, identifiers)):
+            return self._usual
+        for matches in (self.matches, self._retired):
+            if named := tuple(match for match in matches if _is_named(match, identifiers)):
                 return named
-        if any(identifier in TAGS for identifier in identifiers):
-            return self._unclaimed
-        return self.claims or self._retired or self._unclaimed
-
-    def _claims(self, guard: Guard, matches: list[tuple[str, Subscription]]) -> tuple[Claim, ...]:
-        if not matches:
-            return ()
-        claims = []
-        queries: set[Subscription] = set()  # of a query's overlapping targets only one counts, or it would add copies
-        for target, subscription in sorted(matches, key=lambda match: match[0]):
-            route, share, wanted = self.route, subscription.subject.share, True
-            if share is not None:
-                route = guard.route(Action.SUBSCRIBE, Space.TOPIC, self.topic, share)
-            elif subscription.subject.query is not None:
-                wanted = route.entry in (subscription.entries or ()) and subscription not in queries
-                queries.add(subscription)
-            claims.append(Claim(route, subscription, tag_of(target), wanted))
-        return tuple(claims)
+        return (Match(self.decision),) if any(identifier in TAGS for identifier in identifiers) else self._usual
 
 
-class RecentMessages:
-    """The broker sends one message once for each subscriber. They share a Message, and so one parse of its content."""
+@dataclass(slots=True)
+class Deliver:
+    """The message may go to the client."""
 
-    def __init__(self) -> None:
-        self._by_content: dict[bytes, tuple[tuple[object, ...], Message]] = {}
-        self._bytes = 0
-
-    def message(self, lane: Lane, publish: Publish) -> Message:
-        route, properties, content = lane.route, publish.properties, publish.payload
-        # Not the properties as a whole: subscription identifiers differ from one subscriber to the next.
-        rest = (lane.topic, publish.first & 7, properties.content_type, properties.user, route.content_type, route.meta)
-        known = self._by_content.get(content)
-        if known and known[0] == rest:
-            return known[1]
-        size = len(content) + len(publish.topic) + len(properties.encoded) + _RECENT_OVERHEAD
-        self._bytes += size
-        if self._bytes > _RECENT_BYTES:
-            self._by_content.clear()
-            self._bytes = size
-        message = message_of(route, lane.topic, publish)
-        self._by_content[content] = rest, message
-        return message
+    message: Message  # whose content is the envelope's own object, or equal to it, unless `changed`
+    changed: bool
+    takers: list[Match]
 
 
-def _is_named(claim: Claim, identifiers: tuple[int, ...]) -> bool:
-    return claim.tag in identifiers or (claim.subscription is not None and claim.subscription.identifier in identifiers)
+def _weigh_route(_key: Hashable, route: DeliveryRoute) -> int:
+    return len(route.name) + ROUTE_BYTES + _MATCH_BYTES * len(route.matches)
 
 
-def judge(guard: Guard, claims: tuple[Claim, ...], message: Message) -> tuple[Message, list[Claim]] | Refusal:
-    """The message to deliver with the claims that take it, or else the weightiest reason why none does."""
-    delivered, refusal = message, UNWANTED
-    takers: list[Claim] = []
-    route: Decision | None = None
-    screened: Message | Refusal = UNWANTED
-    deadline = perf_counter() + _BUDGET_SECONDS if len(claims) > 1 else 0.0
-    for claim in claims:
-        if not claim.wanted:
-            continue
-        if claim.route is not route:
-            route, screened = claim.route, guard.screen(claim.route, message)
-        result = screened
-        if claim.subscription and claim.subscription.rules.steps and not isinstance(result, Refusal):
-            late = deadline and perf_counter() > deadline
-            result = _OVER_BUDGET if late else apply_rules(guard, claim.subscription.rules, result)
-        if not isinstance(result, Refusal):
-            delivered = delivered if takers else result
-            takers.append(claim)
-        elif refusal.routine or result.disconnect:
-            refusal = result
-    return (delivered, takers) if takers else refusal
+def _weigh_message(content: bytes, known: tuple[object, Message]) -> int:
+    message = known[1]
+    properties = sum(len(name) + len(value) for name, value in message.properties.items())
+    return min(len(content) + len(message.destination) + properties + ROUTE_BYTES, _RECENT_BYTES)
 
 
-def buffer_of(guard: Guard, claim: Claim) -> tuple[str, Buffer | None]:
-    """The buffer in which a claim's messages wait: its name, and its bound.
+# The broker sends one message once for each subscriber. They share a Message, and so one parse of its content.
+_RECENT_BYTES = 256 * 2**10
+_recent: Cache[bytes, tuple[object, Message]] = Cache(_RECENT_BYTES, _weigh_message)
 
-    The policy that grants the subscription sets it. For a filter that none covers, the topic's own policy stands in.
-    """
-    subscription, route = claim.subscription, claim.route
-    if subscription and subscription.subject.query is None:
+
+class Deliveries(Generic[Item]):
+    """Judges all that the broker sends for one connection. The refusals that it returns have been recorded."""
+
+    __slots__ = ("_principal", "backlog", "routes")
+
+    def __init__(self, principal: Principal) -> None:
+        self._principal = principal
+        # By the protocol's spelling. The protocol clears it when the revision or the subscriptions change.
+        self.routes: Cache[Hashable, DeliveryRoute] = Cache(ROUTE_CACHE_BYTES, _weigh_route)
+        self.backlog: Backlog[Item] = Backlog(principal)
+
+    def route_by_topic(self, key: Hashable, topic: str, table: Subscriptions) -> DeliveryRoute:
+        """For a protocol on which the broker names only the topic of a message."""
+        decision = self._principal.authorizer.decide(Action.SUBSCRIBE, Space.TOPIC, topic)
+        matches, retired = (
+            self._matches(topic, decision, found) for found in (table.matching(topic), table.retired_matching(topic))
+        )
+        name = self._principal.revision.dialect.topic(topic)
+        return self.routes.put(key, DeliveryRoute(name, decision, matches, retired))
+
+    def route_by_subscription(self, key: Hashable, subscription: Subscription, topic: str | None) -> DeliveryRoute:
+        """For a protocol on which the broker names the subscription, and for one to a topic maybe the topic."""
         subject = subscription.subject
-        granting = guard.route(Action.SUBSCRIBE, Space.TOPIC, subject.topic_filter, subject.share)
-        if not granting.denial:
-            return subscription.key, granting.buffer
-    # No topic filter holds a NUL, so this is no subscription's key.
-    name = f"{subscription.key if subscription else ''}\0{route.buffer.policy if route.buffer else ''}"
-    return name, route.buffer
+        is_topic = subject.space is Space.TOPIC and subject.reach is Reach.NAMED
+        name = topic if topic and is_topic else subject.name
+        if is_topic and not topic and has_wildcards(name):
+            decision = self._principal.revision.denial(Action.SUBSCRIBE, _NO_TOPIC)
+        else:
+            decision = subscribing.decide(self._principal, subject, name)
+        return self.routes.put(key, DeliveryRoute(name, decision, (Match(decision, subscription),)))
+
+    def judge(
+        self, route: DeliveryRoute, envelope: Envelope, identifiers: tuple[int, ...] = ()
+    ) -> Deliver | Refusal | Pending[Refusal]:
+        """It is delivered if some subscription takes it. Otherwise the weightiest reason counts."""
+        principal, matches, message = self._principal, route.matches_for(identifiers), _shared_message(route, envelope)
+        delivered, refusal = message, _UNWANTED
+        takers: list[Match] = []
+        decision: Decision | None = None
+        screened: Message | Refusal = _UNWANTED
+        deadline = perf_counter() + _BUDGET_SECONDS if len(matches) > 1 else 0.0
+        for match in matches:
+            if not match.wanted:
+                continue
+            if match.decision is not decision:
+                decision, screened = match.decision, screen(principal, match.decision, message)
+            result = screened
+            if match.subscription and match.subscription.rules.steps and not isinstance(result, Refusal):
+                late = deadline and perf_counter() > deadline
+                result = _OVER_BUDGET if late else apply_rules(principal, match.subscription.rules, result)
+            if not isinstance(result, Refusal):
+                delivered = delivered if takers else result
+                takers.append(match)
+            elif refusal.routine or result.disconnect:
+                refusal = result
+        if takers:
+            return Deliver(delivered, delivered is not message, takers)
+        return dispose(principal, route.decision.action, route.name, envelope, refusal)
+
+    def hold(self, entry: Entry[Item], outgoing: Item, verdict: Deliver, client_is_slow: bool) -> list[Entry[Item]]:
+        """Let a message that has passed wait. Returns the entries that give way, which have to be acknowledged."""
+        match = verdict.takers[0]
+        entry.outgoing, entry.action, entry.name = outgoing, match.decision.action, verdict.message.destination
+        if match.limit is False:
+            match.limit = self._limit_of(match)
+        # What waits only behind a pending verdict is no sign of a slow client, and must not be discarded for one.
+        counts = client_is_slow or not self.backlog.pending
+        return self.backlog.add(entry, match.limit if counts and isinstance(match.limit, tuple) else None)
+
+    def defer(self, entry: Entry[Item]) -> None:
+        """Keep the place of a message whose verdict is pending, until it is removed from the backlog."""
+        entry.outgoing, entry.name = None, ""
+        self.backlog.add(entry)
+
+    def _limit_of(self, match: Match) -> tuple[Hashable, Buffer] | None:
+        """The policy that grants the subscription sets it. Where none covers that, each topic's own policy does."""
+        subscription, buffer = match.subscription, match.decision.buffer
+        if subscription and subscription.subject.query is None:
+            granting = subscribing.decide(self._principal, subscription.subject)
+            buffer = buffer if granting.denial else granting.buffer
+        return ((subscription and subscription.key, buffer.policy), buffer) if buffer else None
+
+    def _matches(self, topic: str, decision: Decision, found: Iterable[tuple[str, Subscription]]) -> tuple[Match, ...]:
+        matches = []
+        queries: set[Subscription] = set()  # of a query's overlapping targets only one counts, or it would add copies
+        for target, subscription in sorted(found, key=lambda each: each[0]):
+            subject, own, wanted = subscription.subject, decision, True
+            if subject.share is not None:
+                own = subscribing.decide(self._principal, subject, topic)
+            elif subject.query is not None:
+                wanted = decision.entry in (subscription.entries or ()) and subscription not in queries
+                queries.add(subscription)
+            matches.append(Match(own, subscription, tag_of(target), wanted))
+        return tuple(matches)
+
+
+def _is_named(match: Match, identifiers: tuple[int, ...]) -> bool:
+    return match.tag in identifiers or (match.subscription is not None and match.subscription.identifier in identifiers)
+
+
+def _shared_message(route: DeliveryRoute, envelope: Envelope) -> Message:
+    decision = route.decision
+    rest = (
+        route.name,
+        envelope.qos,
+        envelope.retain,
+        envelope.label,
+        decision.content_type,
+        decision.meta,
+        envelope.properties,
+    )
+    known = _recent.get(envelope.content)
+    if known and known[0] == rest:
+        return known[1]
+    return _recent.put(envelope.content, (rest, message_of(decision, route.name, envelope)))[1]

@@ -1,41 +1,67 @@
-"""How a subscriber narrows what it gets: its own rules, and topic queries."""
+"""Holding one message to a decision's filters, and to a subscriber's rules. Refusals are returned unrecorded."""
 
-from dataclasses import dataclass
-
-from sluicegate.enforcement.principal import Guard
-from sluicegate.engine.decisions import Outcome, Refusal
-from sluicegate.engine.revision import Revision
-from sluicegate.filters.api import QueryError
-from sluicegate.filters.chain import Stop, run_chain
+from sluicegate.enforcement.enforcer import Principal
+from sluicegate.enforcement.operations import Envelope
+from sluicegate.engine.decisions import UNLABELLED, Decision, Outcome, Refusal, denied
+from sluicegate.filters.chain import Stop
 from sluicegate.filters.message import Message
-from sluicegate.filters.rules import LONGEST_RULE, Rules
-
-UNWANTED = Refusal(Outcome.FILTERED, "the subscriber did not ask for it", routine=True)
-
-
-@dataclass(frozen=True, slots=True)
-class Selection:
-    """What a topic query selects under one revision."""
-
-    entries: frozenset[int] = frozenset()  # a message belongs if its route's `entry` is among them
-    filters: tuple[str, ...] = ()  # MQTT topic filters that take in those messages, and maybe more
+from sluicegate.filters.rules import Rules
+from sluicegate.resources.vocabulary import Action, Space
 
 
-def select_topics(revision: Revision, query: str) -> Selection:
-    """Raises QueryError."""
-    if len(query.encode(errors="replace")) > LONGEST_RULE:
-        raise QueryError("the topic query is too long", f"the most is {LONGEST_RULE} bytes")
-    entries = revision.topic_document.select(query)
-    filters = dict.fromkeys(revision.topic_patterns[entry].topic_filter() for entry in entries)
-    return Selection(frozenset(entries), tuple(filters))
+def message_of(decision: Decision, name: str, envelope: Envelope) -> Message:
+    """The message as filters see it."""
+    content_type = decision.content_type or envelope.label or UNLABELLED
+    return Message(
+        name, envelope.content, content_type, envelope.qos, envelope.retain, envelope.properties, decision.meta
+    )
 
 
-def apply_rules(guard: Guard, rules: Rules, message: Message) -> Message | Refusal:
-    """Run a subscriber's rules on a message that the guard has passed. They hold in Audit mode too."""
-    if not rules.types <= guard.revision.rule_types:
-        withdrawn = ", ".join(sorted(rules.types - guard.revision.rule_types))
-        return Refusal(Outcome.DENIED, f"the subscription has a rule of a type that is no longer allowed: {withdrawn}")
-    result = run_chain(rules.steps, message, guard.client)
+def screen(principal: Principal, decision: Decision, message: Message) -> Message | Refusal:
+    """The message as it may go on (the same object if unchanged), or why it may not."""
+    action, refusal = decision.action, decision.denial
+    if refusal is None:
+        decision.hits.count += 1
+        # An empty retained message deletes the one before it, which no filter should be able to prevent.
+        if not decision.steps or (message.retain and not message.content and action is Action.PUBLISH):
+            return message
+
+        def audited(stop: Stop) -> None:
+            principal.audit(action, message.destination, _refusal(principal, decision, message, stop))
+
+        result = principal.enforcer.run_chain(decision.steps, message, principal.client, audited)
+        if not isinstance(result, Stop):
+            return message if principal.revision.audit else result
+        refusal = _refusal(principal, decision, message, result)
+    return message if principal.waives(action, message.destination, refusal) else refusal
+
+
+def apply_rules(principal: Principal, rules: Rules, message: Message) -> Message | Refusal:
+    """Run a subscriber's rules on a message that has passed `screen`. They hold in Audit mode too."""
+    if withdrawn := rules.types - principal.revision.rule_types:
+        return denied(
+            f"the subscription has a rule of a type that is no longer allowed: {', '.join(sorted(withdrawn))}"
+        )
+    result = principal.enforcer.run_chain(rules.steps, message, principal.client, None)
     if isinstance(result, Stop):
-        return Refusal(Outcome.FAILED, result.reason, filter=result.step.name) if result.failed else UNWANTED
+        outcome = Outcome.FAILED if result.failed else Outcome.FILTERED
+        return Refusal(outcome, result.reason, filter=result.step.name, routine=not result.failed)
     return result
+
+
+def _refusal(principal: Principal, decision: Decision, message: Message, stop: Stop) -> Refusal:
+    step, revision, target = stop.step, principal.revision, None
+    disposal = step.on_error if stop.failed else step.on_reject
+    if disposal == "DeadLetter" and step.spec:
+        space = decision.policy.space if decision.policy else Space.TOPIC
+        # Reading dead letters must not make more of them.
+        if (space, message.destination) not in revision.own_destinations:
+            target = step.spec.dead_letter or revision.spec.dead_letter
+    return Refusal(
+        Outcome.FAILED if stop.failed else Outcome.FILTERED,
+        stop.reason,
+        decision.policy.name if decision.policy else "",
+        step.name,
+        disconnect=disposal == "Disconnect",
+        dead_letter=target,
+    )

@@ -10,6 +10,8 @@ from sluicegate.engine.decisions import Outcome, Refusal
 from sluicegate.identity import Client
 from sluicegate.resources.vocabulary import Stage
 
+CONNECT = "Connect"  # stands where an action would
+
 LINES_A_SECOND = 200
 LINES_A_SECOND_FOR_A_CLIENT = 25  # so that one noisy client cannot push the others out of the log
 _LONGEST_TEXT = 512
@@ -50,10 +52,10 @@ class Records:
     def counters(self, stage: Stage) -> Counters:
         return self.published if stage is Stage.PUBLISH else self.delivered
 
-    def record(
-        self, client: Client, action: str, destination: str, refusal: Refusal, revision: str, audit: bool = False
+    def log(
+        self, client: Client, action: str, destination: str, refusal: Refusal, revision: str, audited: bool = False
     ) -> None:
-        (self.audited if audit else self.refusals)[action] += 1
+        (self.audited if audited else self.refusals)[action] += 1
         now = self._clock()
         if not self._may_log(now, client.id or str(client.address)):
             self.suppressed_lines += 1
@@ -78,7 +80,7 @@ class Records:
         fields.update((name, value) for name, value in optional.items() if value)
         self._unreported = 0
         self._sequence += 1
-        event = "audited" if audit else "refused"
+        event = "audited" if audited else "refused"
         self.recent.append({"sequence": self._sequence, "time": now, "event": event, **fields})
         log.warning(event, extra={"fields": fields})
 

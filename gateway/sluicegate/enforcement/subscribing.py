@@ -1,126 +1,166 @@
-"""Judging one topic filter of a SUBSCRIBE, and working out what a subscription needs at the broker."""
+"""Judging a request to subscribe, and keeping a subscription in step with reloads. Refusals are recorded."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from time import perf_counter
 
-from sluicegate.dialects.subscriptions import (
-    QUERY_PREFIX,
-    RULE_PREFIX,
-    FilterSyntaxError,
-    Subject,
-    decode,
-    is_vendor_prefixed,
-    parse_subject,
-    split_rules,
-)
-from sluicegate.enforcement.filtering import Selection, select_topics
-from sluicegate.enforcement.principal import Guard
+from sluicegate.dialects.base import Reach
+from sluicegate.dialects.subscriptions import Subject, parse_subject
+from sluicegate.enforcement import admission
+from sluicegate.enforcement.enforcer import Principal
+from sluicegate.enforcement.operations import Subscribe
+from sluicegate.enforcement.pending import Pending, Services
 from sluicegate.enforcement.subscriptions import Subscription
-from sluicegate.engine.decisions import Outcome, Refusal
+from sluicegate.engine.decisions import Cause, Decision, Refusal, denied, failed
+from sluicegate.engine.revision import Revision
 from sluicegate.filters.api import QueryError
 from sluicegate.filters.rules import compile_rules
-from sluicegate.protocols.mqtt.codec import Code, ProtocolError
+from sluicegate.policy.policies import MessagingPolicy
 from sluicegate.resources.vocabulary import Action, Space
-from sluicegate.state.records import StoredSubscription
-
-_BUDGET_SECONDS = 0.5
+from sluicegate.state.records import NEVER, StoredSubscription, StoreFailure
 
 
 @dataclass(frozen=True, slots=True)
-class Declined:
-    code: int
-    refusal: Refusal
+class Selection:
+    """What a topic query selects under one revision."""
 
-    @classmethod
-    def because(cls, code: int, reason: str) -> "Declined":
-        return cls(code, Refusal(Outcome.DENIED if code == Code.NOT_AUTHORIZED else Outcome.FAILED, reason))
+    entries: frozenset[int] = frozenset()  # a message belongs if its decision's `entry` is among them
+    filters: tuple[str, ...] = ()  # topic filters that take in those messages, and maybe more
 
 
-def judge_all(
-    guard: Guard, filters: Sequence[tuple[str, int]], identifier: int, rules: list[str]
-) -> list[Subscription | Declined]:
-    """Judge the filters of one packet. Compiling rules and running queries is costly, so a packet has a budget."""
-    judged: list[Subscription | Declined] = []
-    deadline = perf_counter() + _BUDGET_SECONDS
-    for text, options in filters:
-        if (rules or text.startswith((RULE_PREFIX, QUERY_PREFIX))) and perf_counter() > deadline:
-            reason = "the packet's rules and topic queries take too long to prepare; subscribe in several packets"
-            judged.append(Declined.because(Code.QUOTA_EXCEEDED, reason))
-        else:
-            judged.append(_judge(guard, text, options, identifier, rules))
+def select_topics(revision: Revision, query: str) -> Selection:
+    """Raises QueryError."""
+    entries = revision.topic_document.select(query)
+    filters = dict.fromkeys(revision.topic_patterns[entry].topic_filter() for entry in entries)
+    return Selection(frozenset(entries), tuple(filters))
+
+
+def subscribe(principal: Principal, request: Subscribe, written: str) -> Subscription | Refusal:
+    """The subscription, if it is granted. `written` is for the log. Creating a shared one is judged apart."""
+    granting = _granting(principal, request.subject)
+    try:
+        judged = granting if isinstance(granting, Refusal) else _complete(principal, request)
+    except QueryError as error:
+        judged = failed(str(error), Cause.MALFORMED)
+    if isinstance(judged, Refusal):
+        return principal.refuse(request.subject.action, written, judged)
+    for policy in () if isinstance(granting, Refusal) else granting:
+        principal.revision.hits[policy.name].count += 1
     return judged
 
 
-def _judge(guard: Guard, text: str, options: int, identifier: int, more_rules: list[str]) -> Subscription | Declined:
-    """The subscription, if it is well-formed and granted. Creating a shared one is judged apart."""
-    encoded_rules, key = split_rules(text)
-    try:
-        subject = parse_subject(key)
-        if subject.query is None and (refusal := _refusal(guard, subject.topic_filter, subject.share)):
-            return Declined(Code.NOT_AUTHORIZED, refusal)
-        texts = [*map(decode, encoded_rules), *more_rules]
-        if texts and subject.share is not None:
-            raise QueryError("a shared subscription takes no rules, as they would drop messages for all its members")
-        rules = compile_rules(texts, guard.revision.spec.subscriber_filter_types)
-        if subject.query is None:
-            return Subscription(key, subject, rules, options, identifier, (key,))
-        selection = select_topics(guard.revision, subject.query)
-        return Subscription(key, subject, rules, options, identifier, selection.filters, selection.entries)
-    except QueryError as error:
-        return Declined.because(Code.IMPLEMENTATION_SPECIFIC, str(error))
-    except FilterSyntaxError as error:
-        if encoded_rules:
-            return Declined.because(Code.IMPLEMENTATION_SPECIFIC, f"after the rules, {error}")
-        raise ProtocolError(str(error)) from None
-
-
-def _refusal(guard: Guard, topic_filter: str, share: str | None) -> Refusal | None:
-    if is_vendor_prefixed(topic_filter):
-        return Refusal(Outcome.DENIED, "the prefix is one broker's own, and the gateway cannot tell what it reaches")
-    if share is None:
-        return guard.permit(Action.SUBSCRIBE, Space.TOPIC, topic_filter)
+def _granting(principal: Principal, subject: Subject) -> list[MessagingPolicy] | Refusal:
+    """The policies that grant a subscription; none where it needs none."""
+    revision = principal.revision
+    if subject.reach is Reach.REPLY:
+        return denied("only the connection that made a temporary destination may receive on it")
+    if subject.reach is Reach.OWN or subject.query is not None:
+        return []
+    needs = [(subject.action, subject.space, subject.name)]
+    if subject.share is not None:
+        needs.append((Action.RECEIVE, Space.SUBSCRIPTION, subject.share))
     # Narrowing a member's deliveries would drop messages for its whole group.
-    refusal = guard.permit(Action.SUBSCRIBE, Space.TOPIC, topic_filter, narrowable=False)
-    return refusal or guard.permit(Action.RECEIVE, Space.SUBSCRIPTION, share)
+    narrows = revision.spec.broad_subscriptions == "Narrow" and subject.space is Space.TOPIC and not subject.competes
+    policies = []
+    for action, space, name in needs:
+        found = principal.authorizer.grant(action, space, name)
+        if isinstance(found, MessagingPolicy):
+            policies.append(found)
+        elif not (narrows and not revision.dialect.objection(name)) and not principal.waives(action, name, found):
+            return found
+    return policies
+
+
+def _complete(principal: Principal, request: Subscribe) -> Subscription | Refusal:
+    """Give a granted subscription its lifetime, rules and targets. Raises QueryError."""
+    revision, subject, expiry = principal.revision, request.subject, 0
+    if request.durable:
+        if refusal := admission.objection(principal, durable=True):
+            return refusal
+        expiry = admission.session_expiry(principal, NEVER)
+        if expiry != NEVER and not request.can_expire:
+            name = revision.dialect.name
+            return denied(f"{name} cannot end one durable subscription after the connection's maxSessionExpiry")
+    if request.rules and subject.competes:
+        raise QueryError(
+            "a queue's consumer or a shared subscription takes no rules, as they would drop messages for all"
+        )
+    rules = compile_rules(request.rules, revision.spec.subscriber_filter_types)
+    if subject.query is None:
+        return Subscription(request.key, subject, rules, (request.key,), expiry=expiry)
+    selection = select_topics(revision, subject.query)
+    return Subscription(request.key, subject, rules, selection.filters, selection.entries)
+
+
+def check_creation(principal: Principal, subscription: Subscription) -> Pending[Refusal | None] | None:
+    """A client without Control may only join a shared subscription that some member holds, as the store knows."""
+    name = subscription.subject.share
+    if name is None or not isinstance(
+        lacking := principal.authorizer.grant(Action.CONTROL, Space.SUBSCRIPTION, name), Refusal
+    ):
+        return None
+
+    def conclude(held: bool | StoreFailure) -> Refusal | None:
+        if isinstance(held, StoreFailure):
+            refusal = failed(f"the state cannot be read ({held.reason}), and {lacking.reason}", Cause.UNAVAILABLE)
+        else:
+            refusal = replace(lacking, reason=f"it does not exist yet, and {lacking.reason}")
+        if held is True or principal.waives(Action.CONTROL, name, refusal):
+            return None
+        return principal.refuse(Action.CONTROL, name, refusal)
+
+    def start(services: Services, done: Callable[[Refusal | None], None]) -> None:
+        services.sessions.is_held(subscription.key, lambda held: done(conclude(held)))
+
+    return Pending(start, None)
+
+
+def decide(principal: Principal, subject: Subject, name: str | None = None) -> Decision:
+    """What holds for the subject as a whole, or for the topic `name` that reaches the client by it."""
+    if subject.reach is not Reach.NAMED:
+        return principal.revision.temporary(subject.action)
+    return principal.authorizer.decide(subject.action, subject.space, name or subject.name, subject.share)
+
+
+def is_bounded(principal: Principal, subject: Subject | None = None) -> bool:
+    """Whether `maxMessages` may apply to the subject's messages, or without one to any of the client's."""
+    if subject and subject.query is None and not (decision := decide(principal, subject)).denial:
+        return decision.buffer is not None
+    return principal.revision.buffering.first(principal.client) is not None
+
+
+def revocation(principal: Principal, subject: Subject) -> Refusal | None:
+    """Why the client may no longer compete for messages, and so must be unsubscribed at the broker."""
+    return decide(principal, subject).denial if subject.competes and not principal.revision.audit else None
+
+
+def report_revocation(principal: Principal, subject: Subject, written: str, denial: Refusal) -> Refusal:
+    what = "unsubscribed at the broker" if subject.share is None else "taken out of its group"
+    return principal.refuse(Action.RECEIVE, written, replace(denial, reason=f"{what}: {denial.reason}"))
 
 
 def restore(stored: StoredSubscription) -> Subscription:
     """As it was stored; `revised` brings it up to date. Raises ValueError if it no longer compiles."""
     subject, rules = parse_subject(stored.key), compile_rules(stored.rules, None)
     return Subscription(
-        stored.key, subject, rules, stored.options, stored.identifier, stored.targets, None, stored.ended
+        stored.key, subject, rules, stored.targets, None, stored.options, stored.identifier, stored.ended
     )
 
 
-def expulsion(guard: Guard, subject: Subject) -> Refusal | None:
-    """Why the guard's client may no longer be a member of a shared subscription."""
-    if guard.revision.audit:
-        return None
-    return guard.route(Action.SUBSCRIBE, Space.TOPIC, subject.topic_filter, subject.share).denial
-
-
-def report_expulsion(guard: Guard, key: str, denial: Refusal) -> None:
-    guard.report(Action.RECEIVE, key, replace(denial, reason=f"taken out of its group: {denial.reason}"))
-
-
-def revised(guard: Guard, subscription: Subscription) -> Subscription:
-    """The subscription with the targets that the guard's revision gives it; the same object if unchanged."""
+def revised(principal: Principal, subscription: Subscription) -> Subscription:
+    """The subscription with the targets that the principal's revision gives it; the same object if unchanged."""
     subject, entries = subscription.subject, None
     if subject.query is not None:
         try:
-            selection = select_topics(guard.revision, subject.query)
+            selection = select_topics(principal.revision, subject.query)
         except QueryError as error:  # the topics have grown past what the query may cost
-            guard.report(Action.SUBSCRIBE, subscription.key, Refusal(Outcome.FAILED, str(error)))
+            principal.refuse(Action.SUBSCRIBE, subscription.key, failed(str(error)))
             selection = Selection()
         targets, entries = selection.filters, selection.entries
-    elif subject.share is not None:
-        denial = expulsion(guard, subject)
+    else:
+        denial = revocation(principal, subject)
         targets = () if denial else (subscription.key,)
         if denial and subscription.targets:
-            report_expulsion(guard, subscription.key, denial)
-    else:
-        return subscription
+            report_revocation(principal, subject, subscription.key, denial)
     if (targets, entries) == (subscription.targets, subscription.entries):
         return subscription
     return replace(subscription, targets=targets, entries=entries)

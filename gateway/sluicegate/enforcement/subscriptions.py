@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from zlib import crc32
 
-from sluicegate.dialects.base import Spelling
+from sluicegate.dialects.base import Dialect
 from sluicegate.dialects.subscriptions import Subject, filter_matches, fixed_levels
 from sluicegate.filters.rules import Rules
 from sluicegate.state.records import StoredSubscription
@@ -25,7 +25,7 @@ TAGS = range(0x0A00_0000, 0x0B00_0000)
 
 
 def tag_of(target: str) -> int:
-    """The same on every gateway, so a resumed session needs no table of them."""
+    """The broker stores it with a durable session, so it must be the same on every gateway and in every release."""
     return TAGS[crc32(target.encode()) % len(TAGS)]
 
 
@@ -34,11 +34,12 @@ class Subscription:
     key: str
     subject: Subject
     rules: Rules
-    options: int
-    identifier: int
     targets: tuple[str, ...]
     entries: frozenset[int] | None = None  # the `topics` entries that a query selects
+    options: int = 0  # MQTT's
+    identifier: int = 0  # likewise
     ended: bool = False  # while its client was away, and the broker has yet to be told
+    expiry: int = 0  # seconds for which it outlives its connection by itself
 
     @property
     def is_special(self) -> bool:
@@ -49,14 +50,14 @@ class Subscription:
         return StoredSubscription(self.key, self.rules.texts, self.options, self.identifier, self.targets, self.ended)
 
     def filter_of(self, target: str) -> str:
-        return self.subject.topic_filter or target
+        return self.subject.name or target
 
 
 class Subscriptions:
-    __slots__ = ("_by_key", "_filed", "_lengths", "_retired", "_spelling", "_totals", "_users", "special")
+    __slots__ = ("_by_key", "_dialect", "_filed", "_lengths", "_retired", "_totals", "_users", "special")
 
-    def __init__(self, spelling: Spelling) -> None:
-        self._spelling = spelling
+    def __init__(self, dialect: Dialect) -> None:
+        self._dialect = dialect
         self._by_key: dict[str, Subscription] = {}
         self._users: dict[str, list[Subscription]] = {}  # of each target
         self._filed: dict[str, dict[str, str]] = {}  # targets with their topic filters, by their fixed levels
@@ -105,7 +106,7 @@ class Subscriptions:
             self._count(subscription, 1)
             for target in subscription.targets:
                 self._users.setdefault(target, []).append(subscription)
-                topic_filter = self._spelling.topic(subscription.filter_of(target))
+                topic_filter = self._dialect.topic(subscription.filter_of(target))
                 self._filed.setdefault(fixed_levels(topic_filter), {})[target] = topic_filter
         self._lengths = None
         return old
@@ -119,7 +120,7 @@ class Subscriptions:
         """Each target that takes in the topic, with each subscription that uses it."""
         if self._lengths is None:
             self._lengths = tuple({len(levels) for levels in self._filed})
-        topic = self._spelling.topic(topic)
+        topic = self._dialect.topic(topic)
         return [
             (target, subscription)
             for length in self._lengths
@@ -135,11 +136,11 @@ class Subscriptions:
             for subscription in self._retired
             for target in subscription.targets
             if target not in self._users
-            and filter_matches(self._spelling.topic(subscription.filter_of(target)), self._spelling.topic(topic))
+            and filter_matches(self._dialect.topic(subscription.filter_of(target)), self._dialect.topic(topic))
         ]
 
     def _unfile(self, subscription: Subscription, target: str) -> None:
-        levels = fixed_levels(self._spelling.topic(subscription.filter_of(target)))
+        levels = fixed_levels(self._dialect.topic(subscription.filter_of(target)))
         del self._filed[levels][target]
         if not self._filed[levels]:
             del self._filed[levels]

@@ -1,7 +1,7 @@
-"""The answers that a guard gives."""
+"""The engine's answers: what holds for a destination, and why something does not pass."""
 
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 
 from sluicegate.filters.chain import Step
 from sluicegate.policy.policies import MessagingPolicy
@@ -22,6 +22,19 @@ class Outcome(StrEnum):
     FAILED = "failed"
 
 
+class Cause(Enum):
+    """The kinds of refusal that some protocol has a code of its own for."""
+
+    BAD_CREDENTIALS = auto()
+    TOKEN_EXPIRED = auto()
+    MALFORMED = auto()  # a rule, a query or a spelling
+    UNSUPPORTED = auto()  # by this protocol or broker
+    OVER_QUOTA = auto()
+    TOO_LARGE = auto()
+    UNAVAILABLE = auto()  # the broker, the store, or an issuer's keys
+    SHUTTING_DOWN = auto()
+
+
 @dataclass(frozen=True, slots=True)
 class Refusal:
     """Why something does not pass. The reason is fit for logs and clients: it holds no content or credentials."""
@@ -30,12 +43,18 @@ class Refusal:
     reason: str
     policy: str = ""
     filter: str = ""
+    cause: Cause | None = None  # None where a policy or a filter says no
     disconnect: bool = False  # close the connection and acknowledge nothing
     dead_letter: DeadLetter | None = None  # acknowledge only once the broker has a copy there
     routine: bool = False  # the subscriber's own choice: counted, but not logged
 
 
-EXPIRED = Refusal(Outcome.DISCARDED, "the message expired while it waited for the client")
+def denied(reason: str, cause: Cause | None = None) -> Refusal:
+    return Refusal(Outcome.DENIED, reason, cause=cause)
+
+
+def failed(reason: str, cause: Cause | None = None) -> Refusal:
+    return Refusal(Outcome.FAILED, reason, cause=cause)
 
 
 @dataclass(slots=True)
@@ -53,17 +72,13 @@ class Buffer:
     keeps_newest: bool
     policy: str
 
-    def overflow(self) -> Refusal:
-        reason = f"{self.size} messages wait already, the most that policy {self.policy} allows"
-        return Refusal(Outcome.DISCARDED, reason, self.policy)
-
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Decision:
     """All that holds for one action on one destination. Many clients and destinations share one."""
 
     action: Action
-    policy: MessagingPolicy | None
+    policy: MessagingPolicy | None  # None for a denial, and for a temporary destination
     denial: Refusal | None = None
     steps: tuple[Step, ...] = ()
     entry: int | None = None  # the position of the destination's `topics` entry
@@ -72,9 +87,5 @@ class Decision:
     time_to_live: int = 0  # seconds; 0 for no cap
     rate_limit: RateLimit | None = None
     buffer: Buffer | None = None
-    plain: bool = False  # granted, with nothing to do for each message: it may be forwarded unread
+    fast_path: bool = False  # granted, with nothing to do for each message: it may be forwarded unread
     hits: Hits = field(default_factory=Hits)
-
-    def type_of(self, label: str | None) -> str:
-        """The MIME type of a message that carries this label."""
-        return self.content_type or label or UNLABELLED

@@ -1,11 +1,8 @@
 """The evidence that a client brought, from which each revision works out who it is."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import sha256
-from typing import Annotated
-
-from pydantic import Field
 
 from sluicegate.engine.revision import Revision
 from sluicegate.identity import Address, Client
@@ -15,7 +12,11 @@ from sluicegate.resources.listeners import Listener
 # At the broker, client IDs with this prefix are the gateway's own or qualified by a token's user.
 RESERVED_ID_PREFIX = "sluicegate~"
 
-_NOT_STORED = Field(exclude=True)  # with a durable session: it bears only on a connection that is open
+
+@dataclass(frozen=True, slots=True)
+class Credentials:
+    name: str | None = None
+    password: bytes | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +63,7 @@ class Peer:
     address: Address | None = None
     common_name: str = ""  # from a verified certificate
     groups: tuple[str, ...] = ()  # likewise
-    ingress: Annotated[Ingress | None, _NOT_STORED] = None  # None where there is no connection
+    ingress: Ingress | None = None  # None where there is no connection
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +76,7 @@ class Token:
     groups: tuple[str, ...]
     claims: Mapping[str, object]
     expires: float  # seconds since the epoch
-    verified_under: Annotated[TokenIssuer | None, _NOT_STORED] = None
+    verified_under: TokenIssuer | None = None  # None once it has been stored
 
     def objection(self, revision: Revision) -> str:
         listed = revision.spec.authentication.jwt

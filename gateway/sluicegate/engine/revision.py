@@ -2,11 +2,12 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
-from sluicegate.dialects.base import SPELLINGS
+from sluicegate.cache import Cache
+from sluicegate.dialects import DIALECTS
 from sluicegate.engine.bundle import Bundle
 from sluicegate.engine.decisions import Buffer, Decision, Hits, Refusal
 from sluicegate.filters.chain import Step, compile_filter, content_types_step, missing_step
@@ -20,7 +21,7 @@ from sluicegate.resources.vocabulary import ACTIONS, WRITING_ACTIONS, Action, Mo
 if TYPE_CHECKING:
     from sluicegate.filters.topic_query import TopicDocument
 
-_MOST_ROUTES = 65_536
+_MOST_DECISIONS = 65_536
 
 
 _Result = TypeVar("_Result")
@@ -45,13 +46,13 @@ class Revision:
         self.bundle, self.id = bundle, bundle.revision
         self.name, self.spec = bundle.endpoint.name, bundle.endpoint.spec
         self.audit = self.spec.mode is Mode.AUDIT
-        self.spelling = SPELLINGS[self.spec.broker.flavor]
+        self.dialect = DIALECTS[self.spec.broker.flavor]
         self.rule_types = frozenset(self.spec.subscriber_filter_types)
 
         self.blocked = ClientList([Criteria(criteria) for criteria in self.spec.blocked_clients])
         self.connection_policies = [ConnectionPolicy(found.name, found.spec) for found in bundle.connection_policies]
         self.admitted = ClientList([policy.clients for policy in self.connection_policies])
-        self.policies = [MessagingPolicy(found.name, found.spec, self.spelling) for found in bundle.messaging_policies]
+        self.policies = [MessagingPolicy(found.name, found.spec, self.dialect) for found in bundle.messaging_policies]
         self.lists = {
             (space, action): PolicyList([p for p in self.policies if p.space is space and action in p.spec.actions])
             for space, actions in ACTIONS.items()
@@ -75,7 +76,7 @@ class Revision:
             for user in users:
                 self.groups[user] = (*self.groups.get(user, ()), group)
 
-        alias = self.spelling.separator_alias
+        alias = self.dialect.separator_alias
         self.topic_patterns = [Pattern(entry.topic, Syntax.FIXED_TOPIC, alias) for entry in self.spec.topics]
         self._topic_index = Index([(pattern, None) for pattern in self.topic_patterns])
 
@@ -83,16 +84,16 @@ class Revision:
         own = [(target.space, target.name) for target in targets if target]
         own.append((Space.TOPIC, self.spec.notifications.topic))
         self.own_destinations = {(space, self.canonical(space, name)) for space, name in own}
-        self._routes: dict[tuple[Action, MessagingPolicy | None, MessagingPolicy | None, int | None], Decision] = {}
+        self._decisions: Cache[object, Decision] = Cache(_MOST_DECISIONS)
 
     def uncounted(self) -> "Revision":
         """A twin for questions that are not traffic, and so must not add to the hit counts."""
         twin = copy.copy(self)
-        twin.hits, twin._routes = defaultdict(Hits), {}
+        twin.hits, twin._decisions = defaultdict(Hits), Cache(_MOST_DECISIONS)
         return twin
 
     def canonical(self, space: Space, name: str) -> str:
-        return self.spelling.topic(name) if space is Space.TOPIC else name
+        return self.dialect.topic(name) if space is Space.TOPIC else name
 
     def topic_entry(self, topic: str) -> int | None:
         """The position of the first `topics` entry that matches."""
@@ -110,32 +111,33 @@ class Revision:
 
         return TopicDocument([(entry.topic, entry.content_type or "", entry.meta) for entry in self.spec.topics])
 
-    def route(
+    def decision(
         self, action: Action, policy: MessagingPolicy, entry: int | None, sharing: MessagingPolicy | None = None
     ) -> Decision:
-        """The route for what `policy` grants; `sharing` is the subscription policy of a shared subscription."""
+        """What holds where `policy` grants; `sharing` is the subscription policy of a shared subscription."""
         key = (action, policy, sharing, entry)
-        route = self._routes.get(key)
-        if route is None:
-            if len(self._routes) >= _MOST_ROUTES:
-                self._routes.clear()
-            route = self._routes[key] = self._granted_route(action, policy, sharing, entry)
-        return route
+        return self._decisions.get(key) or self._decisions.put(key, self._granted(*key))
 
-    def denied_route(self, action: Action, denial: Refusal, entry: int | None) -> Decision:
+    def denial(self, action: Action, refusal: Refusal, entry: int | None = None) -> Decision:
         content_type, meta = self._facts(entry)
-        return Decision(action, None, denial, entry=entry, content_type=content_type, meta=meta)
+        return Decision(action, None, refusal, entry=entry, content_type=content_type, meta=meta)
 
-    def _granted_route(
+    def temporary(self, action: Action) -> Decision:
+        """No policy names a temporary destination, so only the endpoint's own filters apply."""
+        steps = tuple(self._steps(self.spec.filters, stage_of(action)))
+        return Decision(action, None, steps=steps, fast_path=not steps)
+
+    def _steps(self, names: Iterable[str], stage: Stage) -> list[Step]:
+        steps = (self.filters.get(name) or missing_step(name) for name in names)
+        return [step for step in steps if stage in step.stages]
+
+    def _granted(
         self, action: Action, policy: MessagingPolicy, sharing: MessagingPolicy | None, entry: int | None
     ) -> Decision:
         stage = stage_of(action)
         granting = [policy, sharing] if sharing else [policy]
         steps = [content_types_step(p.name, p.spec.content_types) for p in granting if p.spec.content_types]
-        for name in (*self.spec.filters, *(name for p in granting for name in p.spec.filters)):
-            step = self.filters.get(name) or missing_step(name)
-            if stage in step.stages:
-                steps.append(step)
+        steps += self._steps((*self.spec.filters, *(name for p in granting for name in p.spec.filters)), stage)
 
         limits, publishing = granting[-1].spec, stage is Stage.PUBLISH
         rate_limit = limits.rate_limit if publishing else None
@@ -145,7 +147,7 @@ class Revision:
             buffer = Buffer(
                 limits.max_messages, limits.max_messages_behavior == "DiscardOldMessages", granting[-1].name
             )
-        plain = not (steps or rate_limit or time_to_live or (publishing and self.reports_offline))
+        fast_path = not (steps or rate_limit or time_to_live or (publishing and self.reports_offline))
         content_type, meta = self._facts(entry)
         return Decision(
             action,
@@ -157,7 +159,7 @@ class Revision:
             time_to_live=time_to_live,
             rate_limit=rate_limit,
             buffer=buffer,
-            plain=plain,
+            fast_path=fast_path,
             hits=self.hits[policy.name],
         )
 

@@ -39,6 +39,11 @@ class Step:
     rejection: str = ""  # the reason to give
     stats: FilterStats = field(default_factory=FilterStats)
 
+    @property
+    def is_missing(self) -> bool:
+        """Whether it stands in for a filter that does not exist."""
+        return self.spec is None and self.on_error == "Disconnect"
+
 
 @dataclass(slots=True)
 class Stop:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from sluicegate.cache import Cache
+
 _MOST_REMEMBERED = 128
 _LONGEST_REMEMBERED = 128
 _XML = ("application/xml", "text/xml")
@@ -30,16 +32,14 @@ class MimeSet:
         if self._entries.intersection(_XML):
             self._entries.update(_XML)
         self.everything = not self._entries.isdisjoint(("*", "*/*"))
-        self._answers: dict[str, bool] = {}
+        self._answers: Cache[str, bool] = Cache(_MOST_REMEMBERED)
 
     def __contains__(self, content_type: str) -> bool:
         answer = self._answers.get(content_type)
         if answer is None:
             answer = self._holds(essence(content_type))
             if len(content_type) <= _LONGEST_REMEMBERED:
-                if len(self._answers) >= _MOST_REMEMBERED:
-                    self._answers.clear()
-                self._answers[content_type] = answer
+                self._answers.put(content_type, answer)
         return answer
 
     def covers(self, other: "MimeSet") -> bool:

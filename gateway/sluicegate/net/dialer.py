@@ -6,10 +6,12 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from sluicegate.credentials.keyring import Keyring
-from sluicegate.credentials.secrets import Secrets
-from sluicegate.enforcement.principal import Gate
+from sluicegate.credentials.secrets import SecretError
+from sluicegate.enforcement.enforcer import Enforcer
+from sluicegate.net import descriptors
+from sluicegate.net.sessions import HANDSHAKE_SECONDS, StreamSession
 from sluicegate.net.tls import TlsLayer
-from sluicegate.protocols.ports import HANDSHAKE_SECONDS, Credentials, SecretError
+from sluicegate.net.transports import BrokerTransport
 from sluicegate.resources.broker import BrokerLink, BrokerTLS
 from sluicegate.resources.vocabulary import Protocol
 
@@ -21,16 +23,20 @@ class BrokerError(Exception):
 
 
 class Dialer:
-    def __init__(self, gate: Gate, secrets: Secrets, keyring: Keyring) -> None:
-        self.gate, self._secrets, self._keyring = gate, secrets, keyring
+    def __init__(self, enforcer: Enforcer, keyring: Keyring) -> None:
+        self.enforcer, self._keyring = enforcer, keyring
 
-    def own_login(self) -> Credentials:
-        """Raises SecretError."""
-        return self._secrets.credentials(self.gate.revision.spec.broker.credentials_secret_name)
+    async def connect_session(self, protocol: Protocol, session: StreamSession) -> None:
+        """Give a session its own connection, or tell it why there is none."""
+        try:
+            if descriptors.is_short():
+                raise BrokerError(descriptors.SHORTAGE)
+            await self.connect(protocol, lambda: BrokerTransport(session))
+        except BrokerError as error:
+            session.broker_closed(str(error))
 
-    async def connect(self, protocol: str, receiver: Callable[[], _Receiver]) -> _Receiver:
-        broker = self.gate.revision.spec.broker
-        link = broker.mqtt if protocol == Protocol.MQTT else broker.stomp
+    async def connect(self, protocol: Protocol, receiver: Callable[[], _Receiver]) -> _Receiver:
+        link = self.enforcer.revision.spec.broker.links.get(protocol)
         if link is None:
             raise BrokerError(f"the endpoint has no {protocol} broker")
         try:

@@ -4,26 +4,30 @@ import asyncio
 from dataclasses import replace
 from typing import cast
 
-from sluicegate.enforcement.principal import CONNECT
+from sluicegate.credentials.certificates import subject_of
+from sluicegate.credentials.keyring import Keyring
+from sluicegate.credentials.secrets import SecretError
+from sluicegate.enforcement.enforcer import Enforcer, Principal
+from sluicegate.enforcement.records import CONNECT
 from sluicegate.engine.decisions import Outcome, Refusal
 from sluicegate.engine.login import Ingress, Login, Peer
 from sluicegate.identity import parse_address
 from sluicegate.net import descriptors, proxy
+from sluicegate.net.acceptors import Acceptor
 from sluicegate.net.layers import Layer, LayerError
-from sluicegate.net.tls import TlsLayer, subject_of
-from sluicegate.protocols.ports import HANDSHAKE_SECONDS, SecretError
+from sluicegate.net.sessions import HANDSHAKE_SECONDS
+from sluicegate.net.tls import TlsLayer
 from sluicegate.resources.listeners import Listener
-from sluicegate.server.fronts import Fronts
-from sluicegate.server.host import ServerHost
 
 MOST_HANDSHAKES = 4096  # under way at once; past it the oldest is ended, so stalled ones keep nobody out
 
 
 class Handshakes:
-    """What all arrivals share, and those whose handshakes are under way."""
+    """What all new connections share, and those whose handshakes are under way."""
 
-    def __init__(self, host: ServerHost, fronts: Fronts) -> None:
-        self.host, self.fronts = host, fronts
+    def __init__(self, enforcer: Enforcer, keyring: Keyring) -> None:
+        self.enforcer, self.keyring = enforcer, keyring
+        self.acceptors: dict[str, Acceptor] = {}  # by protocol
         self._waiting: dict[Handshake, asyncio.TimerHandle] = {}
 
     def enter(self, handshake: "Handshake") -> None:
@@ -114,7 +118,7 @@ class Handshake(asyncio.Protocol):
             self._frame()
             return
         try:
-            context = self._handshakes.host.keyring.for_listener(self._spec.tls).value
+            context = self._handshakes.keyring.for_listener(self._spec.tls).value
         except SecretError as error:
             self.refuse(str(error), Outcome.FAILED)
         else:
@@ -128,19 +132,20 @@ class Handshake(asyncio.Protocol):
         self._frame()
 
     def _frame(self) -> None:
-        if self._spec.transport == "WebSocket":
+        terms = self._handshakes.acceptors[self._spec.protocol].websocket
+        if self._spec.transport == "WebSocket" and terms:
             from sluicegate.net.websocket import WebSocketLayer
 
-            self._put_on(WebSocketLayer(self, self._spec.protocol))
+            self._put_on(WebSocketLayer(self, terms))
         else:
             self._hand_over()
 
     def _hand_over(self) -> None:
-        ingress, revision = self._peer.ingress, self._handshakes.host.gate.revision
+        ingress, revision = self._peer.ingress, self._handshakes.enforcer.revision
         if self._handshakes.leave(self) and ingress and (objection := ingress.objection(revision)):
             self.refuse(objection)
         else:
-            self._put_on(self._handshakes.fronts.protocol(self._peer))
+            self._put_on(self._handshakes.acceptors[self._spec.protocol].accept(self._peer))
 
     def _put_on(self, protocol: asyncio.Protocol) -> None:
         transport = self._transport
@@ -148,6 +153,8 @@ class Handshake(asyncio.Protocol):
         protocol.connection_made(transport)
 
     def _report(self, reason: str, outcome: Outcome) -> None:
-        gate = self._handshakes.host.gate
-        gate.records.connections[self._spec.protocol, False] += 1
-        gate.guard(Login(self._peer)).report(CONNECT, "", Refusal(outcome, f"listener {self._spec.name}: {reason}"))
+        enforcer = self._handshakes.enforcer
+        enforcer.records.connections[self._spec.protocol, False] += 1
+        Principal(enforcer, Login(self._peer)).refuse(
+            CONNECT, "", Refusal(outcome, f"listener {self._spec.name}: {reason}")
+        )

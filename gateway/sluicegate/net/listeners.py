@@ -2,14 +2,17 @@
 
 import asyncio
 import os
+from collections.abc import Callable
+from importlib import import_module
 
+from sluicegate.net.acceptors import Acceptor
 from sluicegate.net.addresses import BACKLOG, listening_socket
+from sluicegate.net.connections import Connections
 from sluicegate.net.handshakes import Handshake, Handshakes
-from sluicegate.protocols.ports import Session
+from sluicegate.net.sessions import Session
 from sluicegate.resources.faults import Fault
 from sluicegate.resources.listeners import Listener
-from sluicegate.server.fronts import Fronts
-from sluicegate.server.host import ServerHost
+from sluicegate.resources.vocabulary import Protocol
 
 
 class _Socket:
@@ -25,23 +28,30 @@ class _Socket:
 
 
 class Listeners:
-    def __init__(self, host: ServerHost, default_address: str) -> None:
-        self._host, self._default_address = host, default_address
+    def __init__(
+        self,
+        handshakes: Handshakes,
+        connections: Connections,
+        acceptor_for: Callable[[Protocol], Acceptor],
+        default_address: str,
+    ) -> None:
+        self._handshakes, self._connections, self._enforcer = handshakes, connections, handshakes.enforcer
+        self._acceptor_for, self._default_address = acceptor_for, default_address
         self._sockets: dict[tuple[str, int], _Socket] = {}
-        self._fronts = Fronts(host)
-        self._handshakes = Handshakes(host, self._fronts)
-        self._followed = host.gate.revision.spec.listeners
+        self._followed = self._enforcer.revision.spec.listeners
 
     async def follow(self) -> list[Fault]:
-        """Match sockets, certificates and keys to the revision in force and its Secrets, and return what cannot be had.
+        """Match the sockets to the revision in force, and return what cannot be had.
 
         A listener whose Secret is missing keeps its port and turns newcomers away.
         """
-        revision = self._host.gate.revision
+        revision, acceptors, faults = self._enforcer.revision, self._handshakes.acceptors, []
         specs = revision.spec.listeners
-        faults = self._host.follow_secrets()
-        for spec in specs:
-            self._fronts.prepare(spec)
+        for spec in specs:  # code is loaded now, rather than while a first client waits
+            if spec.protocol not in acceptors:
+                acceptors[spec.protocol] = self._acceptor_for(spec.protocol)
+            if spec.transport == "WebSocket":
+                import_module("sluicegate.net.websocket")
         wanted = {(spec.address or self._default_address, spec.port): spec for spec in specs}
         for place, socket in list(self._sockets.items()):
             if place in wanted:
@@ -55,7 +65,7 @@ class Listeners:
                 faults.append(revision.bundle.endpoint.fault(("listeners", specs.index(spec), "port"), problem, hint))
         earlier, self._followed = self._followed, specs
         if earlier != specs:
-            await self._host.for_each(self._end_if_shut_out)
+            await self._connections.for_each(self._end_if_shut_out)
         return faults
 
     def close(self) -> None:
@@ -64,9 +74,10 @@ class Listeners:
             socket.server.close()
         self._handshakes.clear()
 
-    async def stop(self) -> None:
+    def stop(self) -> None:
         self.close()
-        await self._fronts.close()
+        for acceptor in self._handshakes.acceptors.values():
+            acceptor.close()
 
     async def _open(self, place: tuple[str, int], spec: Listener) -> str:
         """What went wrong, or ""."""
@@ -79,7 +90,7 @@ class Listeners:
         return ""
 
     def _end_if_shut_out(self, session: Session) -> None:
-        ingress = self._host.ingress_of(session)
-        if ingress and ingress.objection(self._host.gate.revision):
+        ingress = self._connections.ingress_of(session)
+        if ingress and ingress.objection(self._enforcer.revision):
             session.revise()  # which ends one that is logged in, and tells it why
             session.shut_down()

@@ -1,10 +1,12 @@
-"""Sockets as the wires that sessions write to, and their events as calls on those sessions."""
+"""Sockets as the transports that sessions write to, and their events as calls on those sessions."""
 
 import asyncio
 from collections.abc import Callable
 from typing import cast
 
-from sluicegate.protocols.ports import Session, Transport
+from sluicegate.engine.login import Ingress
+from sluicegate.net.connections import Connections
+from sluicegate.net.sessions import StreamSession, Transport
 
 _LINGER_SECONDS = 5.0
 
@@ -14,7 +16,7 @@ class SocketTransport(asyncio.Protocol):
     _transport: asyncio.Transport
 
     def __init__(self) -> None:
-        self.session: Session | None = None  # None once it has closed this wire
+        self.session: StreamSession | None = None  # None once it has closed this transport
         self._linger: asyncio.TimerHandle | None = None
         self._peer_done = False
 
@@ -61,37 +63,30 @@ class SocketTransport(asyncio.Protocol):
         if self.session:
             self._ended(self.session, str(error or "it closed the connection"))
 
-    def _ended(self, session: Session, reason: str) -> None:
+    def _ended(self, session: StreamSession, reason: str) -> None:
         """Tell the session that nothing more will come."""
 
 
 class ClientTransport(SocketTransport):
-    __slots__ = ("_accept", "_charge")
+    __slots__ = ("_connections", "_ingress", "_is_charged", "_start")
 
     def __init__(
-        self,
-        accept: Callable[[Transport, asyncio.BaseTransport], Session | None],
-        charge: Callable[[Session, int], bool],
+        self, start: Callable[[Transport], StreamSession], connections: Connections, ingress: Ingress | None
     ) -> None:
-        """`accept` starts a session on the wire, or returns None to turn the client away.
-
-        `charge` is told the size of each read, until it returns False.
-        """
         super().__init__()
-        self._accept = accept
-        self._charge: Callable[[Session, int], bool] | None = charge
+        self._start, self._connections, self._ingress, self._is_charged = start, connections, ingress, True
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
-        self.session = self._accept(self, transport)
-        if self.session is None:
-            self._transport.abort()
+        self.session = self._start(self)
+        self._connections.add(self.session, self._ingress)
+        del self._start
 
     def data_received(self, data: bytes) -> None:
         if self.session:
             self.session.from_client(data)
-            if self._charge and self.session and not self._charge(self.session, len(data)):
-                self._charge = None
+            if self._is_charged and self.session:
+                self._is_charged = self._connections.charge(self.session, len(data))
 
     def pause_writing(self) -> None:
         if self.session:
@@ -101,16 +96,16 @@ class ClientTransport(SocketTransport):
         if self.session:
             self.session.client_congested(False)
 
-    def _ended(self, session: Session, reason: str) -> None:
+    def _ended(self, session: StreamSession, reason: str) -> None:
         session.client_closed()
 
 
 class BrokerTransport(SocketTransport):
     __slots__ = ("_waiting",)
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: StreamSession) -> None:
         super().__init__()
-        self._waiting: Session | None = session
+        self._waiting: StreamSession | None = session
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
@@ -130,5 +125,5 @@ class BrokerTransport(SocketTransport):
         if self.session:
             self.session.broker_congested(False)
 
-    def _ended(self, session: Session, reason: str) -> None:
+    def _ended(self, session: StreamSession, reason: str) -> None:
         session.broker_closed(reason)

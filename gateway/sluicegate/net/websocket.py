@@ -10,24 +10,20 @@ from wsproto.frame_protocol import CloseReason
 from wsproto.handshake import H11Handshake
 from wsproto.utilities import RemoteProtocolError
 
+from sluicegate.net.acceptors import WebSocketTerms
 from sluicegate.net.layers import TURN_SECONDS, Layer, LayerError
-from sluicegate.resources.vocabulary import Protocol
 
 LONGEST_REQUEST = 16 * 2**10
-_SUBPROTOCOLS = {  # the most wanted first
-    Protocol.MQTT: ("mqtt", "mqttv3.1"),
-    Protocol.STOMP: ("v12.stomp", "v11.stomp", "v10.stomp"),
-}
 
 
 class WebSocketLayer(Layer):
-    __slots__ = ("_congested", "_frames", "_pong", "_protocol", "_request", "_speaks_text")
+    __slots__ = ("_congested", "_frames", "_pong", "_request", "_speaks_text", "_terms")
     NAME = "WebSocket"
     _frames: Connection
 
-    def __init__(self, above: asyncio.Protocol, protocol: Protocol) -> None:
+    def __init__(self, above: asyncio.Protocol, terms: WebSocketTerms) -> None:
         super().__init__(above)
-        self._protocol, self._request = protocol, b""
+        self._terms, self._request = terms, b""
         self._congested = self._speaks_text = False
         self._pong: events.Pong | None = None
 
@@ -64,11 +60,13 @@ class WebSocketLayer(Layer):
         for event in self._frames.events():
             if isinstance(event, events.BytesMessage):
                 pieces.append(event.data)
-            elif isinstance(event, events.TextMessage) and self._protocol is Protocol.STOMP:
+            elif isinstance(event, events.TextMessage) and self._terms.takes_text:
                 self._speaks_text = True
                 pieces.append(event.data.encode())
             elif isinstance(event, events.TextMessage):
-                closing = events.CloseConnection(CloseReason.UNSUPPORTED_DATA, "MQTT needs binary frames")
+                closing = events.CloseConnection(
+                    CloseReason.UNSUPPORTED_DATA, f"{self._terms.protocol} needs binary frames"
+                )
             elif isinstance(event, events.Ping):
                 self._pong = event.response()
             elif isinstance(event, events.CloseConnection):
@@ -98,7 +96,7 @@ class WebSocketLayer(Layer):
         searched = max(len(self._request) - 3, 0)
         request = self._request = self._request + data
         if not b"GET ".startswith(request[:4]):
-            raise self._refusal("400 Bad Request", f"this port speaks {self._protocol} over WebSocket")
+            raise self._refusal("400 Bad Request", f"this port speaks {self._terms.protocol} over WebSocket")
         size = request.find(b"\r\n\r\n", searched, LONGEST_REQUEST) + 4
         if size < 4:
             if len(request) >= LONGEST_REQUEST:
@@ -110,7 +108,7 @@ class WebSocketLayer(Layer):
         return request[size:]
 
     def _upgrade(self, request: bytes) -> None:
-        handshake, known = H11Handshake(ConnectionType.SERVER), _SUBPROTOCOLS[self._protocol]
+        handshake, known = H11Handshake(ConnectionType.SERVER), self._terms.subprotocols
         try:
             handshake.receive_data(request)
             asked = next(handshake.events(), None)

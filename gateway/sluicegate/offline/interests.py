@@ -1,28 +1,21 @@
-"""Which absent clients a policy wants reported, and how many of the messages that passed were for each."""
+"""Which offline clients a policy wants reported, and how many of the messages that passed were for each."""
 
-import asyncio
-import time
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 from sluicegate.dialects.subscriptions import Subject
-from sluicegate.enforcement import subscribing as grants
-from sluicegate.enforcement.principal import Gate, Guard
+from sluicegate.enforcement import subscribing
+from sluicegate.enforcement.enforcer import Enforcer, Principal
 from sluicegate.enforcement.subscriptions import Subscription, Subscriptions
 from sluicegate.engine.decisions import Refusal
 from sluicegate.engine.login import Login
 from sluicegate.filters.rules import NO_RULES
+from sluicegate.offline.traffic import Period
 from sluicegate.policy.policies import MessagingPolicy
 from sluicegate.resources.vocabulary import Action, Space
-from sluicegate.state.rows import StoredSession
-from sluicegate.state.traffic import Period
-
-_TURN_SECONDS = 0.001  # of a long loop, before traffic gets its turn
-
-_Item = TypeVar("_Item")
+from sluicegate.state.records import StoredSession
+from sluicegate.tasks import in_turns
 
 Counts = dict[tuple[str, float], Counter[str]]
 """For a session's key and the time at which its client left, the messages for each subscription."""
@@ -30,7 +23,7 @@ Counts = dict[tuple[str, float], Counter[str]]
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Interest:
-    """One subscription of an absent client."""
+    """One subscription of an offline client."""
 
     key: str  # of the session in the store
     login: Login
@@ -42,33 +35,37 @@ class Interest:
     def filters(self) -> set[str]:
         return {self.subscription.filter_of(target) for target in self.subscription.targets}
 
-    def takes(self, guard: Guard, topic: str) -> bool:
+    def takes(self, principal: Principal, topic: str) -> bool:
         subscription = self.subscription
-        route = guard.route(Action.SUBSCRIBE, Space.TOPIC, topic)
-        if route.policy is None or not (subscription.entries is None or route.entry in subscription.entries):
+        decision = principal.authorizer.decide(Action.SUBSCRIBE, Space.TOPIC, topic)
+        if decision.policy is None or not (subscription.entries is None or decision.entry in subscription.entries):
             return False
-        return self.covered or route.policy.spec.disconnected_client_notification
+        return self.covered or decision.policy.spec.disconnected_client_notification
 
 
-def interests_of(gate: Gate, key: str, session: StoredSession) -> list[Interest]:
+def interests_of(enforcer: Enforcer, key: str, session: StoredSession) -> list[Interest]:
     """The policy that supplies a subscription's limits decides. Where none covers it, each topic's own policy does."""
     if session.absence is None:
         return []
-    login, guard, found = session.record.login, gate.guard(session.record.login), []
+    login, principal, found = session.record.login, Principal(enforcer, session.record.login), []
     for stored in session.record.subscriptions:
         if stored.ended or not stored.targets:
             continue
         try:
-            subscription = grants.restore(replace(stored, rules=()))
+            subscription = subscribing.restore(replace(stored, rules=()))
         except ValueError:  # a STOMP name that MQTT cannot spell
             continue
         subject = subscription.subject
         granting: MessagingPolicy | Refusal | None = None
         if subject.query is None:
-            granting = guard.grant(Action.SUBSCRIBE, Space.TOPIC, subject.topic_filter)
+            granting = principal.authorizer.grant(Action.SUBSCRIBE, Space.TOPIC, subject.name)
         else:
-            subscription = grants.revised(guard, subscription)
-        deciding = granting if subject.share is None else guard.grant(Action.RECEIVE, Space.SUBSCRIPTION, subject.share)
+            subscription = subscribing.revised(principal, subscription)
+        deciding = (
+            granting
+            if subject.share is None
+            else principal.authorizer.grant(Action.RECEIVE, Space.SUBSCRIPTION, subject.share)
+        )
         if isinstance(granting, MessagingPolicy) and isinstance(deciding, MessagingPolicy):
             if deciding.spec.disconnected_client_notification:
                 exceptions = bool(granting.spec.excepted)
@@ -81,11 +78,11 @@ def interests_of(gate: Gate, key: str, session: StoredSession) -> list[Interest]
 class OfflineSessions:
     """Interests, filed by topic filter."""
 
-    def __init__(self, gate: Gate) -> None:
-        self._gate = gate
+    def __init__(self, enforcer: Enforcer) -> None:
+        self._enforcer = enforcer
         self._of: dict[str, list[Interest]] = {}
         self._in: dict[str, set[Interest]] = {}
-        self._filters = Subscriptions(gate.revision.spelling)
+        self._filters = Subscriptions(enforcer.revision.dialect)
 
     def since(self, key: str) -> float | None:
         return self._of[key][0].since if key in self._of else None
@@ -101,7 +98,7 @@ class OfflineSessions:
             self._of[key] = interests
             for name in interest.filters():
                 if name not in self._in:
-                    self._filters.put(name, Subscription(name, Subject(name), NO_RULES, 0, 0, (name,)))
+                    self._filters.put(name, Subscription(name, Subject(name), NO_RULES, (name,)))
                 self._in.setdefault(name, set()).add(interest)
 
     async def count(self, period: Period, counts: Counts) -> None:
@@ -116,19 +113,10 @@ class OfflineSessions:
             if interest.since <= period.began and not interest.has_exceptions:
                 number = totals[names.pop()]
             else:
-                number, guard = 0, self._gate.guard(interest.login)
+                number, principal = 0, Principal(self._enforcer, interest.login)
                 async for topic in in_turns({topic for name in names for topic in topics_of[name]}):
                     times = period.times[topic]
-                    if times[-1] >= interest.since and interest.takes(guard, topic):
+                    if times[-1] >= interest.since and interest.takes(principal, topic):
                         number += len(times) - bisect_left(times, interest.since)
             if number:
                 counts.setdefault((interest.key, interest.since), Counter())[interest.subscription.key] += number
-
-
-async def in_turns(items: Iterable[_Item]) -> AsyncIterator[_Item]:
-    turn_ends = time.monotonic() + _TURN_SECONDS
-    for item in items:
-        yield item
-        if time.monotonic() > turn_ends:
-            await asyncio.sleep(0)
-            turn_ends = time.monotonic() + _TURN_SECONDS

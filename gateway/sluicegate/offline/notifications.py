@@ -9,17 +9,24 @@ from dataclasses import replace
 
 import orjson
 
+from sluicegate.dialects.base import Destination
+from sluicegate.enforcement.enforcer import Enforcer
+from sluicegate.enforcement.operations import Envelope
 from sluicegate.engine.revision import Revision
 from sluicegate.net.dialer import BrokerError
-from sluicegate.offline.interests import Counts, OfflineSessions, in_turns, interests_of
-from sluicegate.server.host import ServerHost
-from sluicegate.state import rows, traffic
+from sluicegate.offline import traffic
+from sluicegate.offline.interests import Counts, OfflineSessions, interests_of
+from sluicegate.offline.traffic import Period
+from sluicegate.protocols.pool import OwnPublisher
+from sluicegate.resources.vocabulary import Space
+from sluicegate.state import rows
 from sluicegate.state.backend import Row, StoreError
-from sluicegate.state.database import Keep, pages
+from sluicegate.state.database import Database, Keep, pages
+from sluicegate.state.format import decode
+from sluicegate.state.records import StoredSession
 from sluicegate.state.replica import LEASE_SECONDS
-from sluicegate.state.rows import Feed, StoredSession
-from sluicegate.state.store import StateStore
-from sluicegate.state.traffic import Period
+from sluicegate.state.rows import Changes
+from sluicegate.tasks import in_turns
 
 FLUSH_SECONDS = 0.5
 # A gateway learns late of a client that left another, latest if that one died. So long it keeps what passed.
@@ -31,9 +38,11 @@ log = logging.getLogger("sluicegate")
 
 
 class Notifier:
-    def __init__(self, host: ServerHost, store: StateStore) -> None:
-        self._host, self._store, self._database = host, store, store.database
-        self._offline, self._feed = OfflineSessions(host.gate), Feed(store.database, rows.ABSENT)
+    def __init__(self, enforcer: Enforcer, database: Database, publisher: OwnPublisher) -> None:
+        self._enforcer, self._database, self._publisher = enforcer, database, publisher
+        self._traffic = traffic.Traffic(database.now)
+        enforcer.note_published = self._traffic.note
+        self._offline, self._changes = OfflineSessions(enforcer), Changes(database, rows.ABSENT)
         self._revision: Revision | None = None  # under which the offline were judged
         self._reload_at = 0.0
         self._history: deque[Period] = deque()
@@ -49,7 +58,7 @@ class Notifier:
 
     async def report(self) -> None:
         while True:
-            revision, now = self._host.gate.revision, self._database.now()
+            revision, now = self._enforcer.revision, self._database.now()
             interval = revision.spec.notifications.interval
             period = now - now % interval
             if revision.reports_offline and abs(period - self._period) > interval / 2:
@@ -63,17 +72,17 @@ class Notifier:
     async def flush(self) -> None:
         """Add the messages that passed to the absent clients' counts. While the store is down, they are kept here."""
         async with self._flushing:
-            if self._host.gate.revision.reports_offline:
+            if self._enforcer.revision.reports_offline:
                 await self._flush()
             else:
-                self._offline, self._revision, self._counts = OfflineSessions(self._host.gate), None, {}
+                self._offline, self._revision, self._counts = OfflineSessions(self._enforcer), None, {}
                 self._history.clear()
-                self._store.traffic.take()
+                self._traffic.take()
 
     async def _flush(self) -> None:
         with contextlib.suppress(StoreError):
             await self._learn()
-        passed = self._store.traffic.take()
+        passed = self._traffic.take()
         await self._offline.count(passed, self._counts)
         self._remember(passed)
         with contextlib.suppress(StoreError):
@@ -81,15 +90,15 @@ class Notifier:
 
     async def _learn(self) -> None:
         """Learn who has left, and count for them what passed before this gateway knew."""
-        gate, known = self._host.gate, self._offline
+        enforcer, known = self._enforcer, self._offline
         revision, self._revision = self._revision, None  # so that a failure below leads to reading all again
-        offline, newcomers, earliest = known, OfflineSessions(gate), self._database.now()
-        if revision is not gate.revision or time.monotonic() > self._reload_at:
-            offline, self._feed = OfflineSessions(gate), Feed(self._database, rows.ABSENT)
-            revision, self._reload_at = gate.revision, time.monotonic() + _RELOAD_SECONDS
-        for page in pages(await self._feed.news()):
+        offline, newcomers, earliest = known, OfflineSessions(enforcer), self._database.now()
+        if revision is not enforcer.revision or time.monotonic() > self._reload_at:
+            offline, self._changes = OfflineSessions(enforcer), Changes(self._database, rows.ABSENT)
+            revision, self._reload_at = enforcer.revision, time.monotonic() + _RELOAD_SECONDS
+        for page in pages(await self._changes.news()):
             async for key, value in in_turns((await self._database.read(page)).items()):
-                interests = interests_of(gate, key, session) if (session := rows.decode(value)) else []
+                interests = interests_of(enforcer, key, session) if (session := decode(value)) else []
                 if self._history and interests and interests[0].since != known.since(key):
                     newcomers.put(key, interests)
                     earliest = min(earliest, interests[0].since)
@@ -146,8 +155,10 @@ class Notifier:
 
         async def send(key: str, session: StoredSession) -> None:
             if report := self._text_of(key, session):
-                topic = self._host.gate.revision.spec.notifications.topic
-                await self._host.publisher.publish(topic, report, "application/json")
+                topic = self._enforcer.revision.spec.notifications.topic
+                await self._publisher.publish(
+                    Destination(Space.TOPIC, topic), Envelope(report, "application/json", {}, qos=1)
+                )
             reported[key] = session
 
         def mark(key: str, session: StoredSession) -> StoredSession | None:
@@ -162,9 +173,9 @@ class Notifier:
             raise failure
 
     def _text_of(self, key: str, session: StoredSession) -> bytes | None:
-        gate, counts = self._host.gate, session.absence.counts if session.absence else {}
-        wanted = [interest.subscription.key for interest in interests_of(gate, key, session)]
+        enforcer, counts = self._enforcer, session.absence.counts if session.absence else {}
+        wanted = [interest.subscription.key for interest in interests_of(enforcer, key, session)]
         arrived = [{"TopicString": name, "MessageCount": counts[name]} for name in wanted if name in counts]
-        client = session.record.login.client(gate.revision)
+        client = session.record.login.client(enforcer.revision)
         report = {"ClientId": client.id, "UserID": client.user, "MessagesArrived": arrived}
         return orjson.dumps(report) if arrived else None

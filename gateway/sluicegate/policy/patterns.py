@@ -98,6 +98,12 @@ class Pattern:
             text += token.value if isinstance(token, Wildcard) else str(token)
         return text
 
+    def example(self) -> str:
+        """A name that a pattern without variables matches."""
+        return "".join(
+            {Wildcard.REST: ""}.get(token, "x") if isinstance(token, Wildcard) else str(token) for token in self.tokens
+        )
+
     def _matcher(self, values: dict[Variable, str]) -> Matcher:
         return matcher([values[token] if isinstance(token, Variable) else token for token in self.tokens])
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Final
 
-from sluicegate.dialects.base import Spelling
+from sluicegate.dialects.base import Dialect
 from sluicegate.identity import Client
 from sluicegate.policy.criteria import Criteria
 from sluicegate.policy.matching import Matcher
@@ -36,13 +36,13 @@ class Miss:
 class MessagingPolicy:
     __slots__ = ("_reserved", "clients", "destination", "excepted", "name", "space", "spec")
 
-    def __init__(self, name: str, spec: MessagingPolicySpec, spelling: Spelling) -> None:
+    def __init__(self, name: str, spec: MessagingPolicySpec, dialect: Dialect) -> None:
         self.name, self.spec, self.space, self.clients = name, spec, spec.space, Criteria(spec.clients)
         syntax = destination_syntax(self.space)
-        alias = spelling.separator_alias if self.space is Space.TOPIC else ""
+        alias = dialect.separator_alias if self.space is Space.TOPIC else ""
         self.destination = Pattern(spec.destination, syntax, alias)
         self.excepted = tuple(Pattern(text, syntax, alias) for text in spec.excepted)
-        self._reserved = spelling.reserved
+        self._reserved = dialect.reserved
 
     @property
     def reaches_own_destinations(self) -> bool:

@@ -1,1 +1,1 @@
-"""The wire protocols, without sockets: bytes and events come in, and writes go out through the ports in `ports`."""
+"""The wire protocols. Each is one package behind `driver.Driver`, and only `registry` imports it."""

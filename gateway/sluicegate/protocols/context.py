@@ -1,43 +1,148 @@
-"""What the parts of a session share on any protocol: its two wires, its client, and the way back in after a wait."""
+"""What the parts of a session share on any protocol: its two sides, its principal, and the way back in after a wait."""
 
 from collections.abc import Callable
+from typing import Protocol
 
-from sluicegate.engine.login import Login, Peer
-from sluicegate.protocols.ports import Host, Timer, Transport
+from sluicegate.enforcement import admission
+from sluicegate.enforcement.enforcer import Enforcer, Principal
+from sluicegate.enforcement.pending import Pending, Result, Services
+from sluicegate.enforcement.records import CONNECT
+from sluicegate.engine.decisions import Refusal
+from sluicegate.engine.login import Credentials, Login, Peer
+from sluicegate.net.sessions import Session, StreamSession, Transport
+from sluicegate.protocols.errors import Hangup
+from sluicegate.resources import vocabulary
+
+
+class Timer(Protocol):
+    def cancel(self) -> None: ...
+
+
+class Host(Services, Protocol):
+    """The server, as a session sees it."""
+
+    @property
+    def enforcer(self) -> Enforcer: ...
+
+    def later(self, seconds: float, callback: Callable[[], None]) -> Timer: ...
+
+    def reserve(self, session: Session) -> bool:
+        """Count a client that is logging in, unless that would exceed `maxConnections`."""
+
+    def release(self, session: Session) -> None:
+        """The session has ended."""
+
+    def dial(self, protocol: vocabulary.Protocol, session: StreamSession) -> None:
+        """Connect to the broker, then call `broker_opened` or `broker_closed`."""
 
 
 def ignore(*_: object) -> None:
     pass
 
 
-class BaseContext:
-    __slots__ = ("_deadline", "broker", "client", "client_congested", "host", "login", "run", "to_broker", "to_client")
+class Side:
+    """The connection to the client, or the one to the broker."""
 
-    def __init__(self, host: Host, client: Transport, peer: Peer, run: Callable[..., None]) -> None:
-        self.host, self.client, self.login = host, client, Login(peer)
-        self.broker: Transport | None = None
+    __slots__ = ("congested", "heard", "paused", "transport", "wrote")
+
+    def __init__(self, transport: Transport | None = None) -> None:
+        self.transport = transport
+        self.congested = self.paused = False  # writes to it pile up; it is not being read
+        self.heard = self.wrote = False  # since keep-alive last looked
+
+    def write(self, pieces: list[bytes]) -> int:
+        """Send and clear what has gathered, in one system call."""
+        if self.transport is None:
+            return 0
+        data, self.wrote = b"".join(pieces), True
+        pieces.clear()
+        self.transport.write(data)
+        return len(data)
+
+    def pause(self, paused: bool) -> None:
+        if paused != self.paused and self.transport:
+            self.paused = paused
+            self.transport.pause_reading() if paused else self.transport.resume_reading()
+
+    def close(self) -> None:
+        if self.transport:
+            self.transport.close()
+            self.transport = None
+
+
+class BaseContext:
+    __slots__ = (
+        "_timers",
+        "broker",
+        "client",
+        "host",
+        "principal",
+        "run",
+        "session",
+        "to_broker",
+        "to_client",
+        "unsettled",
+    )
+
+    def __init__(
+        self, host: Host, session: StreamSession, run: Callable[..., None], client: Transport, peer: Peer
+    ) -> None:
+        self.host, self.session, self.principal = host, session, Principal(host.enforcer, Login(peer))
         self.run = run  # the session's way in for anything that happens later
+        self.client, self.broker = Side(client), Side()
         self.to_client: list[bytes] = []
         self.to_broker: list[bytes] = []
-        self.client_congested = False
-        self._deadline: Timer | None = None
+        self.unsettled = True  # something may be waiting or paused, so the session has to look
+        self._timers: dict[str, Timer] = {}
 
     def then(self, step: Callable[..., None], *fixed: object) -> Callable[..., None]:
         """A callback for the host, which resumes the session at `step`."""
         return lambda *results: self.run(step, *fixed, *results)
 
-    def later(self, seconds: float, step: Callable[..., None], *fixed: object) -> Timer:
-        return self.host.later(seconds, self.then(step, *fixed))
+    def wait(self, pending: Pending[Result], step: Callable[..., None], *fixed: object) -> None:
+        """Go on at `step` when the answer has come, which is its last argument."""
+        self.unsettled = True
+        pending.start(self.host, self.then(step, *fixed))
 
-    def set_deadline(self, seconds: float | None, step: Callable[[], None] = ignore) -> None:
-        """Replace the one deadline that a session has at a time; None leaves it without."""
-        if self._deadline:
-            self._deadline.cancel()
-        self._deadline = None if seconds is None else self.later(max(seconds, 0), step)
+    def set_timer(self, name: str, seconds: float | None, step: Callable[..., None] = ignore, *fixed: object) -> None:
+        """Replace the timer of this name; None only cancels it."""
+        if timer := self._timers.pop(name, None):
+            timer.cancel()
+        if seconds is not None:
+            self._timers[name] = self.host.later(max(seconds, 0), self.then(step, *fixed))
+
+    def refuse(self, refusal: Refusal, code: int = 0, destination: str = "") -> Hangup:
+        """Record why the connection is refused or ended, and return what to raise for it."""
+        return Hangup(self.principal.refuse(CONNECT, destination, refusal), code)
+
+    def log_in(self, offered: Credentials, then: Callable[[Credentials], None]) -> None:
+        """Count and identify the client, then go on with what the broker is to be shown. Raises Hangup."""
+
+        def proceed(shown: Credentials | Refusal) -> None:
+            if isinstance(shown, Refusal):
+                raise Hangup(shown)
+            then(shown)
+
+        if not self.host.reserve(self.session):
+            raise self.refuse(admission.TOO_MANY_CLIENTS)
+        answer = admission.authenticate(self.principal, offered)
+        self.wait(answer, proceed) if isinstance(answer, Pending) else then(answer)
+
+    def admit(self, durable: bool = False) -> None:
+        """Raises Hangup."""
+        if refusal := admission.admit(self.principal, durable):
+            raise Hangup(refusal)
+
+    def dial(self) -> None:
+        self.host.dial(vocabulary.Protocol(self.principal.client.protocol), self.session)
 
     def close(self) -> None:
-        self.set_deadline(None)
-        self.run = ignore  # or the context would keep its session alive
+        for timer in self._timers.values():
+            timer.cancel()
         self.client.close()
-        if self.broker:
-            self.broker.close()
+        self.broker.close()
+        self.host.release(self.session)
+        # Break the cycles, so that the memory comes back now and the garbage collector has little to do.
+        self._timers.clear()
+        self.run = ignore
+        del self.session

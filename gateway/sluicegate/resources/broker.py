@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, StrictStr, WithJsonSchema, model_va
 
 from sluicegate.resources.faults import FieldError
 from sluicegate.resources.values import Model, Name, Port
-from sluicegate.resources.vocabulary import Flavor
+from sluicegate.resources.vocabulary import Flavor, Protocol
 
 Host = Annotated[StrictStr, Field(max_length=253, pattern=r"^[A-Za-z0-9_.:%-]+$")]
 MqttVersion = Annotated[
@@ -56,6 +56,11 @@ class Broker(Model):
     """Where the broker speaks STOMP."""
     credentials_secret_name: Name | None = None
     """The Secret, with keys `username` and `password`, that holds the gateway's own login."""
+
+    @property
+    def links(self) -> dict[Protocol, BrokerLink]:
+        """The ports that are given, each of which is the field named after its protocol."""
+        return {protocol: link for protocol in Protocol if (link := getattr(self, protocol.lower(), None))}
 
     @model_validator(mode="after")
     def _is_reachable(self) -> Self:

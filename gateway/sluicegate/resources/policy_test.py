@@ -80,8 +80,8 @@ class Request(Model):
     """The MIME type that the message is labelled with."""
     properties: dict[Text, Setting] = Field(default_factory=dict, max_length=256)
     """The message's user properties or headers."""
-    qos: Annotated[StrictInt, Field(ge=0, le=2)] = 0
-    """The message's quality of service."""
+    qos: Annotated[StrictInt, Field(ge=0, le=2)] | None = None
+    """The message's quality of service. Defaults to 1 over HTTP, and to 0 otherwise."""
     retain: StrictBool = False
     """Whether the message is retained."""
 

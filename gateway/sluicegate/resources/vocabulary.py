@@ -51,4 +51,6 @@ ACTIONS = {
     Space.QUEUE: (Action.SEND, Action.RECEIVE, Action.BROWSE),
     Space.SUBSCRIPTION: (Action.CONTROL, Action.RECEIVE),
 }
-WRITING_ACTIONS = (Action.PUBLISH, Action.SEND)
+WRITING = {Space.TOPIC: Action.PUBLISH, Space.QUEUE: Action.SEND}
+READING = {Space.TOPIC: Action.SUBSCRIBE, Space.QUEUE: Action.RECEIVE}
+WRITING_ACTIONS = tuple(WRITING.values())

@@ -17,12 +17,15 @@ import uvloop
 
 from sluicegate.admin.routes import serve_admin
 from sluicegate.admin.status import Status
+from sluicegate.credentials.provider import CredentialProvider
 from sluicegate.credentials.secrets import Secrets
-from sluicegate.enforcement.principal import Gate
+from sluicegate.enforcement.enforcer import Enforcer
 from sluicegate.engine.revision import Revision
+from sluicegate.net.handshakes import Handshakes
 from sluicegate.net.listeners import Listeners
 from sluicegate.offline.notifications import Notifier
 from sluicegate.offline.sharing import OfflineMembers, end_for_connected
+from sluicegate.protocols import registry
 from sluicegate.resources.faults import Fault, InvalidInput
 from sluicegate.server.host import ServerHost
 from sluicegate.server.reloading import Configuration
@@ -32,9 +35,9 @@ from sluicegate.state.replica import Replica
 from sluicegate.state.store import StateStore
 from sluicegate.tasks import Tasks
 
-DRAIN_SECONDS = 5.0  # for exchanges under way to finish
-_FAREWELL_SECONDS = 0.1  # for the last writes to leave
-_PARTING_SECONDS = 3.0  # for the last writes to the store
+DRAIN_SECONDS = 5.0  # for messages under way to finish
+_FLUSH_SECONDS = 0.1  # for the last writes to leave
+_STORE_SECONDS = 3.0  # for the last writes to the store
 _FOLLOW_SECONDS = 0.5  # between looks at rotated Secrets and at ports that would not open
 _RESTART_SECONDS = 5.0
 _MOST_REPORTED_FAULTS = 20
@@ -86,28 +89,33 @@ async def _serve(options: Options, configuration: Configuration, revision: Revis
 class _Gateway:
     def __init__(self, options: Options, configuration: Configuration, revision: Revision) -> None:
         self._options, self._configuration = options, configuration
-        self._gate, self._status, self._watchers = Gate(revision), Status(revision.id), Tasks()
+        self._enforcer, self._watchers, self._jobs = Enforcer(revision), Tasks(), Tasks()
         secrets, tasks = Secrets(options.secrets), Tasks()
-        self._store = StateStore(Database(lambda: locate(options.state, secrets, self._gate.revision)), tasks)
-        self._host = ServerHost(self._gate, secrets, self._store, tasks)
-        self._replica = Replica(self._store, partial(end_for_connected, self._host))
-        self._notifier, self._chores = Notifier(self._host, self._store), Tasks()
-        self._listeners = Listeners(self._host, options.bind)
+        self._store = StateStore(Database(lambda: locate(options.state, secrets, self._enforcer.revision)), tasks)
+        host = self._host = ServerHost(self._enforcer, CredentialProvider(secrets, tasks), self._store, tasks)
+        self._connections = host.connections
+        self._status = Status(self._enforcer, host.connections, self._store, revision.id)
+        self._replica = Replica(self._store, partial(end_for_connected, host))
+        self._notifier = Notifier(self._enforcer, self._store.database, host.publisher)
+        handshakes = Handshakes(self._enforcer, host.credentials.keyring)
+        self._listeners = Listeners(
+            handshakes, host.connections, lambda name: registry.driver(name).acceptor(host), options.bind
+        )
 
     async def start(self, cleanup: contextlib.AsyncExitStack) -> None:
         cleanup.push_async_callback(self._host.tasks.stop)
-        cleanup.callback(self._host.publisher.close)
-        cleanup.push_async_callback(self._listeners.stop)
-        if faults := await self._listeners.follow():
+        cleanup.callback(self._host.publisher.pool.close)
+        cleanup.callback(self._listeners.stop)
+        if faults := await self._open_listeners():
             raise InvalidInput(faults)
         try:
-            await serve_admin(self._options.admin, self._host, self._status, cleanup)
+            await serve_admin(self._options.admin, self._status, cleanup)
         except OSError as error:
             problem = "cannot serve the admin port on {}:{}: {}".format(*self._options.admin, error.strerror)
             raise InvalidInput([Fault(problem, "choose another with --admin")]) from error
         self._watchers.start("reloading", self._watch())
-        self._start_chores()
-        cleanup.push_async_callback(self._stop_chores)
+        self._start_jobs()
+        cleanup.push_async_callback(self._stop_jobs)
         self._status.ready = True
         self._announce("started")
 
@@ -115,26 +123,26 @@ class _Gateway:
         self._status.ready = False
         await self._watchers.stop()
         self._listeners.close()
-        log.info("draining", extra={"fields": {"connections": self._host.connections}})
+        log.info("draining", extra={"fields": {"connections": self._connections.count}})
         deadline = time.monotonic() + DRAIN_SECONDS
-        while any(True for _ in self._host):
+        while any(True for _ in self._connections):
             overdue = time.monotonic() > deadline
-            for session in self._host:
+            for session in self._connections:
                 if overdue or session.is_settled():
                     session.shut_down()
-            await asyncio.sleep(_FAREWELL_SECONDS)
+            await asyncio.sleep(_FLUSH_SECONDS)
         log.info("stopped")
 
-    def _start_chores(self) -> None:
+    def _start_jobs(self) -> None:
         """Being ready waits for none of them, as most clients need no store."""
         replica, notifier, members = self._replica, self._notifier, OfflineMembers(self._host, self._store.database)
-        for chore in (replica.keep_lease, replica.keep_house, notifier.count, notifier.report, members.watch):
-            self._chores.start(chore.__qualname__, _persist(chore))
+        for job in (replica.keep_lease, replica.keep_tidy, notifier.count, notifier.report, members.watch):
+            self._jobs.start(job.__qualname__, _persist(job))
 
-    async def _stop_chores(self) -> None:
-        await self._chores.stop()
+    async def _stop_jobs(self) -> None:
+        await self._jobs.stop()
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_PARTING_SECONDS):
+            async with asyncio.timeout(_STORE_SECONDS):
                 await self._replica.resign()
                 await self._notifier.flush()
                 await self._store.database.close()
@@ -143,7 +151,7 @@ class _Gateway:
         status, retry_at = self._status, 0.0
         while True:
             try:
-                if revision := await self._configuration.changed(self._gate.revision):
+                if revision := await self._configuration.changed(self._enforcer.revision):
                     await self._adopt(revision)
                 elif time.monotonic() > retry_at:
                     retry_at = time.monotonic() + _FOLLOW_SECONDS
@@ -157,25 +165,28 @@ class _Gateway:
                 log.error("reload failed", exc_info=not expected, extra={"fields": fields})
 
     async def _adopt(self, revision: Revision) -> None:
-        status, is_new = self._status, revision.id != self._gate.revision.id
+        status, is_new = self._status, revision.id != self._enforcer.revision.id
         if is_new:
-            self._gate.revision = revision
+            self._enforcer.revision = revision
             await self._follow_listeners()
-            await self._host.for_each(lambda session: session.revise())
+            await self._connections.for_each(lambda session: session.revise())
         status.revision, status.reload_error, status.loaded_at = revision.id, None, time.time()
         if is_new:
             status.reloads += 1
             self._announce("reloaded")
 
+    async def _open_listeners(self) -> list[Fault]:
+        return self._host.credentials.follow(self._enforcer.revision) + await self._listeners.follow()
+
     async def _follow_listeners(self) -> None:
         """A port that cannot be opened is reported and tried again. It never holds up a change of policy."""
-        error = _summary(await self._listeners.follow()) or None
+        error = _summary(await self._open_listeners()) or None
         if error and error != self._status.listener_error:
             log.error("listener or Secret unusable", extra={"fields": {"error": error}})
         self._status.listener_error = error
 
     def _announce(self, event: str) -> None:
-        revision = self._gate.revision
+        revision = self._enforcer.revision
         ports = ", ".join(
             f"{spec.protocol} {spec.address or self._options.bind}:{spec.port}" for spec in revision.spec.listeners
         )
@@ -190,12 +201,12 @@ class _Gateway:
             log.warning("missing reference", extra={"fields": {"error": str(fault), "revision": revision.id}})
 
 
-async def _persist(chore: Callable[[], Awaitable[None]]) -> None:
+async def _persist(job: Callable[[], Awaitable[None]]) -> None:
     while True:
         try:
-            await chore()
+            await job()
         except Exception:
-            log.exception("a task failed", extra={"fields": {"task": chore.__qualname__}})
+            log.exception("a task failed", extra={"fields": {"task": job.__qualname__}})
         await asyncio.sleep(_RESTART_SECONDS)
 
 

@@ -6,7 +6,6 @@ from typing import Protocol
 
 FORMAT = 1  # of the tables and keys, and of the rows in them
 WAIT_SECONDS = 2.0  # for a lock or a server
-FOREVER = 1e15  # as a time
 
 
 class StoreError(Exception):

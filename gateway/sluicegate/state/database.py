@@ -11,8 +11,9 @@ from enum import Enum
 from functools import partial
 from typing import Any, TypeVar
 
-from sluicegate.state.backend import FOREVER, WAIT_SECONDS, Backend, Row, StoreError, Swap
+from sluicegate.state.backend import WAIT_SECONDS, Backend, Row, StoreError, Swap
 from sluicegate.state.location import Location
+from sluicegate.state.records import FOREVER
 
 PAGE = 250  # rows in one call of the backend, so that a long job lets a waiting client's through
 _PATIENCE_SECONDS = 2.5 * WAIT_SECONDS  # for what has no time limit of its own, such as a disk or a name lookup

@@ -6,9 +6,8 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sluicegate.credentials.secrets import Secrets
+from sluicegate.credentials.secrets import SecretError, Secrets
 from sluicegate.engine.revision import Revision
-from sluicegate.protocols.ports import SecretError
 from sluicegate.resources.faults import Fault, InvalidInput
 from sluicegate.state.backend import Backend, StoreError
 from sluicegate.state.sqlite import SqliteBackend

@@ -3,13 +3,14 @@
 A session has a record if it has subscriptions and is durable, or is a member of a shared subscription.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from sluicegate.engine.login import Login
 
 NEVER = 0xFFFF_FFFF  # as an expiry
+FOREVER = 1e15  # as a time
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +33,30 @@ class SessionRecord:
     subscriptions: tuple[StoredSubscription, ...]
     keep_alive: int = 0  # seconds, on the broker link
     will_delay: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Absence:
+    since: float
+    noted: float  # when it was written, or last changed in a way that other gateways must look at
+    doubt: float = 0  # seconds by which the broker may have seen the connection end later
+    counts: Mapping[str, int] = field(default_factory=dict)  # of messages, for each subscription's key
+    unreported: bool = False
+    locked_until: float = 0  # until then, one gateway has the right to log in as this session
+
+
+@dataclass(frozen=True, slots=True)
+class StoredSession:
+    record: SessionRecord
+    gateway: str  # that wrote the record
+    saved: float
+    absence: Absence | None = None
+
+    @property
+    def ends(self) -> float:
+        if self.absence is None or self.record.expiry == NEVER:
+            return FOREVER
+        return self.absence.since + self.absence.doubt + self.record.expiry
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +83,3 @@ class SessionStore(Protocol):
 
     def is_held(self, shared_filter: str, done: Callable[[bool | StoreFailure], None]) -> None:
         """Whether any living session has `$share/NAME/FILTER` among its targets."""
-
-    def note_published(self, topic: str) -> None:
-        """A message has passed on its way to the broker. Called only while some policy reports absent clients."""

@@ -14,7 +14,8 @@ from secrets import token_hex
 from sluicegate.state import rows
 from sluicegate.state.backend import Row, StoreError
 from sluicegate.state.database import PAGE, Database, Keep
-from sluicegate.state.rows import Absence, StoredSession
+from sluicegate.state.format import decode
+from sluicegate.state.records import Absence, StoredSession
 from sluicegate.state.store import StateStore
 
 BEAT_SECONDS = 1.0
@@ -57,7 +58,7 @@ class Replica:
                 self._note(None)
             await asyncio.sleep(BEAT_SECONDS)
 
-    async def keep_house(self) -> None:
+    async def keep_tidy(self) -> None:
         while True:
             await asyncio.sleep(BEAT_SECONDS)
             with contextlib.suppress(StoreError):
@@ -80,10 +81,10 @@ class Replica:
         """Mark the clients of dead gateways as absent, and delete what has expired."""
         database, now = self._database, self._database.now()
         for lease, last_beat in (await database.find(_GATEWAYS, latest=now - LEASE_SECONDS)).items():
-            await self._bury(lease, last_beat)
+            await self._mark_dead(lease, last_beat)
 
         def expire(_: str, value: bytes | None) -> Keep | None:
-            session = rows.decode(value)  # whose client may just have returned
+            session = decode(value)  # whose client may just have returned
             return Keep.AS_IT_IS if session and session.ends > now else None
 
         await database.update(await database.find(rows.DUE, latest=now, most=_MOST_DELETED), expire)
@@ -106,7 +107,7 @@ class Replica:
         self._leased = True
         return bool(renewed)
 
-    async def _bury(self, lease: str, last_beat: float) -> None:
+    async def _mark_dead(self, lease: str, last_beat: float) -> None:
         database, gateway = self._database, lease.removeprefix(_lease_key(""))
 
         def condemn(_: str, value: bytes | None) -> Row | Keep:

@@ -1,18 +1,12 @@
-"""A session as it is stored: JSON of the dataclasses below, and the labels by which it is found.
+"""A session's row in the store: its key, and the labels by which it is found. Both are part of the stored format."""
 
-Their field names, and those of the records and logins within them, are the stored format.
-"""
-
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
-from functools import cache
-
-from pydantic import TypeAdapter, ValidationError
+from collections.abc import Callable, Iterable
 
 from sluicegate.dialects.subscriptions import share_name
-from sluicegate.state.backend import FOREVER, Row
+from sluicegate.state.backend import Row
 from sluicegate.state.database import Database, Keep
-from sluicegate.state.records import NEVER, SessionRecord
+from sluicegate.state.format import decode, encode
+from sluicegate.state.records import FOREVER, StoredSession
 
 _PREFIX = "session:"
 # A record must outlast the broker's session, whose timer is coarse, or that session would resume without its rules.
@@ -43,62 +37,25 @@ def key_of(client_id: str) -> str:
     return _PREFIX + client_id
 
 
-@dataclass(frozen=True, slots=True)
-class Absence:
-    since: float
-    noted: float  # when it was written, or last changed in a way that other gateways must look at
-    doubt: float = 0  # seconds by which the broker may have seen the connection end later
-    counts: Mapping[str, int] = field(default_factory=dict)  # of messages, for each subscription's key
-    unreported: bool = False
-    visited_until: float = 0  # until then, one gateway has the right to log in as this session
-
-
-@dataclass(frozen=True, slots=True)
-class StoredSession:
-    record: SessionRecord
-    gateway: str  # that wrote the record
-    saved: float
-    absence: Absence | None = None
-
-    @property
-    def ends(self) -> float:
-        if self.absence is None or self.record.expiry == NEVER:
-            return FOREVER
-        return self.absence.since + self.absence.doubt + self.record.expiry
-
-    def row(self) -> Row | None:
-        """None if nothing is left to remember."""
-        record, absence, ends = self.record, self.absence, self.ends
-        if not record.subscriptions or (absence and not record.expiry):
-            return None
-        labels = {ABSENT: absence.noted} if absence else {connected_to(self.gateway): self.saved}
-        if ends < FOREVER:
-            labels[DUE] = ends + _GRACE_SECONDS + _GRACE_SHARE * record.expiry
-        if absence and absence.unreported:
-            labels[UNREPORTED] = ends
-        for subscription in record.subscriptions:
-            if (name := share_name(subscription.key)) is None:
-                continue
-            labels[member_of(name)] = ends
-            if subscription.targets and not subscription.ended:
-                labels[holding(subscription.key)] = ends
-            if subscription.targets and absence:
-                labels[ABSENT_MEMBER] = absence.noted
-        return Row(_json().dump_json(self), labels)
-
-
-@cache
-def _json() -> TypeAdapter[StoredSession]:
-    """Built when first needed, as that takes a noticeable part of starting up."""
-    return TypeAdapter(StoredSession)
-
-
-def decode(value: bytes | None) -> StoredSession | None:
-    """None if there is no value, or it is damaged."""
-    try:
-        return _json().validate_json(value) if value else None
-    except ValidationError:
+def row_of(session: StoredSession) -> Row | None:
+    """None if nothing is left to remember. Raises ValueError if the session has no stored form."""
+    record, absence, ends = session.record, session.absence, session.ends
+    if not record.subscriptions or (absence and not record.expiry):
         return None
+    labels = {ABSENT: absence.noted} if absence else {connected_to(session.gateway): session.saved}
+    if ends < FOREVER:
+        labels[DUE] = ends + _GRACE_SECONDS + _GRACE_SHARE * record.expiry
+    if absence and absence.unreported:
+        labels[UNREPORTED] = ends
+    for subscription in record.subscriptions:
+        if (name := share_name(subscription.key)) is None:
+            continue
+        labels[member_of(name)] = ends
+        if subscription.targets and not subscription.ended:
+            labels[holding(subscription.key)] = ends
+        if subscription.targets and absence:
+            labels[ABSENT_MEMBER] = absence.noted
+    return Row(encode(session), labels)
 
 
 async def read_sessions(database: Database, keys: Iterable[str]) -> dict[str, StoredSession]:
@@ -113,12 +70,12 @@ async def edit_sessions(
 
     def edit_row(key: str, value: bytes | None) -> Row | Keep | None:
         edited = edit(key, session) if (session := decode(value)) else None
-        return edited.row() if edited else Keep.AS_IT_IS
+        return row_of(edited) if edited else Keep.AS_IT_IS
 
     return await database.update(keys, edit_row)
 
 
-class Feed:
+class Changes:
     """Tells which sessions have got a label since it was last asked."""
 
     _OVERLAP_SECONDS = 10.0  # a write lands some time after the moment that it names

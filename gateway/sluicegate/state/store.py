@@ -6,14 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from secrets import token_hex
 
-from pydantic_core import PydanticSerializationError
-
 from sluicegate.state import rows
 from sluicegate.state.backend import Row, StoreError
 from sluicegate.state.database import Database, Keep, pages
-from sluicegate.state.records import SessionRecord, StoreFailure
-from sluicegate.state.rows import Absence, StoredSession
-from sluicegate.state.traffic import Traffic
+from sluicegate.state.format import decode
+from sluicegate.state.records import Absence, SessionRecord, StoredSession, StoreFailure
 from sluicegate.tasks import Tasks
 
 MOST_OVERDUE = 200_000  # sessions whose changes wait for the store to return
@@ -47,7 +44,6 @@ class StateStore:
         self.database, self._tasks = database, tasks
         self.gateway = token_hex(8)  # names this gateway in the store
         self.trouble: str | None = None  # why the store cannot be used, as last checked
-        self.traffic = Traffic(database.now)
         self._connected: dict[str, _Pending] = {}  # the last save of each session that is connected here
         self._pending: dict[str, _Pending] = {}
         self._overdue: dict[str, _Pending] = {}
@@ -93,9 +89,6 @@ class StateStore:
     def is_held(self, shared_filter: str, done: Callable[[bool | StoreFailure], None]) -> None:
         self._questions.append((shared_filter, done))
         self._call()
-
-    def note_published(self, topic: str) -> None:
-        self.traffic.note(topic)
 
     # What the server calls
 
@@ -155,12 +148,12 @@ class StateStore:
         gateway, now, unfit = self.gateway, self.database.now, set()
 
         def edit(key: str, value: bytes | None) -> Row | Keep | None:
-            change, before = changes[key], rows.decode(value)
+            change, before = changes[key], decode(value)
             after = change.applied(before, gateway, now())
             if after is None:
                 return None if change.replaced and value is not None else Keep.AS_IT_IS
-            with contextlib.suppress(PydanticSerializationError):
-                return Keep.AS_IT_IS if after is before else after.row()
+            with contextlib.suppress(ValueError):
+                return Keep.AS_IT_IS if after is before else rows.row_of(after)
             unfit.add(key)
             return Keep.AS_IT_IS
 
@@ -182,6 +175,6 @@ class StateStore:
 
 
 def _record_in(value: bytes | None) -> SessionRecord | StoreFailure | None:
-    if stored := rows.decode(value):
+    if stored := decode(value):
         return stored.record
     return None if value is None else StoreFailure("its record is damaged; connect with a clean start")

@@ -6,9 +6,10 @@ from itertools import permutations
 
 import pytest
 
-from sluicegate.enforcement.delivery import Claim
+from sluicegate.enforcement.backlog import PAUSE_BYTES
+from sluicegate.enforcement.delivery import Match
+from sluicegate.enforcement.publishing import ROUTE_BYTES, ROUTE_CACHE_BYTES
 from sluicegate.engine.decisions import Decision
-from sluicegate.protocols.mqtt.context import LONGEST_CACHED_TOPIC, MOST_CACHED_TOPICS, PAUSE_BYTES
 from sluicegate.protocols.mqtt.properties import MOST_USER_PROPERTIES
 from support.engine import played
 from support.manifests import messaging_policy
@@ -16,6 +17,7 @@ from support.mqtt_packets import V311, Kind, Packet
 from support.rules import as_prefix
 
 OK = messaging_policy("ok", "ok*")
+MOST_CACHED_TOPICS = ROUTE_CACHE_BYTES // ROUTE_BYTES
 
 
 def publish(packet_id, topic="ok/a", payload=b"x", **properties):
@@ -109,7 +111,7 @@ def test_a_message_that_cannot_be_judged_is_withheld_without_ending_the_connecti
     game.broker_sends(poison, publish(2))
     assert [packet.id for packet in game.client.take()] == [2]
     assert game.broker.take() == [Packet(Kind.PUBACK, 1)]
-    assert game.host.gate.records.delivered.failed == 1
+    assert game.host.enforcer.records.delivered.failed == 1
 
 
 def test_an_expired_message_makes_room_in_a_full_buffer():
@@ -147,19 +149,19 @@ def test_the_broker_hears_of_a_client_that_is_alive_but_holds_its_window_for_lon
 
 
 def test_overlapping_filters_do_not_multiply_what_is_remembered_of_topics():
-    game, before = played(OK).connect(), alive(Claim)
+    game, before = played(OK).connect(), alive(Match)
     subscribe(game, *("ok/" + "/".join(f"{n:06b}").replace("0", "a").replace("1", "+") + "/#" for n in range(64)))
     for number in range(MOST_CACHED_TOPICS):
         game.broker_sends(publish(0, f"ok/a/a/a/a/a/a/{number}"))
     assert len(game.client.take()) == MOST_CACHED_TOPICS
-    assert alive(Claim) - before < 10 * MOST_CACHED_TOPICS
+    assert alive(Match) - before < 10 * MOST_CACHED_TOPICS
 
 
 def test_auditing_long_topics_for_a_slow_client_leaves_nothing_behind():
     game, before = played(OK, mode="Audit").connect(), alive(Decision)
-    for _ in range(2 * MOST_CACHED_TOPICS):
+    for number in range(2 * MOST_CACHED_TOPICS):
         game.session.client_congested(True)
-        game.broker_sends(publish(0, "n" * (LONGEST_CACHED_TOPIC + 1)))
+        game.broker_sends(publish(0, "n" * 1000 + str(number)))
         game.session.client_congested(False)
         assert game.client.take()
     assert alive(Decision) - before <= MOST_CACHED_TOPICS + 1

@@ -1,6 +1,6 @@
 """The beginning and end of a session, and reloads that fall between two of its steps."""
 
-from sluicegate.protocols.mqtt.context import PAUSE_BYTES
+from sluicegate.enforcement.backlog import PAUSE_BYTES
 from support.engine import played
 from support.manifests import connection_policy, messaging_policy
 from support.mqtt_packets import V5, V311, Kind, Packet, Will, encode

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sluicegate.enforcement.backlog import PAUSE_BYTES
 from sluicegate.enforcement.subscriptions import MOST_RULES_AND_QUERIES, MOST_SUBSCRIPTIONS
-from sluicegate.protocols.mqtt.context import PAUSE_BYTES
 from support.engine import played
 from support.manifests import access_filter, messaging_policy
 from support.mqtt_packets import V5, V311, Kind, Packet, encode

@@ -30,7 +30,7 @@ def read(data, *, step=None, version=Version.V1_2, from_client=True, limit=2**20
 
 
 def meaning(frames):
-    return [(frame.command, frame.properties(), frame.body) for frame in frames]
+    return [(frame.command, frame.plain_headers(), frame.body) for frame in frames]
 
 
 @pytest.mark.parametrize("step", [None, 1, 2, 7])

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from support.stomp import encode
 from support.stomp_engine import TO_QUEUE
-from support.stomp_relay import DESTINATIONS, careful_outcome, outcome, warmed_up
+from support.stomp_relay import DESTINATIONS, outcome, slow_path_outcome, warmed_up
 
 SMUGGLED = b"keep\0SEND\ndestination:/queue/secret\n\n"
 ODD_HEADERS = [
@@ -52,7 +52,7 @@ _STEPS = st.one_of(
     st.lists(_STEPS, max_size=6),
 )
 def test_usual_frames_in_any_order(terms, steps):
-    assert outcome(terms, steps) == careful_outcome(terms, steps)
+    assert outcome(terms, steps) == slow_path_outcome(terms, steps)
 
 
 @pytest.mark.parametrize("odd", ODD_HEADERS, ids=lambda header: ":".join(header)[:30])
@@ -62,7 +62,7 @@ def test_a_frame_with_an_odd_header(odd):
         for headers in ([odd, *usual.items()], [*usual.items(), odd]):
             for body in (b"keep", SMUGGLED):
                 terms, steps = ("ActiveMQ", "1.2", "auto"), [(event, encode(command, headers, body))]
-                assert outcome(terms, steps) == careful_outcome(terms, steps), steps
+                assert outcome(terms, steps) == slow_path_outcome(terms, steps), steps
 
 
 @pytest.mark.parametrize("destination", DESTINATIONS)
@@ -70,7 +70,7 @@ def test_a_message_that_a_filter_would_stop(destination):
     named = {"destination": destination, "subscription": 2, "message-id": "c"}
     steps = [("from_client", encode("SEND", named, "drop")), ("from_broker", encode("MESSAGE", named, "drop"))]
     terms = "RabbitMQ", "1.2", "auto"
-    assert outcome(terms, steps) == careful_outcome(terms, steps)
+    assert outcome(terms, steps) == slow_path_outcome(terms, steps)
 
 
 @pytest.mark.parametrize("mode", ["auto", "client-individual"])

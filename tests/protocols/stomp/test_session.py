@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sluicegate.engine.login import Token
-from sluicegate.protocols.ports import HANDSHAKE_SECONDS, Credentials
-from sluicegate.protocols.stomp.deliveries import PAUSE_BYTES
+from sluicegate.enforcement.backlog import PAUSE_BYTES
+from sluicegate.engine.login import Credentials, Token
+from sluicegate.net.sessions import HANDSHAKE_SECONDS
 from sluicegate.protocols.stomp.subscriber import MOST_RULES, MOST_SUBSCRIPTIONS
 from support.engine import revision
 from support.manifests import access_filter, messaging_policy
@@ -192,7 +192,7 @@ _MOVES = ["keep", "keep", "bury", "buried", "ack", "confirm", "congest", "drain"
 @given(st.lists(st.sampled_from(_MOVES), max_size=25), st.sampled_from(["auto", "client", "client-individual"]))
 def test_in_any_order_of_events_only_what_was_handled_is_acknowledged_and_only_once(moves, mode):
     game = Game(*BURYING).connect().subscribe(ack=mode)
-    granted, revoked = game.host.gate.revision, revision(**game._settings)
+    granted, revoked = game.host.enforcer.revision, revision(**game._settings)
     received, buried, settled, unacknowledged = set(), set(), [], []
     for number, move in enumerate(moves):
         if move in ("keep", "bury"):
@@ -208,7 +208,7 @@ def test_in_any_order_of_events_only_what_was_handled_is_acknowledged_and_only_o
         elif move in ("congest", "drain"):
             game.session.client_congested(move == "congest")
         elif move in ("revoke", "grant"):
-            game.host.gate.revision = granted if move == "grant" else revoked
+            game.host.enforcer.revision = granted if move == "grant" else revoked
             game.session.revise()
         elif move == "resubscribe":
             game.says("UNSUBSCRIBE", {"id": 1}).says("SUBSCRIBE", TO_QUEUE | {"id": 1, "ack": mode})
@@ -224,13 +224,12 @@ def test_in_any_order_of_events_only_what_was_handled_is_acknowledged_and_only_o
 
 
 @pytest.mark.parametrize("behavior", ["RejectNewMessages", "DiscardOldMessages"])
-def test_an_expired_message_keeps_no_fresh_one_out_of_a_full_buffer(monkeypatch, behavior):
-    monkeypatch.setattr("time.time", lambda: 100)
+def test_an_expired_message_keeps_no_fresh_one_out_of_a_full_buffer(behavior):
     game = Game(queue_policy("q", "q", maxMessages=2, maxMessagesBehavior=behavior)).connect().subscribe()
     game.session.client_congested(True)
     game.deliver(1, "expires", expiration=1000)
     game.deliver(2, "lasts")
-    monkeypatch.setattr("time.time", lambda: 102)
+    game.host.advance(2)
     game.deliver(3, "fresh")
     game.session.client_congested(False)
     assert [frame.text for frame in game.client.take()] == ["lasts", "fresh"]

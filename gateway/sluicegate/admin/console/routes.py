@@ -11,7 +11,6 @@ from aiohttp.typedefs import Handler
 from sluicegate.admin.console import access, views
 from sluicegate.admin.status import Status
 from sluicegate.resources.faults import InvalidInput
-from sluicegate.server.host import ServerHost
 
 _FILES = {
     "/": ("index.html", "text/html"),
@@ -25,8 +24,8 @@ _FILES = {
 
 
 class Console:
-    def __init__(self, host: ServerHost, status: Status) -> None:
-        self._host, self._status = host, status
+    def __init__(self, status: Status) -> None:
+        self._status = status
         self._started = time.time()
         self._searching = asyncio.Lock()  # one pass over the clients at a time
 
@@ -37,21 +36,21 @@ class Console:
             "/console/configuration": self._configuration,
             "/console/clients": self._clients,
         }
-        reads = [web.get(path, partial(_guarded, handler)) for path, handler in pages.items()]
-        return [*reads, web.post("/console/explain", partial(_guarded, self._explain))]
+        reads = [web.get(path, partial(_local_only, handler)) for path, handler in pages.items()]
+        return [*reads, web.post("/console/explain", partial(_local_only, self._explain))]
 
     async def _activity(self, request: web.Request) -> web.Response:
         after = request.query.get("after", "0")
         if not (after.isascii() and after.isdecimal() and len(after) < 20):
             return _bad_request("after: must be a whole number")
-        return web.json_response(views.activity(self._host, self._status, int(after)) | {"started": self._started})
+        return web.json_response(views.activity(self._status, int(after)) | {"started": self._started})
 
     async def _configuration(self, _: web.Request) -> web.Response:
-        return web.json_response(views.configuration(self._host.gate.revision))
+        return web.json_response(views.configuration(self._status.enforcer.revision))
 
     async def _clients(self, request: web.Request) -> web.Response:
         async with self._searching:
-            return web.json_response(await views.clients(self._host, request.query.get("search", "")))
+            return web.json_response(await views.clients(self._status.connections, request.query.get("search", "")))
 
     async def _explain(self, request: web.Request) -> web.Response:
         from sluicegate.analysis.explain import explain, parse_request  # most gateways are never asked
@@ -63,12 +62,12 @@ class Console:
         if not isinstance(fields, dict):
             return _bad_request("send a JSON object, as application/json")
         try:
-            return web.json_response(explain(self._host.gate.revision, parse_request(fields)))
+            return web.json_response(explain(self._status.enforcer.revision, parse_request(fields)))
         except InvalidInput as invalid:
             return _bad_request(*map(str, invalid.faults))
 
 
-async def _guarded(handler: Handler, request: web.Request) -> web.StreamResponse:
+async def _local_only(handler: Handler, request: web.Request) -> web.StreamResponse:
     objection = access.objection(request)
     response = web.Response(status=403, text=objection + "\n") if objection else await handler(request)
     response.headers.update(access.HEADERS)

@@ -6,8 +6,8 @@ from itertools import islice
 from sluicegate import __version__
 from sluicegate.admin.status import Status
 from sluicegate.engine.revision import Revision
-from sluicegate.protocols.ports import Description, Session
-from sluicegate.server.host import ServerHost
+from sluicegate.net.connections import Connections
+from sluicegate.net.sessions import Description, Session
 
 MOST_CLIENTS = 100
 MOST_SUBSCRIPTIONS = 20  # for each client, and as many groups
@@ -16,14 +16,14 @@ _LONGEST_TEXT = 512
 Json = dict[str, object]
 
 
-def activity(host: ServerHost, status: Status, after: int) -> Json:
+def activity(status: Status, after: int) -> Json:
     """All that changes by the second, with the refusals whose numbers are past `after`."""
-    revision, records = host.gate.revision, host.gate.records
+    revision, records = status.enforcer.revision, status.enforcer.records
     return {
         "revision": revision.id,
         "ready": status.ready,
         "error": status.error,
-        "connections": host.connections,
+        "connections": status.connections.count,
         "published": asdict(records.published),
         "delivered": asdict(records.delivered),
         "hits": [revision.hits[policy.name].count for policy in revision.policies],
@@ -54,12 +54,12 @@ def configuration(revision: Revision) -> Json:
     }
 
 
-async def clients(host: ServerHost, search: str) -> Json:
+async def clients(connections: Connections, search: str) -> Json:
     """The first clients that have `search` in their identity or in a subscription, whatever its case."""
     shown: list[Json] = []
     matching, search = 0, search.casefold()
 
-    def visit(session: Session) -> None:
+    def consider(session: Session) -> None:
         nonlocal matching
         description = session.describe()
         if description and (not search or _mentions(description, search)):
@@ -68,12 +68,12 @@ async def clients(host: ServerHost, search: str) -> Json:
                 shown.append(_client(description, search))
 
     if search:
-        await host.for_each(visit)
+        await connections.for_each(consider)
         return {"clients": shown, "matching": matching}
-    for session in host:
-        visit(session)
+    for session in connections:
+        consider(session)
         if len(shown) == MOST_CLIENTS:
-            return {"clients": shown, "matching": host.connections}
+            return {"clients": shown, "matching": connections.count}
     return {"clients": shown, "matching": matching}
 
 

@@ -9,7 +9,7 @@ from sluicegate.analysis.reasoning.neighbours import Neighbours
 from sluicegate.analysis.reasoning.population import Demand
 from sluicegate.analysis.reasoning.search import Answer, Question, Reasoner
 from sluicegate.analysis.requests import log_in
-from sluicegate.enforcement.principal import Gate, Guard
+from sluicegate.engine.authorizer import Authorizer
 from sluicegate.engine.revision import Revision, stage_of
 from sluicegate.identity import Client
 from sluicegate.policy.policies import MessagingPolicy, Miss
@@ -64,8 +64,8 @@ def _shadow_findings(
 
 
 def _sets_terms(revision: Revision, policy: MessagingPolicy, action: Action) -> bool:
-    route = revision.route(action, policy, None)
-    limits = (route.rate_limit, route.time_to_live, route.buffer, policy.spec.content_types)
+    decision = revision.decision(action, policy, None)
+    limits = (decision.rate_limit, decision.time_to_live, decision.buffer, policy.spec.content_types)
     return action is not Action.CONTROL and bool(any(limits) or _own_filters(revision, policy, action))
 
 
@@ -76,7 +76,7 @@ def _own_filters(revision: Revision, policy: MessagingPolicy, action: Action) ->
 
 class _Order:
     def __init__(self, revision: Revision) -> None:
-        self._revision, self._reasoner, self._gate = revision, Reasoner(revision), Gate(revision)
+        self._revision, self._reasoner = revision, Reasoner(revision)
         self._positions = {
             (policy, action): position
             for (_, action), listed in revision.lists.items()
@@ -89,7 +89,7 @@ class _Order:
         demand = Demand(revision, revision.connection_policies[position].clients)
 
         def confirm(applicant: Client, _: str) -> bool:
-            return revision.admitted.first(log_in(revision, applicant)[0]) == position
+            return revision.admitted.first(log_in(revision, applicant)) == position
 
         return self._reasoner.answer(Question(None, [demand], [(revision, position)], confirm))
 
@@ -121,7 +121,7 @@ class _Order:
     def _decides(
         self, policy: MessagingPolicy, action: Action, also: MessagingPolicy | None, applicant: Client, name: str
     ) -> bool:
-        client = log_in(self._revision, applicant)[0]
+        client = log_in(self._revision, applicant)
         if also and (isinstance(bound := also.bind(client), Miss) or bound.miss(name)):
             return False
-        return Guard(self._gate, client).grant(action, policy.space, name) is policy
+        return Authorizer(self._revision, client).grant(action, policy.space, name) is policy

@@ -8,7 +8,7 @@ from sluicegate.analysis.diff.report import Entry, request_for
 from sluicegate.analysis.reasoning.population import Demand, involves_groups
 from sluicegate.analysis.reasoning.search import Answer, Question, Reasoner
 from sluicegate.analysis.requests import knows_users
-from sluicegate.analysis.tracing import decide
+from sluicegate.analysis.tracing import trace_request
 from sluicegate.engine.revision import Revision
 from sluicegate.identity import Client
 from sluicegate.policy.criteria import Criteria
@@ -32,7 +32,7 @@ def sameness(
     if policy is None:
         return knows_users(revision.spec), who
     where = (policy.destination.tokens, frozenset(each.tokens for each in policy.excepted))
-    return knows_users(revision.spec), who, where, revision.spelling, frozenset(revision.own_destinations)
+    return knows_users(revision.spec), who, where, revision.dialect, frozenset(revision.own_destinations)
 
 
 def gains(reasoner: Reasoner, less: Revision, more: Revision, section: Literal["gained", "lost"]) -> Iterator[Entry]:
@@ -95,7 +95,7 @@ class _Comparison:
             cases = [(subscribing, "broadSubscriptions: Narrow")]
         for asked, setting in cases:
             spec = MessagingPolicySpec.model_validate({"topic": "*", "actions": ["Publish"], "clients": _EVERYONE})
-            anything = MessagingPolicy("", spec, self.more.spelling) if asked else None
+            anything = MessagingPolicy("", spec, self.more.dialect) if asked else None
             answer = self._ask(asked, Demand(self.more, everyone, anything), [(self.less, None)])
             if answer.example:
                 yield from self._entries(answer, asked, f"{asked[1] if asked else 'Connect'}, by {setting}")
@@ -105,7 +105,11 @@ class _Comparison:
     ) -> Answer:
         def confirm(client: Client, name: str) -> bool:
             request = request_for((self.less, self.more), asked, client, name)
-            return decide(self.less, request).verdict == "Denied" != decide(self.more, request).verdict
+            return (
+                trace_request(self.less, request, by_protocol=False).verdict
+                == "Denied"
+                != trace_request(self.more, request, by_protocol=False).verdict
+            )
 
         return self.reasoner.answer(Question(asked, [demand], beyond, confirm, self.more, filters))
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
-from sluicegate.analysis.requests import applicant
+from sluicegate.analysis.tracing import applicant
 from sluicegate.engine.revision import Revision
 from sluicegate.identity import Client
 from sluicegate.resources.policy_test import Request

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from sluicegate.analysis.explain import route_limits
+from sluicegate.analysis.explain import limits_of
 from sluicegate.engine.revision import Revision, stage_of
 from sluicegate.filters.mime import MimeSet, essence
 from sluicegate.policy.policies import ConnectionPolicy, MessagingPolicy
@@ -12,7 +12,7 @@ from sluicegate.resources.vocabulary import Action, Stage
 
 
 @dataclass(frozen=True, slots=True)
-class Sieve:
+class FilterTerms:
     """A filter. Two are equal if they do the same."""
 
     name: str = field(compare=False)
@@ -21,7 +21,7 @@ class Sieve:
 
 @dataclass(frozen=True, slots=True)
 class Terms:
-    filters: tuple[Sieve, ...] = ()
+    filters: tuple[FilterTerms, ...] = ()
     content_types: frozenset[str] = frozenset("*")
     limits: tuple[tuple[str, str], ...] = ()
     durable: bool = True
@@ -30,24 +30,25 @@ class Terms:
         """Whether a message may pass now that did not. A filter that has changed at all may let it."""
         remaining = iter(self.filters)
         return (
-            not all(sieve in remaining for sieve in old.filters)
+            not all(each_filter in remaining for each_filter in old.filters)
             or not MimeSet(old.content_types).covers(MimeSet(self.content_types))
             or self.durable > old.durable
         )
 
     def since(self, old: "Terms") -> str:
         changes = _changes(old._facts(), self._facts())
-        earlier = {sieve.name: sieve for sieve in old.filters}
-        for sieve in self.filters:
-            if earlier.get(sieve.name, sieve) != sieve:
+        earlier = {each_filter.name: each_filter for each_filter in old.filters}
+        for each_filter in self.filters:
+            if earlier.get(each_filter.name, each_filter) != each_filter:
                 changes += [
-                    f"filter {sieve.name}: {each}" for each in _changes(earlier[sieve.name].settings, sieve.settings)
+                    f"filter {each_filter.name}: {each}"
+                    for each in _changes(earlier[each_filter.name].settings, each_filter.settings)
                 ]
         return "; ".join(changes)
 
     def _facts(self) -> list[tuple[str, str]]:
         return [
-            ("filters", f"[{', '.join(sieve.name for sieve in self.filters)}]"),
+            ("filters", f"[{', '.join(each_filter.name for each_filter in self.filters)}]"),
             ("contentTypes", f"[{', '.join(sorted(self.content_types))}]"),
             ("allowDurable", str(self.durable).lower()),
             *self.limits,
@@ -69,15 +70,15 @@ def change(name: str, old: str | None, new: str | None) -> str:
     return f"{name} {'unset' if old is None else old} -> {'unset' if new is None else new}"
 
 
-def sieves(revision: Revision, names: Sequence[str], stage: Stage) -> tuple[Sieve, ...]:
+def filter_terms(revision: Revision, names: Sequence[str], stage: Stage) -> tuple[FilterTerms, ...]:
     found = []
     for name in names:
         step = revision.filters.get(name)
         if step is None or step.spec is None:
-            found.append(Sieve(name, (("exists", "false"),)))
+            found.append(FilterTerms(name, (("exists", "false"),)))
         elif stage in step.stages:
             settings = {key: repr(value) for key, value in step.spec.manifest().items() if key != "stages"}
-            found.append(Sieve(name, tuple(settings.items())))
+            found.append(FilterTerms(name, tuple(settings.items())))
     return tuple(found)
 
 
@@ -85,9 +86,9 @@ def policy_terms(revision: Revision, policy: MessagingPolicy, action: Action) ->
     if action is Action.CONTROL:
         return Terms()
     return Terms(
-        sieves(revision, policy.spec.filters, stage_of(action)),
+        filter_terms(revision, policy.spec.filters, stage_of(action)),
         frozenset(map(essence, policy.spec.content_types or "*")),
-        tuple(route_limits(revision.route(action, policy, None)).items()),
+        tuple(limits_of(revision.decision(action, policy, None)).items()),
     )
 
 

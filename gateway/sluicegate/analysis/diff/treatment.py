@@ -11,8 +11,8 @@ from sluicegate.analysis.reasoning.neighbours import Neighbours, Scope
 from sluicegate.analysis.reasoning.population import Demand
 from sluicegate.analysis.reasoning.search import Question, Reasoner
 from sluicegate.analysis.requests import log_in
-from sluicegate.analysis.tracing import decide
-from sluicegate.enforcement.principal import Gate, Guard
+from sluicegate.analysis.tracing import trace_request
+from sluicegate.engine.authorizer import Authorizer
 from sluicegate.engine.revision import Revision
 from sluicegate.identity import Client
 from sluicegate.policy.policies import MessagingPolicy
@@ -105,7 +105,7 @@ def _compare(reasoner: Reasoner, asked: _Asked, before: _Rule, after: _Rule) -> 
 
     def confirm(client: Client, name: str) -> bool:
         deciding = [_deciding(rule.demand.revision, asked, client, name) for rule in (before, after)]
-        admitted = decide(new, request_for((old, new), None, client, "")).admitted
+        admitted = trace_request(new, request_for((old, new), None, client, ""), by_protocol=False).admitted
         return admitted and deciding == [before.name, after.name]
 
     beyond = [(old, before.position), (new, after.position)]
@@ -118,7 +118,7 @@ def _compare(reasoner: Reasoner, asked: _Asked, before: _Rule, after: _Rule) -> 
     if answer.example:
         durable = before.terms.durable != after.terms.durable
         example = request_for((old, new), asked, *answer.example, durable=durable)
-        was, now = (decide(revision, example).admitted for revision in (old, new))
+        was, now = (trace_request(revision, example, by_protocol=False).admitted for revision in (old, new))
         if durable and was != now:
             yield Entry("gained" if now else "lost", new.name, message, after.name, example, widens=now)
         else:
@@ -128,9 +128,9 @@ def _compare(reasoner: Reasoner, asked: _Asked, before: _Rule, after: _Rule) -> 
 
 
 def _deciding(revision: Revision, asked: _Asked, applicant: Client, name: str) -> str | None:
-    guard = Guard(Gate(revision), log_in(revision, applicant)[0])
+    authorizer = Authorizer(revision, log_in(revision, applicant))
     if asked is None:
-        admitting = guard.connection_policy()
+        admitting = authorizer.connection_policy()
         return admitting.name if admitting else None
-    found = guard.grant(asked[1], asked[0], name)
+    found = authorizer.grant(asked[1], asked[0], name)
     return found.name if isinstance(found, MessagingPolicy) else None

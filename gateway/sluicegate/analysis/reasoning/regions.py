@@ -27,7 +27,7 @@ class Use(NamedTuple):
 def alphabet(revision: Revision, space: Space, filters: bool) -> Alphabet:
     if space is not Space.TOPIC:
         return Alphabet()
-    return Alphabet(revision.spelling.refused + revision.spelling.separator_alias + ("" if filters else "+#"), filters)
+    return Alphabet(revision.dialect.refused + revision.dialect.separator_alias + ("" if filters else "+#"), filters)
 
 
 def region(use: Use, action: Action, any_group: bool = False) -> Region:
@@ -76,7 +76,7 @@ def _region(use: Use, values: _Values, exceptions: tuple[Form, ...]) -> Region:
 
 
 def _values(use: Use) -> _Values:
-    reserved = set(use.revision.spelling.reserved)
+    reserved = set(use.revision.dialect.reserved)
     return {
         variable: [
             value

@@ -114,7 +114,7 @@ class _Search:
 
     def _is_admitted(self, generic: Generic) -> bool:
         door = self._question.admitted_by
-        return door is None or door.audit or door.admitted.first(log_in(door, generic.applicant)[0]) is not None
+        return door is None or door.audit or door.admitted.first(log_in(door, generic.applicant)) is not None
 
     def _open(self, demands: Sequence[Demand]) -> Iterator[Generic]:
         for generic in self._population.generics(demands, self.budget):
@@ -133,13 +133,13 @@ class _Search:
     def _may_fit(self, generic: Generic, demands: Sequence[Demand]) -> bool:
         question, applicant = self._question, generic.applicant
         for demand in demands:
-            unmet = demand.criteria.unmet(log_in(demand.revision, applicant)[0])
+            unmet = demand.criteria.unmet(log_in(demand.revision, applicant))
             if unmet and not (unmet == "clientIDs" and generic.ties):
                 return False
-        if (door := question.admitted_by) and door.blocked.first(log_in(door, applicant)[0]) is not None:
+        if (door := question.admitted_by) and door.blocked.first(log_in(door, applicant)) is not None:
             return False
         for revision, stop in question.beyond if question.asked is None else ():
-            position = revision.admitted.first(log_in(revision, applicant)[0])
+            position = revision.admitted.first(log_in(revision, applicant))
             if position is not None and (stop is None or position < stop):
                 self.covering[revision.connection_policies[position].name] = None
                 return False
@@ -147,7 +147,7 @@ class _Search:
 
     def _uses(self, applicant: Client) -> list[Use]:
         within = self._question.within
-        return [Use(each.revision, each.policy, log_in(each.revision, applicant)[0]) for each in within if each.policy]
+        return [Use(each.revision, each.policy, log_in(each.revision, applicant)) for each in within if each.policy]
 
     def _names(self, applicant: Client) -> Iterator[str]:
         """Names to try for a real client: a topic rather than a filter, and full levels rather than empty ones."""
@@ -185,7 +185,7 @@ class _Search:
         """The policies of `beyond`, not met before, whose pattern matches the name for this client."""
         assert self._question.asked
         for revision, stop in self._question.beyond:
-            listed, client = revision.lists[self._question.asked], log_in(revision, applicant)[0]
+            listed, client = revision.lists[self._question.asked], log_in(revision, applicant)
             for position in listed.index.candidates(name, listed.index.for_client(identity_keys(client))):
                 if stop is not None and position >= stop:
                     break

@@ -9,7 +9,7 @@ from typing import Any
 
 import jwt
 
-from sluicegate.credentials.tokens.keys import KNOWN_ALGORITHMS, KeySet
+from sluicegate.credentials.key_sets import KNOWN_ALGORITHMS, KeySet
 from sluicegate.engine.decisions import Outcome, Refusal
 from sluicegate.engine.login import Token
 from sluicegate.identity import Client

@@ -8,10 +8,10 @@ from collections.abc import Callable
 
 import aiohttp
 
+from sluicegate.credentials.certificates import explain
+from sluicegate.credentials.key_sets import LARGEST_KEY_SET, KeySet, KeySetError
 from sluicegate.credentials.keyring import Keyring
-from sluicegate.credentials.tokens.keys import LARGEST_KEY_SET, KeySet, KeySetError
-from sluicegate.net.tls import explain
-from sluicegate.protocols.ports import SecretError
+from sluicegate.credentials.secrets import SecretError
 from sluicegate.tasks import Tasks
 
 FETCH_SECONDS = 5.0  # well within the time that a client has to log in

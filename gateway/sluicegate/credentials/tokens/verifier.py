@@ -1,15 +1,14 @@
 """From a password to a verified token: finding its issuer, and that issuer's keys."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from sluicegate.credentials.keyring import Keyring
+from sluicegate.credentials.secrets import SecretError
 from sluicegate.credentials.tokens.checking import LARGEST_TOKEN, UNKNOWN_SIGNER, Unverified, check, denial
 from sluicegate.credentials.tokens.published import PublishedKeys
-from sluicegate.enforcement.principal import Gate
 from sluicegate.engine.decisions import Outcome, Refusal
 from sluicegate.engine.login import Token
-from sluicegate.protocols.ports import SecretError
 from sluicegate.resources.authentication import TokenIssuer
 from sluicegate.tasks import Tasks
 
@@ -20,19 +19,18 @@ _WITHOUT_KEYS = Refusal(Outcome.FAILED, "the keys of the token's issuer are unav
 
 
 class Verifier:
-    def __init__(self, gate: Gate, keyring: Keyring, tasks: Tasks) -> None:
-        self._gate, self._keyring, self._tasks = gate, keyring, tasks
+    def __init__(self, keyring: Keyring, tasks: Tasks) -> None:
+        self._keyring, self._tasks = keyring, tasks
         self._published: dict[tuple[str, str, str | None], PublishedKeys] = {}
 
-    def follow(self) -> None:
+    def follow(self, issuers: Sequence[TokenIssuer]) -> None:
         """Fetch keys before they are needed, renew them, and forget those of issuers that are no longer listed."""
-        issuers = self._gate.revision.spec.authentication.jwt
         needed = [self._published_by(issuer, issuer.jwks_url) for issuer in issuers if issuer.jwks_url]
         self._published = {source: keys for source, keys in self._published.items() if keys in needed}
         for keys in needed:
             keys.renew_if_due()
 
-    def verify(self, text: bytes, done: Callable[[Verdict], None]) -> None:
+    def verify(self, text: bytes, issuers: Sequence[TokenIssuer], done: Callable[[Verdict], None]) -> None:
         def answer(verdict: Verdict) -> None:
             asyncio.get_running_loop().call_soon(done, verdict)
 
@@ -40,7 +38,6 @@ class Verifier:
             answer(denial(f"the password or token is longer than {LARGEST_TOKEN} bytes"))
             return
         token = Unverified.read(text)
-        issuers = self._gate.revision.spec.authentication.jwt
         issuer = next((listed for listed in issuers if listed.issuer == token.issuer), None)
         if issuer is None:
             answer(None)

@@ -1,5 +1,5 @@
-"""The HTTP listener.
+"""HTTP, which reaches the broker through a broker client of another protocol.
 
-`front` routes the requests of each `connection`. A `Caller` is the identity behind a request, and `logins` proves it at
-the broker. `publishing`, `subscribing`, `browsing` and `controlling` answer the routes of `openapi.yaml`.
+`server` routes the requests of each `connection`, and a `Caller` is the identity behind a request. `publishing`,
+`subscribing`, `browsing` and `controlling` answer the routes of `openapi.yaml`.
 """

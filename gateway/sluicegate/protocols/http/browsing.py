@@ -6,73 +6,51 @@ import time
 
 from aiohttp import web
 
-from sluicegate.enforcement.filtering import apply_rules
-from sluicegate.engine.decisions import Outcome, Refusal
-from sluicegate.filters.api import QueryError
-from sluicegate.filters.message import Message
-from sluicegate.filters.rules import Rules, compile_rules
+from sluicegate.enforcement.delivery import Deliver, Deliveries
+from sluicegate.enforcement.pending import Pending
+from sluicegate.enforcement.subscriptions import Subscription
 from sluicegate.net.dialer import BrokerError
+from sluicegate.protocols.broker_client import ANSWER_SECONDS, QueueClient, Received
 from sluicegate.protocols.http import reading
 from sluicegate.protocols.http.call import Call
-from sluicegate.protocols.http.caller import Caller
+from sluicegate.protocols.http.caller import Caller, resolve
 from sluicegate.protocols.http.listing import GATHERING_SECONDS, MOST_BYTES, MOST_MESSAGES, Listing
+from sluicegate.protocols.http.operations import browse_of
 from sluicegate.protocols.http.problems import Problem
-from sluicegate.protocols.mqtt.relay import TURN_SECONDS
-from sluicegate.protocols.stomp.broker_client import Browsed, Queued
-from sluicegate.protocols.stomp.flavors import Unsupported
 from sluicegate.resources.vocabulary import Action, Space
+from sluicegate.tasks import in_turns
 
 
 async def browse(call: Call) -> web.StreamResponse:
     caller, name = call.caller, call.name
     query = reading.Query(call.request, ("filter", "limit"))
-    most, flavor = query.number("limit", 1, MOST_MESSAGES, MOST_MESSAGES), call.stomp_flavor(Space.QUEUE)
-    with contextlib.closing(await call.stomp.fresh(caller)) as client:
-        caller.permit(Action.BROWSE, Space.QUEUE, name)
-        if not flavor.can_browse:
-            raise _declined(caller, name, 501, f"{flavor.name} cannot browse: it would consume the queue")
-        with call.listing(Space.QUEUE, most) as listing:
+    most, driver = query.number("limit", 1, MOST_MESSAGES, MOST_MESSAGES), call.carrier(Action.BROWSE, Space.QUEUE)
+    with contextlib.closing(await caller.connect(driver)) as client, call.listing(Space.QUEUE, most) as listing:
+        request = browse_of(caller.principal.revision, driver, name, query.all("filter"))
+        subscription = call.subscribe(Action.BROWSE, name, request)
+        assert isinstance(client, QueueClient)
+        async with call.allowance.browsing:
             try:
-                rules = compile_rules(query.all("filter"), caller.guard().revision.spec.subscriber_filter_types)
-                async with call.allowance.browsing:
-                    await _fill(listing, caller, name, rules, await client.browse(name, MOST_MESSAGES, MOST_BYTES))
-            except (QueryError, Unsupported) as error:
-                raise _declined(caller, name, 400, str(error)) from None
-            except BrokerError as error:
+                async with asyncio.timeout(ANSWER_SECONDS):
+                    messages, complete = await client.browse(name, MOST_MESSAGES, MOST_BYTES)
+            except (BrokerError, TimeoutError) as error:
                 raise caller.broker_failed(Action.BROWSE, name, error) from None
-            return await listing.send(call.request)
+            await _fill(listing, caller, subscription, messages)
+            listing.truncated |= not complete
+            del messages  # before the wait for a slow reader
+        return await listing.send(call.request)
 
 
-async def _fill(listing: Listing, caller: Caller, name: str, rules: Rules, browsed: Browsed) -> None:
-    started = turn_began = time.monotonic()
-    for queued in browsed.messages:
-        now = time.monotonic()
-        if listing.truncated or now - started > GATHERING_SECONDS:
+async def _fill(listing: Listing, caller: Caller, subscription: Subscription, messages: list[Received]) -> None:
+    deliveries: Deliveries[Received] = Deliveries(caller.principal)
+    deadline = time.monotonic() + GATHERING_SECONDS
+    async for received in in_turns(messages):
+        if listing.truncated or time.monotonic() > deadline:
             listing.truncated = True
             return
-        if now - turn_began > TURN_SECONDS:
-            await asyncio.sleep(0)
-            turn_began = time.monotonic()
-        if passed := await _judge(caller, name, rules, queued):
-            listing.put(passed)
-    listing.truncated |= not browsed.complete
-
-
-async def _judge(caller: Caller, name: str, rules: Rules, queued: Queued) -> Message | None:
-    guard = caller.guard()
-    route = caller.route(guard, Action.BROWSE, Space.QUEUE, name)
-    message = Message(name, queued.content, route.type_of(queued.content_type), properties=queued.properties)
-    passed = guard.screen(route, message)
-    if not isinstance(passed, Refusal):
-        passed = apply_rules(guard, rules, passed)
-    if not isinstance(passed, Refusal):
-        return passed
-    problem = await caller.refuse(guard, Action.BROWSE, message, queued.content_type, passed)
-    if problem.closes:
-        raise problem
-    return None
-
-
-def _declined(caller: Caller, name: str, status: int, reason: str) -> Problem:
-    caller.report(Action.BROWSE, name, Refusal(Outcome.FAILED, reason))
-    return Problem(status, reason)
+        caller.follow()
+        verdict = deliveries.judge(deliveries.route_by_subscription(None, subscription, None), received.envelope)
+        if isinstance(verdict, Deliver):
+            listing.put(verdict.message)
+        elif (refusal := await resolve(caller.host, verdict) if isinstance(verdict, Pending) else verdict).disconnect:
+            raise Problem.of(refusal)

@@ -1,107 +1,106 @@
-"""Who is behind a request, and the guard that answers for them."""
+"""Who is behind a request, and their login at the broker. Whatever refuses them raises Problem."""
 
 import asyncio
-import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 
-from sluicegate.enforcement import dead_letters
-from sluicegate.enforcement.admission import Entry, log_in
-from sluicegate.enforcement.principal import CONNECT, Guard
-from sluicegate.engine.decisions import Decision, Outcome, Refusal
-from sluicegate.engine.login import Login, Peer
-from sluicegate.engine.revision import stage_of
-from sluicegate.filters.message import Message
+from sluicegate.enforcement import admission
+from sluicegate.enforcement.enforcer import Principal
+from sluicegate.enforcement.pending import Pending, Result
+from sluicegate.enforcement.publishing import Publisher
+from sluicegate.enforcement.records import CONNECT
+from sluicegate.engine.decisions import Cause, Outcome, Refusal, denied, failed
+from sluicegate.engine.login import Credentials
 from sluicegate.net.dialer import BrokerError, describe
+from sluicegate.protocols.broker_client import BrokerClient, BrokerRefusal, DriverHost, LoginRefused
+from sluicegate.protocols.driver import BrokerDriver
 from sluicegate.protocols.http.problems import Problem
-from sluicegate.protocols.ports import Credentials
-from sluicegate.resources.vocabulary import Action, Space
-from sluicegate.server.host import ServerHost
+from sluicegate.protocols.pool import OWN_LOGIN_REFUSED, Pool
 
 
-async def identify(host: ServerHost, peer: Peer, client_id: str, offered: Credentials) -> "Caller":
+async def resolve(host: DriverHost, pending: Pending[Result]) -> Result:
+    answer: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+    pending.start(host, answer.set_result)
+    return await asyncio.shield(answer)
+
+
+async def identify(host: DriverHost, pool: Pool, principal: Principal, offered: Credentials) -> "Caller":
     """Check what the gateway can check by itself. The broker has yet to accept the login."""
-    verdict: asyncio.Future[Entry | Refusal] = asyncio.get_running_loop().create_future()
-
-    def verified(result: Entry | Refusal) -> None:
-        if not verdict.done():
-            verdict.set_result(result)
-
-    entry = log_in(host, peer, client_id, offered, verified) or await verdict
-    if isinstance(entry, Refusal):
-        host.gate.guard(Login(peer, client_id)).report(CONNECT, "", entry)
-        raise Problem(401 if entry.outcome is Outcome.DENIED else 503, entry.reason, closes=True)
-    caller = Caller(host, entry)
-    caller.guard()
+    answer = admission.authenticate(principal, offered)
+    shown = await resolve(host, answer) if isinstance(answer, Pending) else answer
+    if isinstance(shown, Refusal):
+        raise Problem(401 if shown.outcome is Outcome.DENIED else 503, shown.reason, closes=True)
+    caller = Caller(host, pool, principal, shown)
+    caller.follow()
     return caller
 
 
 class Caller:
-    __slots__ = ("_guard", "_route", "accepted", "for_broker", "host", "login")
+    __slots__ = ("_admitted", "_pool", "_shown", "accepted", "host", "principal", "publisher")
 
-    def __init__(self, host: ServerHost, entry: Entry) -> None:
-        self.host, self.login, self.for_broker = host, entry.login, entry.for_broker
+    def __init__(self, host: DriverHost, pool: Pool, principal: Principal, shown: Credentials) -> None:
+        self.host, self._pool, self.principal, self._shown = host, pool, principal, shown
+        self.publisher = Publisher(principal)
+        self._admitted = False
         self.accepted = False  # by the broker
-        self._guard: Guard | None = None
-        self._route: tuple[tuple[Guard, Action, str], Decision] | None = None
 
-    def guard(self) -> Guard:
-        """The guard under the revision in force. Ask again after any wait. Raises Problem if the caller must go."""
-        guard, token = self._guard, self.login.token
-        if guard is None or guard.revision is not self.host.gate.revision:
-            guard = self.host.gate.guard(self.login)
-            if refusal := guard.admit():
-                guard.report(CONNECT, "", refusal)
-                raise Problem(401 if self._should_log_in(guard) else 403, refusal.reason, closes=True)
-            self._guard = guard
-        if token and token.expires <= time.time():
-            guard.report(CONNECT, "", Refusal(Outcome.DENIED, "the token has expired"))
-            raise Problem(401, "the token has expired", closes=True)
-        return guard
+    def follow(self) -> Principal:
+        """Catch up with the revision in force. Call it again after any wait."""
+        principal = self.principal
+        if not (self._admitted and principal.is_current):
+            refusal = admission.admit(principal)
+            self._admitted = refusal is None
+            if refusal:
+                raise Problem(401 if self._should_log_in() else 403, refusal.reason, closes=True)
+            self.publisher.revise()
+        if (left := admission.seconds_left(principal)) is not None and left <= 0:
+            raise Problem.of(principal.refuse(CONNECT, "", admission.TOKEN_EXPIRED))
+        return principal
 
-    def route(self, guard: Guard, action: Action, space: Space, name: str) -> Decision:
-        """The last one is kept, as most callers use one destination."""
-        if self._route is None or self._route[0] != (guard, action, name):
-            self._route = (guard, action, name), guard.route(action, space, name)
-        return self._route[1]
+    async def connect(self, driver: BrokerDriver) -> BrokerClient:
+        """A connection for one request alone, which the caller closes."""
+        with self._logging_in():
+            return await self._pool.connect(driver, self._shown)
 
-    def report(self, action: str, destination: str, refusal: Refusal) -> None:
-        (self._guard or self.host.gate.guard(self.login)).report(action, destination, refusal)
-
-    def permit(self, action: Action, space: Space, name: str) -> None:
-        """Raises Problem."""
-        if refusal := self.guard().permit(action, space, name):
-            self.report(action, name, refusal)
-            raise Problem.of(refusal)
-
-    def login_refused(self, error: BrokerError) -> Problem:
-        if self.login.token:
-            reason = "it refused the gateway's own login; see broker.credentialsSecretName"
-            return self.broker_failed(CONNECT, "", BrokerError(reason))
-        self.report(CONNECT, "", Refusal(Outcome.DENIED, str(error)))
-        return Problem(401, "the broker refused the login", closes=True)
+    @asynccontextmanager
+    async def shared(self, driver: BrokerDriver) -> AsyncIterator[BrokerClient]:
+        # Token holders all have the gateway's login. Kept apart, none can provoke the broker into dropping another.
+        login = self.principal.login
+        holder = login.token and (login.token.issuer, login.token.user)
+        owner = (holder, login.peer.common_name, login.peer.address, login.client_id)
+        async with AsyncExitStack() as stack:
+            with self._logging_in():
+                client = await stack.enter_async_context(self._pool.shared(driver, self._shown, owner))
+            yield client
 
     def broker_failed(self, action: str, destination: str, error: BrokerError | TimeoutError) -> Problem:
-        problem = Problem.of_broker(error)
-        outcome = Outcome.DENIED if problem.status == 403 else Outcome.FAILED
-        reason = f"{problem.detail}: {describe(error)}" if problem.detail != str(error) else problem.detail
-        self.report(action, destination, Refusal(outcome, reason))
-        return problem
+        """Record what went wrong at the broker, and return the answer."""
+        principal, reason = self.principal, describe(error)
+        if isinstance(error, LoginRefused) and not principal.login.token:
+            principal.refuse(CONNECT, "", denied(reason))
+            return Problem(401, "the broker refused the login", closes=True)
+        if isinstance(error, BrokerRefusal) and error.refusal.cause is not Cause.UNAVAILABLE:
+            return Problem.of(principal.refuse(action, destination, error.refusal))
+        # Where the broker is, and why it failed, are for the log.
+        timed_out = isinstance(error, TimeoutError)
+        detail = "the broker did not answer in time" if timed_out else "the broker is unavailable, or failed"
+        reason = OWN_LOGIN_REFUSED if isinstance(error, LoginRefused) else reason
+        principal.refuse(action, destination, failed(f"{detail}: {reason}"))
+        return Problem(504 if timed_out else 502, detail)
 
-    async def refuse(self, guard: Guard, action: Action, message: Message, label: str | None, why: Refusal) -> Problem:
-        """Account for a message that does not pass, once the broker has its dead letter if it is to have one."""
-        trouble = ""
-        if why.dead_letter:
-            sent: asyncio.Future[str] = asyncio.get_running_loop().create_future()
-            letter = dead_letters.letter(why.dead_letter, message, label, why, stage_of(action), guard.client)
-            self.host.send_dead_letter(letter, sent.set_result)
-            trouble = await asyncio.shield(sent)
-        guard.refuse_message(action, message.destination, dead_letters.outcome(why, trouble))
-        if trouble:
-            return Problem(502, f"{why.reason}, and its dead letter was not accepted", refusal=why, closes=True)
-        return Problem.of(why)
+    @contextmanager
+    def _logging_in(self) -> Iterator[None]:
+        try:
+            yield
+        except BrokerError as error:
+            raise self.broker_failed(CONNECT, "", error) from None
+        if not self.accepted:
+            self.accepted = True
+            self.host.enforcer.records.connections[self.principal.client.protocol, True] += 1
 
-    def _should_log_in(self, guard: Guard) -> bool:
+    def _should_log_in(self) -> bool:
         """Whether credentials might help. Many HTTP clients send theirs only when challenged."""
-        authentication = guard.revision.spec.authentication
+        principal = self.principal
+        authentication, login = principal.revision.spec.authentication, principal.login
         checks_logins = authentication.passwords == "Broker" or bool(authentication.jwt)
-        anonymous = not (self.login.name or self.login.token)
-        return checks_logins and anonymous and guard.connection_policy() is None
+        return checks_logins and not (login.name or login.token) and principal.authorizer.connection_policy() is None

@@ -1,4 +1,4 @@
-"""One HTTP connection: aiohttp's handler, with deadlines, and with a place in the register of sessions."""
+"""One HTTP connection: aiohttp's handler, with deadlines, and with a place among the sessions."""
 
 import asyncio
 import logging
@@ -8,23 +8,25 @@ from typing import cast
 
 from aiohttp import web
 
-from sluicegate.enforcement.principal import CONNECT
-from sluicegate.engine.decisions import Outcome, Refusal
+from sluicegate.enforcement import admission
+from sluicegate.enforcement.enforcer import Principal
+from sluicegate.enforcement.records import CONNECT
+from sluicegate.engine.decisions import denied, failed
 from sluicegate.engine.login import Login, Peer
+from sluicegate.net.sessions import HANDSHAKE_SECONDS, Description
+from sluicegate.protocols.broker_client import DriverHost
 from sluicegate.protocols.http import reading
 from sluicegate.protocols.http.caller import Caller, identify
-from sluicegate.protocols.http.logins import REUSE_SECONDS
 from sluicegate.protocols.http.problems import Problem
-from sluicegate.protocols.http.subscriber import Feed
-from sluicegate.protocols.ports import HANDSHAKE_SECONDS, Description, Transport
+from sluicegate.protocols.http.subscriber import Subscriber
+from sluicegate.protocols.pool import REUSE_SECONDS, Pool
 from sluicegate.resources.vocabulary import Protocol
-from sluicegate.server.host import ServerHost
 
 IDLE_SECONDS = 75.0  # to read an answer and send the next head; longer than load balancers keep an idle connection
 LONGEST_LINE = 128 * 2**10  # the most rules at their longest fit, percent-encoded
 LONGEST_HEADER = 16 * 2**10
 MOST_HEADERS = 64
-_PARTING_SECONDS = 5.0
+_CLOSING_SECONDS = 5.0
 
 log = logging.getLogger("sluicegate")
 
@@ -34,26 +36,26 @@ class Connection(web.RequestHandler):
 
     _socket: asyncio.Transport
 
-    def __init__(self, server: web.Server, host: ServerHost, peer: Peer) -> None:
+    def __init__(self, server: web.Server, host: DriverHost, pool: Pool, peer: Peer) -> None:
         super().__init__(
             server,
             loop=asyncio.get_running_loop(),
             access_log=None,  # type: ignore[arg-type]
             keepalive_timeout=2 * IDLE_SECONDS,
             tcp_keepalive=False,  # inherited from the listening socket
-            lingering_time=_PARTING_SECONDS,
+            lingering_time=_CLOSING_SECONDS,
             max_line_size=LONGEST_LINE,
             max_field_size=LONGEST_HEADER,
             max_headers=MOST_HEADERS,
             auto_decompress=False,
         )
         self.host, self.congested = host, False
-        self._peer = peer
+        self._pool, self._peer = pool, peer
         self._caller: Caller | None = None
         self._evidence: object = None  # what the caller was identified by
         self._identified_at = 0.0
-        self._feed: Feed | None = None
-        self._seated = self._busy = self._parting = self._gone = False
+        self._subscriber: Subscriber | None = None
+        self._counted = self._busy = self._ending = self._gone = False
         self._deadline = 0.0  # for the next request
         self._watchdog: asyncio.TimerHandle | None = None
 
@@ -68,12 +70,12 @@ class Connection(web.RequestHandler):
             self._busy = False
             if self._gone:
                 self.host.release(self)
-            elif not self._parting:
-                self._deadline = self.host.now() + (IDLE_SECONDS if self._seated else HANDSHAKE_SECONDS)
+            elif not self._ending:
+                self._deadline = self.host.enforcer.clock() + (IDLE_SECONDS if self._counted else HANDSHAKE_SECONDS)
 
     @property
-    def is_parting(self) -> bool:
-        return self._parting
+    def is_ending(self) -> bool:
+        return self._ending
 
     @property
     def has_logged_in(self) -> bool:
@@ -84,42 +86,42 @@ class Connection(web.RequestHandler):
         """Each request is judged by its own headers: a proxy may send many users' requests down one connection."""
         host, last, self._caller = self.host, self._caller, None
         authorization, client_id = reading.header(request, "Authorization"), reading.header(request, "Client-ID") or ""
-        evidence = (authorization, client_id, host.gate.revision)
-        if last and evidence == self._evidence and host.now() - self._identified_at < REUSE_SECONDS:
+        evidence = (authorization, client_id, host.enforcer.revision)
+        if last and evidence == self._evidence and host.enforcer.clock() - self._identified_at < REUSE_SECONDS:
             self._caller = last
-            last.guard()
+            last.follow()
             return last
         reading.fit(client_id, "the Client-ID header")
-        if not (self._seated or (not self._gone and host.seat(self))):
-            reason = "the gateway has as many clients as limits.maxConnections allows"
-            self._report(Refusal(Outcome.FAILED, reason), client_id)
+        principal = Principal(host.enforcer, Login(self._peer, client_id))
+        if not (self._counted or (not self._gone and host.reserve(self))):
+            reason = principal.refuse(CONNECT, "", admission.TOO_MANY_CLIENTS).reason
             raise Problem(503, reason, headers={"Retry-After": "1"}, closes=True)
-        self._seated = True
+        self._counted = True
         try:
             offered = reading.credentials(authorization)
         except Problem as problem:
-            self._report(Refusal(Outcome.DENIED, problem.detail), client_id)
+            principal.refuse(CONNECT, "", denied(problem.detail))
             raise
-        self._caller = await identify(host, self._peer, client_id, offered)
-        self._evidence, self._identified_at = evidence, host.now()
+        self._caller = await identify(host, self._pool, principal, offered)
+        self._evidence, self._identified_at = evidence, host.enforcer.clock()
         return self._caller
 
     @contextmanager
-    def following(self, feed: Feed) -> Iterator[None]:
-        """Pass reloads, congestion and the end of the connection on to a feed."""
-        self._feed = feed
+    def following(self, subscriber: Subscriber) -> Iterator[None]:
+        """Pass reloads, congestion and the end of the connection on to a subscriber."""
+        self._subscriber = subscriber
         try:
             if self._gone:
-                feed.end()
+                subscriber.end()
             yield
         finally:
-            self._feed = None
-            feed.end()
+            self._subscriber = None
+            subscriber.end()
 
     def broke_protocol(self, reason: str) -> None:
-        self.host.gate.records.protocol_errors[Protocol.HTTP] += 1
-        refusal = Refusal(Outcome.FAILED, reason)
-        self._caller.report(CONNECT, "", refusal) if self._caller else self._report(refusal)
+        self.host.enforcer.records.protocol_errors[Protocol.HTTP] += 1
+        principal = self._caller.principal if self._caller else Principal(self.host.enforcer, Login(self._peer))
+        principal.refuse(CONNECT, "", failed(reason))
 
     def write(self, data: bytes) -> None:
         if not self._socket.is_closing():
@@ -130,23 +132,23 @@ class Connection(web.RequestHandler):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
         self._socket = cast(asyncio.Transport, transport)
-        self.host.register(self, self._peer.ingress)
-        self._deadline = self.host.now() + HANDSHAKE_SECONDS
+        self.host.connections.add(self, self._peer.ingress)
+        self._deadline = self.host.enforcer.clock() + HANDSHAKE_SECONDS
         self._watch()
 
     def data_received(self, data: bytes) -> None:
         super().data_received(data)
-        if not self._seated:
-            self.host.charge(self, len(data))
+        if not self._counted:
+            self.host.connections.charge(self, len(data))
 
     def connection_lost(self, exc: BaseException | None) -> None:
         super().connection_lost(exc)
         self._gone = True
         if self._watchdog:
             self._watchdog.cancel()
-        if self._feed:
-            self._feed.end()
-        if not self._busy:  # otherwise it keeps its seat, which is what bounds the requests under way
+        if self._subscriber:
+            self._subscriber.end()
+        if not self._busy:  # otherwise it stays counted, which is what bounds the requests under way
             self.host.release(self)
 
     def pause_writing(self) -> None:
@@ -156,8 +158,8 @@ class Connection(web.RequestHandler):
     def resume_writing(self) -> None:
         super().resume_writing()
         self.congested = False
-        if self._feed:
-            asyncio.get_running_loop().call_soon(self._feed.pump)
+        if self._subscriber:
+            asyncio.get_running_loop().call_soon(self._subscriber.pump)
 
     def handle_error(
         self, request: web.BaseRequest, status: int = 500, exc: BaseException | None = None, message: str | None = None
@@ -176,11 +178,11 @@ class Connection(web.RequestHandler):
     # What the server calls
 
     def revise(self) -> None:
-        if self._feed:
-            self._feed.pump()
+        if self._subscriber:
+            self._subscriber.pump()
         elif self._caller and not self._busy:
             try:
-                self._caller.guard()
+                self._caller.follow()
             except Problem:
                 self.shut_down()
 
@@ -188,38 +190,26 @@ class Connection(web.RequestHandler):
         return True  # `shut_down` itself lets a request under way finish
 
     def shut_down(self) -> None:
-        if self._parting:
+        if self._ending:
             return
-        self._parting = True
-        asyncio.get_running_loop().call_later(_PARTING_SECONDS, self._cut_off)
-        if self._feed and self._feed.is_endless:
-            self._feed.end(Problem(503, "the gateway is shutting down"))
-        if not (self._busy and self._seated):
+        self._ending = True
+        asyncio.get_running_loop().call_later(_CLOSING_SECONDS, self._cut_off)
+        if self._subscriber and self._subscriber.sink.is_endless:
+            self._subscriber.end(Problem(503, "the gateway is shutting down"))
+        if not (self._busy and self._counted):
             self.force_close()
             self.host.release(self)
 
     def describe(self) -> Description | None:
         if self._caller is None or not self._caller.accepted:
             return None
-        subscriptions = {self._feed.subscription.key: self._feed.subscription.rules.texts} if self._feed else {}
-        return Description(self._caller.login.client(self.host.gate.revision), subscriptions)
+        subscriptions = (
+            {self._subscriber.subscription.key: self._subscriber.subscription.rules.texts} if self._subscriber else {}
+        )
+        return Description(self._caller.principal.client, subscriptions)
 
     def end_shared_subscription(self, name: str) -> None:
         """No HTTP client is a member of one."""
-
-    def from_client(self, data: bytes) -> None: ...
-
-    def client_closed(self) -> None: ...
-
-    def client_congested(self, congested: bool) -> None: ...
-
-    def broker_opened(self, wire: Transport) -> None: ...
-
-    def from_broker(self, data: bytes) -> None: ...
-
-    def broker_closed(self, reason: str) -> None: ...
-
-    def broker_congested(self, congested: bool) -> None: ...
 
     def _cut_off(self) -> None:
         self._socket.abort()
@@ -227,13 +217,10 @@ class Connection(web.RequestHandler):
 
     def _watch(self) -> None:
         """One timer for all requests, which costs less than setting one for each."""
-        left = HANDSHAKE_SECONDS if self._busy else self._deadline - self.host.now()
+        left = HANDSHAKE_SECONDS if self._busy else self._deadline - self.host.enforcer.clock()
         if left > 0:
             self._watchdog = asyncio.get_running_loop().call_later(left, self._watch)
         elif self._socket.is_closing() or self._socket.get_write_buffer_size():
             self._socket.abort()
         else:
             self.shut_down()
-
-    def _report(self, refusal: Refusal, client_id: str = "") -> None:
-        self.host.gate.guard(Login(self._peer, client_id)).report(CONNECT, "", refusal)

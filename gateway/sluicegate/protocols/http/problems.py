@@ -6,20 +6,18 @@ from http import HTTPStatus
 import orjson
 from aiohttp import web
 
-from sluicegate.engine.decisions import Outcome, Refusal
-from sluicegate.net.dialer import BrokerError
-from sluicegate.protocols.mqtt.broker_client import BrokerRefusal
-from sluicegate.protocols.mqtt.codec import Code
+from sluicegate.engine.decisions import Cause, Outcome, Refusal
 
 _LONGEST_DETAIL = 1024
 _CHALLENGES = 'Basic realm="sluicegate", charset="UTF-8"', 'Bearer realm="sluicegate"'
-_BROKER_STATUSES: dict[int, int] = {
-    Code.NOT_AUTHORIZED: 403,
-    Code.BAD_TOPIC_FILTER: 400,
-    Code.BAD_TOPIC_NAME: 400,
-    Code.PACKET_TOO_LARGE: 413,
-    Code.QUOTA_EXCEEDED: 429,
-    Code.BAD_PAYLOAD: 422,
+_STATUSES: dict[Cause | None, int] = {
+    Cause.BAD_CREDENTIALS: 401,
+    Cause.TOKEN_EXPIRED: 401,
+    Cause.MALFORMED: 400,
+    Cause.UNSUPPORTED: 501,
+    Cause.OVER_QUOTA: 429,
+    Cause.TOO_LARGE: 413,
+    Cause.UNAVAILABLE: 502,
 }
 
 
@@ -40,18 +38,9 @@ class Problem(Exception):
         self._refusal, self._headers = refusal, headers
 
     @classmethod
-    def of(cls, refusal: Refusal) -> "Problem":
-        """The answer to a request or a message that the guard has refused."""
-        status = 403 if refusal.outcome is Outcome.DENIED else 422
-        return cls(status, refusal.reason, refusal=refusal, closes=refusal.disconnect)
-
-    @classmethod
-    def of_broker(cls, error: BrokerError | TimeoutError) -> "Problem":
-        if isinstance(error, BrokerRefusal):
-            return cls(_BROKER_STATUSES.get(error.code, 502), str(error))
-        if isinstance(error, TimeoutError):
-            return cls(504, "the broker did not answer in time")
-        return cls(502, "the broker is unavailable, or failed")  # where it is, and why, are for the log
+    def of(cls, refusal: Refusal, headers: Mapping[str, str] | None = None) -> "Problem":
+        status = _STATUSES.get(refusal.cause, 403 if refusal.outcome is Outcome.DENIED else 422)
+        return cls(status, refusal.reason, refusal=refusal, headers=headers, closes=refusal.disconnect or status == 401)
 
     def document(self) -> bytes:
         detail = self.detail[:_LONGEST_DETAIL].encode(errors="replace").decode()

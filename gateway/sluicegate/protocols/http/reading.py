@@ -9,8 +9,9 @@ from urllib.parse import unquote_to_bytes
 from aiohttp import HttpVersion11, web
 from aiohttp.http import HttpProcessingError
 
+from sluicegate.engine.login import Credentials
+from sluicegate.net.sessions import HANDSHAKE_SECONDS
 from sluicegate.protocols.http.problems import Problem
-from sluicegate.protocols.ports import HANDSHAKE_SECONDS, Credentials
 
 LONGEST_TEXT = 0xFFFF  # bytes in a name, a filter or a property: what MQTT can carry
 SLOWEST_BODY = 8 * 2**10  # bytes a second, after the first HANDSHAKE_SECONDS

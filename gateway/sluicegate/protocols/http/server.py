@@ -12,15 +12,14 @@ from aiohttp import web
 
 from sluicegate import __version__
 from sluicegate.engine.login import Peer
+from sluicegate.protocols.broker_client import DriverHost
 from sluicegate.protocols.http import browsing, controlling, publishing, reading, subscribing
 from sluicegate.protocols.http.call import Call
 from sluicegate.protocols.http.connection import Connection
 from sluicegate.protocols.http.listing import Allowance
-from sluicegate.protocols.http.logins import Logins, StompLogin
 from sluicegate.protocols.http.problems import Problem
-from sluicegate.protocols.mqtt.broker_client import open_client
+from sluicegate.protocols.pool import Pool
 from sluicegate.resources.vocabulary import Protocol
-from sluicegate.server.host import ServerHost
 
 Route = Callable[[Call], Awaitable[web.StreamResponse]]
 
@@ -34,21 +33,16 @@ _ROUTES: Mapping[str, Mapping[str, Route]] = {
 }
 
 
-class HttpFront:
-    def __init__(self, host: ServerHost) -> None:
-        self._host = host
-        self._server = web.Server(self._handle)
-        self._mqtt = Logins(host.brokers, open_client)
-        self._stomp = Logins(host.brokers, StompLogin.open)
-        self._allowance = Allowance()
+class HttpServer:
+    def __init__(self, host: DriverHost) -> None:
+        self._host, self._server = host, web.Server(self._handle)
+        self._pool, self._allowance = Pool(host.dialer), Allowance()
 
-    def protocol(self, peer: Peer) -> asyncio.Protocol:
-        return Connection(self._server, self._host, peer)
+    def accept(self, peer: Peer) -> asyncio.Protocol:
+        return Connection(self._server, self._host, self._pool, peer)
 
-    async def close(self) -> None:
-        await self._server.shutdown(0.1)
-        self._mqtt.close()
-        self._stomp.close()
+    def close(self) -> None:
+        self._pool.close()
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         connection = cast(Connection, request.protocol)
@@ -57,7 +51,7 @@ class HttpFront:
                 response = await self._answer(request, connection)
             except Problem as problem:
                 response = problem.response()
-        if connection.is_parting:
+        if connection.is_ending:
             response.force_close()
         return response
 
@@ -77,12 +71,12 @@ class HttpFront:
         name = reading.fit(reading.unescape(name, "the path"), "the path")
         try:
             caller = await connection.caller(request)
-            call = Call(request, connection, caller, name, self._mqtt, self._stomp, self._allowance)
+            call = Call(request, connection, caller, name, self._allowance)
             return await routes[request.method](call)
         except Problem as problem:
             if not connection.has_logged_in:
-                self._host.gate.records.connections[Protocol.HTTP, False] += problem.status not in (400, 501)
-                problem.closes = True  # or a stranger could keep a seat
+                self._host.enforcer.records.connections[Protocol.HTTP, False] += problem.status not in (400, 501)
+                problem.closes = True  # or it could stay counted without ever logging in
             raise
 
 

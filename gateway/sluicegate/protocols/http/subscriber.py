@@ -1,32 +1,21 @@
-"""One subscription at the broker, whose messages are judged just as an MQTT subscriber's are."""
+"""One request's subscription at the broker, whose messages go to a list or an event stream."""
 
 import asyncio
-from collections import OrderedDict, deque
-from dataclasses import dataclass
-from itertools import count
+from functools import partial
 from typing import Protocol
 
-from sluicegate.enforcement import delivery as lanes
-from sluicegate.enforcement import subscribing as grants
-from sluicegate.enforcement.delivery import Claim, Lane
-from sluicegate.enforcement.principal import Guard
+from sluicegate.enforcement import subscribing
+from sluicegate.enforcement.backlog import Entry
+from sluicegate.enforcement.delivery import Deliver, Deliveries
+from sluicegate.enforcement.operations import Envelope
+from sluicegate.enforcement.pending import Pending
 from sluicegate.enforcement.subscriptions import Subscription, Subscriptions, tag_of
-from sluicegate.engine.decisions import EXPIRED, Buffer, Refusal
+from sluicegate.engine.decisions import Refusal
 from sluicegate.filters.message import Message
 from sluicegate.net.dialer import BrokerError
+from sluicegate.protocols.broker_client import BrokerRefusal, Received, TopicClient
 from sluicegate.protocols.http.caller import Caller
 from sluicegate.protocols.http.problems import Problem
-from sluicegate.protocols.mqtt.broker_client import BrokerRefusal, MqttClient
-from sluicegate.protocols.mqtt.codec import Code
-from sluicegate.protocols.mqtt.context import (
-    LONGEST_CACHED_TOPIC,
-    MOST_CACHED_TOPICS,
-    PAUSE_BYTES,
-    WAITING_OVERHEAD,
-    message_of,
-)
-from sluicegate.protocols.mqtt.packets import Publish, topic_name
-from sluicegate.protocols.mqtt.properties import Property
 from sluicegate.resources.vocabulary import Action
 
 
@@ -36,45 +25,27 @@ class Sink(Protocol):
     @property
     def congested(self) -> bool: ...
 
-    def wants(self, publish: Publish) -> bool:
+    def wants(self, envelope: Envelope) -> bool:
         """False for a message that is no part of the answer, and so is neither judged nor counted."""
 
     def put(self, message: Message) -> None:
         """Take a message that has passed, and count it."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Waiting:
-    received: Publish  # kept so that a new revision can judge it again
-    passed: Message
-    arrived: float
-    buffer: str | None  # the name of the bounded buffer that it counts against
-
-
-class Feed:
+class Subscriber:
     """The session at the broker ends with the request, so nothing is gained by acknowledging a message late."""
 
-    def __init__(self, caller: Caller, client: MqttClient, subscription: Subscription, sink: Sink) -> None:
+    def __init__(self, caller: Caller, client: TopicClient, subscription: Subscription, sink: Sink) -> None:
         self.problem: Problem | None = None
-        self.ended = asyncio.Event()
-        self._caller, self._client, self.subscription, self._sink = caller, client, subscription, sink
-        self._guard = caller.guard()
-        self._table = Subscriptions(self._guard.revision.spelling)
-        self._table.put(subscription.key, subscription)
-        self._lanes: dict[bytes, Lane] = {}
+        self.ended, self.settled = asyncio.Event(), asyncio.Event()  # the second, while no verdict is pending
+        self._caller, self._client, self.sink = caller, client, sink
+        self._deliveries: Deliveries[Received] = Deliveries(caller.principal)
+        self._backlog = self._deliveries.backlog
         self._targets: set[str] = set()  # subscribed at the broker
-        self._waiting: OrderedDict[int, _Waiting] = OrderedDict()
-        self._buffers: dict[str, deque[int]] = {}
-        self._bounds: dict[object, tuple[str, Buffer | None]] = {}  # by route
-        self._numbers = count()
-        self._unbounded_bytes = 0  # of what no `maxMessages` bounds, and so only back pressure can
-        self._burials: set[asyncio.Task[None]] = set()
-        client.on_message = self._receive
+        self._adopt(subscription)
+        self.settled.set()
+        client.on_message, client.on_unreadable = self._receive, self._withhold_unreadable
         client.on_close = lambda: self._lose_broker(BrokerError("it closed the connection"))
-
-    @property
-    def is_endless(self) -> bool:
-        return self._sink.is_endless
 
     async def subscribe(self) -> None:
         """Bring the subscriptions at the broker in line with the targets. Raises BrokerError.
@@ -85,59 +56,56 @@ class Feed:
         wanted, is_query = self.subscription.targets, self.subscription.subject.query is not None
         if gone := self._targets.difference(wanted):
             self._client.unsubscribe(sorted(gone))
-        new = [target for target in wanted if target not in self._targets]
+        new, refusal = [target for target in wanted if target not in self._targets], None
         self._targets = set(wanted)
-        answers = [self._client.subscribe(target, tag_of(target) if is_query else 0) for target in new]
-        code = Code.SUCCESS.value
-        for answer in answers:
-            if (code := await answer) < Code.UNSPECIFIED:
+        for answer in [self._client.subscribe(target, tag_of(target) if is_query else 0) for target in new]:
+            if (refusal := await answer) is None:
                 return
-        if code >= Code.UNSPECIFIED and len(new) == len(wanted):
-            raise BrokerRefusal("the subscription", code)
-
-    async def settle(self) -> None:
-        """Wait for the dead letters that are on their way."""
-        if self._burials:
-            await asyncio.wait(self._burials)
+        if refusal and len(new) == len(wanted):
+            raise BrokerRefusal(refusal)
 
     def revise(self) -> None:
         """Catch up with the revision in force, and judge what waits again."""
         if self.ended.is_set():
             return
         try:
-            guard = self._caller.guard()
+            principal, old = self._caller.follow(), self.subscription
         except Problem as problem:
             self.end(problem)
             return
-        if guard is self._guard:
+        if principal.revision is self._revision:
             return
-        self._guard, old = guard, self.subscription
-        self.subscription = grants.revised(guard, old)
-        self._table = Subscriptions(guard.revision.spelling)
-        self._table.put(old.key, self.subscription)
-        self._lanes.clear()
-        self._bounds.clear()
+        self._adopt(subscribing.revised(principal, old))
         if self.subscription.targets != old.targets:
             self._caller.host.tasks.start("topic query", self._follow_query())
-        for entry in [self._remove(number) for number in list(self._waiting)]:
-            self._judge(entry.received, entry.arrived)
-        self._pace()
+        for entry in self._backlog.drain():
+            self._backlog.add(entry) if entry.outgoing is None else self._judge(entry.received, entry)
 
     def pump(self) -> None:
         """Send what waits, for as long as the client takes it."""
         self.revise()
-        while self._waiting and not self._sink.congested:
-            entry = self._remove(next(iter(self._waiting)))
-            self._send(entry.received, entry.passed, entry.arrived)
-        self._pace()
+        while (entry := self._backlog.first()) and (passed := entry.outgoing) and not self.sink.congested:
+            if self._backlog.take(entry):
+                envelope = passed.envelope
+                self.sink.put(
+                    Message(passed.name, envelope.content, envelope.label or "", properties=envelope.properties)
+                )
+        self._client.hold(self._backlog.is_full())
+        self.settled.clear() if self._backlog.pending else self.settled.set()
 
     def end(self, problem: Problem | None = None) -> None:
         if not self.ended.is_set():
             self.problem = problem
             self.ended.set()
-            self._guard.gate.records.delivered.discarded += len(self._waiting)
-            self._waiting.clear()
+            self.settled.set()
+            self._backlog.abandon()
             self._client.close()
+
+    def _adopt(self, subscription: Subscription) -> None:
+        self.subscription, self._revision = subscription, self._caller.principal.revision
+        self._table = Subscriptions(self._revision.dialect)
+        self._table.put(subscription.key, subscription)
+        self._deliveries.routes.clear()
 
     async def _follow_query(self) -> None:
         try:
@@ -149,91 +117,44 @@ class Feed:
         if not self.ended.is_set():
             self.end(self._caller.broker_failed(Action.SUBSCRIBE, self.subscription.key, error))
 
-    def _receive(self, publish: Publish) -> None:
+    def _withhold_unreadable(self, topic: str, refusal: Refusal) -> None:
+        self._caller.principal.refuse_message(Action.SUBSCRIBE, topic, refusal)
+
+    def _receive(self, received: Received) -> None:
         self.revise()
-        if not self.ended.is_set() and self._sink.wants(publish):
-            self._judge(publish, 0.0)
-            self._pace()
+        if not self.ended.is_set() and self.sink.wants(received.envelope):
+            self._judge(received, None)
+        if self._backlog.lanes:
+            self.pump()
 
-    def _judge(self, publish: Publish, arrived: float) -> None:
-        guard, lane = self._guard, self._lanes.get(publish.topic) or self._find_lane(publish.topic)
-        claims = lane.claims_for(publish.properties.identifiers)
-        # What no target claims is left over from a query's earlier selection, and would meet none of its rules.
-        if self.ended.is_set() or (self.subscription.is_special and claims[0].subscription is None):
-            guard.gate.records.delivered.discarded += 1
+    def _judge(self, received: Received, waited: Entry[Received] | None) -> None:
+        deliveries, name = self._deliveries, received.name
+        route = deliveries.routes.get(name) or deliveries.route_by_topic(name, name, self._table)
+        # What no target matches is left over from a query's earlier selection, and would meet none of its rules.
+        is_stray = self.subscription.is_special and route.matches_for(received.identifiers)[0].subscription is None
+        if is_stray or self.ended.is_set():
+            self._caller.host.enforcer.records.delivered.discarded += 1
             return
-        message = message_of(lane.route, lane.topic, publish)
-        judged = lanes.judge(guard, claims, message)
-        if not isinstance(judged, Refusal):
-            if self._waiting or self._sink.congested:
-                self._hold(publish, judged[0], arrived or self._caller.host.now(), judged[1][0])
-            else:
-                self._send(publish, judged[0], arrived)
-        elif judged.dead_letter:
-            self._unbounded_bytes += _weight(publish)
-            burial = asyncio.create_task(self._bury(guard, publish, message, judged))
-            self._burials.add(burial)
-            burial.add_done_callback(self._burials.discard)
+        verdict = deliveries.judge(route, received.envelope, received.identifiers)
+        if isinstance(verdict, Refusal):
+            self._conclude(None, verdict)
+            return
+        if isinstance(verdict, Deliver) and not (waited or self._backlog.lanes or self.sink.congested):
+            self.sink.put(verdict.message)
+            return
+        entry = waited or self._backlog.entry(received, received.size, received.seconds_to_live)
+        if isinstance(verdict, Pending):
+            deliveries.defer(entry)
+            verdict.start(self._caller.host, partial(self._conclude, entry))
         else:
-            guard.refuse_message(Action.SUBSCRIBE, lane.topic, judged)
-            if judged.disconnect:
-                self.end(Problem.of(judged))
+            message = verdict.message  # which is not kept, as it may hold parsed content
+            passed = Received(
+                message.destination, Envelope(message.content, message.content_type, message.properties), 0
+            )
+            deliveries.hold(entry, passed, verdict, self.sink.congested)
 
-    def _find_lane(self, raw_topic: bytes) -> Lane:
-        lane = Lane(self._guard, self._table, topic_name(raw_topic))
-        if len(raw_topic) <= LONGEST_CACHED_TOPIC:
-            if len(self._lanes) >= MOST_CACHED_TOPICS:
-                self._lanes.clear()
-                self._bounds.clear()
-            self._lanes[raw_topic] = lane
-        return lane
-
-    def _send(self, publish: Publish, passed: Message, arrived: float) -> None:
-        if arrived and self._has_expired(publish, arrived):
-            self._guard.refuse_message(Action.SUBSCRIBE, passed.destination, EXPIRED)
-        else:
-            self._sink.put(passed)
-
-    def _has_expired(self, publish: Publish, arrived: float) -> bool:
-        return self._caller.host.now() - arrived >= max(publish.properties.number(Property.MESSAGE_EXPIRY, 1 << 32), 1)
-
-    def _hold(self, publish: Publish, passed: Message, arrived: float, claim: Claim) -> None:
-        if claim.route not in self._bounds:
-            self._bounds[claim.route] = lanes.buffer_of(self._guard, claim)
-        (name, buffer), number = self._bounds[claim.route], next(self._numbers)
-        if buffer is None:
-            self._unbounded_bytes += _weight(publish)
-        else:
-            numbers = self._buffers.setdefault(name, deque())
-            while numbers and self._has_expired((oldest := self._waiting[numbers[0]]).received, oldest.arrived):
-                self._guard.refuse_message(Action.SUBSCRIBE, self._remove(numbers[0]).passed.destination, EXPIRED)
-            if len(numbers) >= buffer.size:
-                loser = self._remove(numbers[0]).passed if buffer.keeps_newest else passed
-                self._guard.refuse_message(Action.SUBSCRIBE, loser.destination, buffer.overflow())
-                if not buffer.keeps_newest:
-                    return
-            numbers.append(number)
-        self._waiting[number] = _Waiting(publish, passed, arrived, name if buffer else None)
-
-    def _remove(self, number: int) -> _Waiting:
-        """A bounded entry must be the oldest in its buffer."""
-        entry = self._waiting.pop(number)
-        if entry.buffer is None:
-            self._unbounded_bytes -= _weight(entry.received)
-        else:
-            self._buffers[entry.buffer].popleft()
-        return entry
-
-    async def _bury(self, guard: Guard, publish: Publish, message: Message, refusal: Refusal) -> None:
-        problem = await self._caller.refuse(guard, Action.SUBSCRIBE, message, publish.properties.content_type, refusal)
-        self._unbounded_bytes -= _weight(publish)
-        self._pace()
-        if problem.closes:
-            self.end(problem)
-
-    def _pace(self) -> None:
-        self._client.hold(self._unbounded_bytes > PAUSE_BYTES)
-
-
-def _weight(publish: Publish) -> int:
-    return len(publish.topic) + len(publish.properties.encoded) + len(publish.payload) + WAITING_OVERHEAD
+    def _conclude(self, entry: Entry[Received] | None, refusal: Refusal) -> None:
+        if refusal.disconnect:
+            self.end(Problem.of(refusal))
+        elif entry and self._backlog.remove(entry):
+            self.pump()

@@ -2,28 +2,26 @@
 
 import asyncio
 import contextlib
-import time
 from urllib.parse import quote
 
 from aiohttp import web
 
-from sluicegate.dialects.subscriptions import QUERY_PREFIX, SHARE_PREFIX, split_rules
-from sluicegate.enforcement import subscribing as grants
+from sluicegate.dialects.subscriptions import QUERY_PREFIX
+from sluicegate.enforcement import admission
+from sluicegate.enforcement.backlog import PAUSE_BYTES
+from sluicegate.enforcement.operations import Envelope
 from sluicegate.enforcement.subscriptions import Subscription
-from sluicegate.engine.decisions import Outcome, Refusal
 from sluicegate.filters.message import Message
 from sluicegate.net.dialer import BrokerError
+from sluicegate.protocols.broker_client import ANSWER_SECONDS, TopicClient
 from sluicegate.protocols.http import reading
 from sluicegate.protocols.http.call import Call
 from sluicegate.protocols.http.caller import Caller
 from sluicegate.protocols.http.connection import Connection
 from sluicegate.protocols.http.listing import GATHERING_SECONDS, MOST_MESSAGES, PRIVATE, Listing, to_json
+from sluicegate.protocols.http.operations import subscribe_of
 from sluicegate.protocols.http.problems import Problem
-from sluicegate.protocols.http.subscriber import Feed
-from sluicegate.protocols.mqtt.broker_client import ANSWER_SECONDS, MqttClient
-from sluicegate.protocols.mqtt.codec import Code, ProtocolError
-from sluicegate.protocols.mqtt.context import PAUSE_BYTES
-from sluicegate.protocols.mqtt.packets import Publish
+from sluicegate.protocols.http.subscriber import Subscriber
 from sluicegate.resources.vocabulary import Action, Space
 
 EVENT_STREAM = "text/event-stream"
@@ -40,11 +38,10 @@ async def subscribe(call: Call) -> web.StreamResponse:
         raise Problem(
             400, "give a topic filter, as in /topics/track/%23, or a topic query, as in /topics?xpath=//Track"
         )
-    if not call.broker_has_mqtt:
-        raise Problem(501, "getting and following topics need a broker that speaks MQTT, and this one speaks STOMP")
-    with contextlib.closing(await call.mqtt.fresh(caller)) as client:
+    with contextlib.closing(await caller.connect(call.carrier(Action.SUBSCRIBE, Space.TOPIC))) as client:
+        assert isinstance(client, TopicClient)
         text = call.name or QUERY_PREFIX + quote(expression or "", safe="")
-        subscription = _judge(caller, text, query.all("filter"))
+        subscription = call.subscribe(Action.SUBSCRIBE, text, subscribe_of(text, query.all("filter")))
         if streaming:
             return await _stream(call, client, subscription)
         return await _list(call, client, subscription, most)
@@ -58,27 +55,13 @@ def _asks_for_events(request: web.BaseRequest) -> bool:
     return False
 
 
-def _judge(caller: Caller, text: str, rules: list[str]) -> Subscription:
-    guard = caller.guard()
-    try:
-        if split_rules(text)[1].startswith(SHARE_PREFIX):
-            raise ProtocolError("HTTP acknowledges nothing, so it cannot take a share of a group's messages")
-        (judged,) = grants.judge_all(guard, [(text, 1)], 0, rules)
-    except ProtocolError as error:
-        judged = grants.Declined(error.code, Refusal(Outcome.FAILED, error.reason))
-    if isinstance(judged, Subscription):
-        return judged
-    guard.report(Action.SUBSCRIBE, text, judged.refusal)
-    raise Problem(403 if judged.code == Code.NOT_AUTHORIZED else 400, judged.refusal.reason)
-
-
-async def _start(caller: Caller, feed: Feed) -> None:
+async def _start(caller: Caller, subscriber: Subscriber) -> None:
     try:
         async with asyncio.timeout(ANSWER_SECONDS):
-            await feed.subscribe()
+            await subscriber.subscribe()
     except (BrokerError, TimeoutError) as error:
-        if not feed.ended.is_set():
-            raise caller.broker_failed(Action.SUBSCRIBE, feed.subscription.key, error) from None
+        if not subscriber.ended.is_set():
+            raise caller.broker_failed(Action.SUBSCRIBE, subscriber.subscription.key, error) from None
 
 
 class _Retained:
@@ -89,8 +72,8 @@ class _Retained:
         self._listing = listing
         self._topics: set[str] = set()
 
-    def wants(self, publish: Publish) -> bool:
-        wanted = publish.retain and not self._listing.truncated
+    def wants(self, envelope: Envelope) -> bool:
+        wanted = envelope.retain and not self._listing.truncated
         self.received += wanted
         return wanted
 
@@ -102,13 +85,13 @@ class _Retained:
             self._listing.put(message)
 
 
-async def _list(call: Call, client: MqttClient, subscription: Subscription, most: int) -> web.Response:
+async def _list(call: Call, client: TopicClient, subscription: Subscription, most: int) -> web.Response:
     caller = call.caller
     with call.listing(Space.TOPIC, most) as listing:
         retained = _Retained(listing)
-        feed = Feed(caller, client, subscription, retained)
-        with call.connection.following(feed):
-            await _start(caller, feed)
+        subscriber = Subscriber(caller, client, subscription, retained)
+        with call.connection.following(subscriber):
+            await _start(caller, subscriber)
             try:
                 async with asyncio.timeout(GATHERING_SECONDS):
                     before = -1
@@ -119,12 +102,12 @@ async def _list(call: Call, client: MqttClient, subscription: Subscription, most
             except TimeoutError:
                 listing.truncated = True
             except BrokerError as error:
-                if not feed.ended.is_set():
+                if not subscriber.ended.is_set():
                     raise caller.broker_failed(Action.SUBSCRIBE, subscription.key, error) from None
-            await feed.settle()
-            if feed.ended.is_set():
-                raise feed.problem or Problem(400, "the client has gone", closes=True)
-        caller.guard()
+            await subscriber.settled.wait()
+            if subscriber.ended.is_set():
+                raise subscriber.problem or Problem(400, "the client has gone", closes=True)
+        caller.follow()
         return await listing.send(call.request)
 
 
@@ -149,11 +132,11 @@ class _Events:
         if early:
             self.write(b"".join(early))
 
-    def wants(self, publish: Publish) -> bool:
+    def wants(self, envelope: Envelope) -> bool:
         return True
 
     def put(self, message: Message) -> None:
-        self._connection.host.gate.records.delivered.forwarded += 1
+        self._connection.host.enforcer.records.delivered.forwarded += 1
         self.write(b"data: %b\n\n" % to_json(Space.TOPIC, message))
 
     def write(self, event: bytes) -> None:
@@ -164,34 +147,34 @@ class _Events:
             self._early_bytes += len(event)
 
 
-async def _stream(call: Call, client: MqttClient, subscription: Subscription) -> web.StreamResponse:
+async def _stream(call: Call, client: TopicClient, subscription: Subscription) -> web.StreamResponse:
     caller, connection = call.caller, call.connection
     response = web.StreamResponse(headers={"Content-Type": EVENT_STREAM, "X-Accel-Buffering": "no", **PRIVATE})
     response.force_close()
     events = _Events(connection)
-    feed = Feed(caller, client, subscription, events)
-    with connection.following(feed):
-        await _start(caller, feed)
-        if feed.problem:
-            raise feed.problem
+    subscriber = Subscriber(caller, client, subscription, events)
+    with connection.following(subscriber):
+        await _start(caller, subscriber)
+        if subscriber.problem:
+            raise subscriber.problem
         with contextlib.suppress(ConnectionError):
             await response.prepare(call.request)
             await response.write(b": subscribed\n\n")
             events.open(response)
-            feed.pump()
-            await _until_ended(caller, feed, events)
-        if feed.problem:
-            events.write(b"event: problem\ndata: %b\n\n" % feed.problem.document())
+            subscriber.pump()
+            await _until_ended(caller, subscriber, events)
+        if subscriber.problem:
+            events.write(b"event: problem\ndata: %b\n\n" % subscriber.problem.document())
     return response
 
 
-async def _until_ended(caller: Caller, feed: Feed, events: _Events) -> None:
-    token = caller.login.token
-    while not feed.ended.is_set():
+async def _until_ended(caller: Caller, subscriber: Subscriber, events: _Events) -> None:
+    while not subscriber.ended.is_set():
+        left = admission.seconds_left(caller.principal)
         try:
-            async with asyncio.timeout(min(HEARTBEAT_SECONDS, token.expires - time.time() if token else float("inf"))):
-                await feed.ended.wait()
+            async with asyncio.timeout(HEARTBEAT_SECONDS if left is None else min(HEARTBEAT_SECONDS, left)):
+                await subscriber.ended.wait()
         except TimeoutError:
-            feed.revise()  # which ends it if the token has expired
+            subscriber.pump()  # which ends it if the token has expired
             if not events.congested:
                 events.write(b":\n\n")

@@ -3,6 +3,8 @@
 from enum import IntEnum
 from typing import Final
 
+from sluicegate.protocols import errors
+
 # The first byte of each packet type, with the flags that the standard fixes.
 CONNECT: Final = 0x10
 CONNACK: Final = 0x20
@@ -54,19 +56,9 @@ class Code(IntEnum):
     MAXIMUM_CONNECT_TIME = 0xA0
 
 
-class Hangup(Exception):
-    """Ends the connection. The client is told the code and the reason, where its version of MQTT can say them."""
-
-    def __init__(self, code: int, reason: str) -> None:
-        super().__init__(reason)
-        self.code, self.reason = code, reason
-
-
-class ProtocolError(Hangup):
-    """The sender of a packet broke the standard, or a limit."""
-
+class ProtocolError(errors.ProtocolError):
     def __init__(self, reason: str, code: int = Code.MALFORMED) -> None:
-        super().__init__(code, reason)
+        super().__init__(reason, code)
 
 
 def varint(number: int) -> bytes:

@@ -5,7 +5,7 @@ The copies come one after the other. A message that was really published twice c
 it is never taken for a copy, provided that every delivery is noted, those that are withheld too.
 """
 
-from sluicegate.enforcement.delivery import Claim
+from sluicegate.enforcement.delivery import Match
 from sluicegate.protocols.mqtt.packets import Publish
 
 NOT_PASSED = -1  # in place of a QoS
@@ -23,7 +23,7 @@ class Copies:
         self._mark, self._qos = 0, NOT_PASSED
         self._tags: tuple[int, ...] = ()
 
-    def note(self, publish: Publish, taker: Claim | None) -> int:
+    def note(self, publish: Publish, taker: Match | None) -> int:
         """Note a delivery, with no `taker` if it is withheld. Returns the highest QoS at which it has passed before."""
         tags = publish.properties.identifiers
         if not tags or publish.retain or (taker and _is_shared(taker)):
@@ -36,17 +36,17 @@ class Copies:
         self._qos = max(before, publish.qos) if taker else before
         return before
 
-    def may_come_higher(self, publish: Publish, claims: tuple[Claim, ...]) -> bool:
+    def may_come_higher(self, publish: Publish, matches: tuple[Match, ...]) -> bool:
         """Whether the delivery just noted may be followed by a copy at a higher QoS than any so far."""
         tags = publish.properties.identifiers
         if not tags or publish.retain or tags[0] not in self._tags:
             return False
         return any(
-            claim.subscription and claim.subscription.options & 3 > self._qos and not _is_shared(claim)
-            for claim in claims
-            if claim.tag not in self._tags
+            match.subscription and match.subscription.options & 3 > self._qos and not _is_shared(match)
+            for match in matches
+            if match.tag not in self._tags
         )
 
 
-def _is_shared(claim: Claim) -> bool:
-    return claim.subscription is not None and claim.subscription.subject.share is not None
+def _is_shared(match: Match) -> bool:
+    return match.subscription is not None and match.subscription.subject.share is not None

@@ -1,4 +1,4 @@
-"""The QoS 1 and 2 exchanges of one direction, between a sender and a receiver.
+"""The QoS 1 and 2 handshakes of one direction, between a sender and a receiver.
 
 The gateway answers for the messages that it stops, and the receiver for the rest. MQTT wants acknowledgements in the
 order of the messages, so each of the gateway's follows the receiver's answer to the message forwarded just before.

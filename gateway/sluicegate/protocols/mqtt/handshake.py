@@ -3,25 +3,26 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from sluicegate.enforcement.admission import Entry, log_in
-from sluicegate.enforcement.subscribing import restore
+from sluicegate.enforcement import admission
+from sluicegate.enforcement.subscribing import is_bounded, restore
 from sluicegate.enforcement.subscriptions import Subscription
-from sluicegate.engine.decisions import Outcome, Refusal
-from sluicegate.engine.login import Login
+from sluicegate.engine.decisions import Cause, Outcome, Refusal, denied, failed
+from sluicegate.engine.login import Credentials, Login
+from sluicegate.protocols.context import ignore
+from sluicegate.protocols.errors import Hangup
 from sluicegate.protocols.mqtt import codec
-from sluicegate.protocols.mqtt.codec import Code, Hangup, ProtocolError
+from sluicegate.protocols.mqtt.codec import Code, ProtocolError
 from sluicegate.protocols.mqtt.context import Context
+from sluicegate.protocols.mqtt.operations import code_of
 from sluicegate.protocols.mqtt.packets import Ack, Connack, Connect, Will
 from sluicegate.protocols.mqtt.properties import Property, with_numbers
-from sluicegate.protocols.mqtt.wills import judge_will
-from sluicegate.protocols.ports import Credentials, Session
-from sluicegate.resources.vocabulary import Protocol
+from sluicegate.protocols.mqtt.wills import Wills
+from sluicegate.protocols.session import WINDOW_SLACK
 from sluicegate.state.records import NEVER, SessionRecord, StoreFailure
 
 LARGEST_CONNECT = 512 * 2**10  # all of its fields at their longest fit
 MOST_ALIASES = 64
 DEFAULT_WINDOW = 1024  # of deliveries to a client that names none
-_WINDOW_SLACK = 256  # beyond the client's own, so that a `maxMessages` that comes later has something to work on
 
 _OLD_CODES: dict[int, int] = {
     Code.UNSUPPORTED_VERSION: 1,
@@ -46,18 +47,23 @@ class Agreement:
     session_present: bool
     subscriptions: tuple[Subscription, ...] | None  # of a resumed session that has a record
     tagged: bool
+    will_delay: int
 
 
 class Handshake:
-    __slots__ = ("_agreed", "_asked", "_context", "_sent", "_session", "answered", "broker_accepted")
+    __slots__ = ("_agreed", "_answered", "_asked", "_context", "_sent", "_wills", "broker_accepted")
     _asked: Connect  # as the client sent it
     _sent: Connect  # as the broker gets it
 
-    def __init__(self, context: Context, session: Session, agreed: Callable[[Agreement], None]) -> None:
-        self._context, self._session, self._agreed = context, session, agreed
-        self.answered = False  # the client has had its CONNACK
+    def __init__(self, context: Context, wills: Wills, agreed: Callable[[Agreement], None]) -> None:
+        self._context, self._wills, self._agreed = context, wills, agreed
+        self._answered = False  # the client has had its CONNACK
         self.broker_accepted = False
-        context.up.limit = min(LARGEST_CONNECT, context.host.gate.revision.spec.limits.max_message_size)
+        context.up.limit = min(LARGEST_CONNECT, context.principal.revision.spec.limits.max_message_size)
+
+    @property
+    def begun(self) -> bool:
+        return bool(self._context.level)
 
     def from_client(self, packet: bytes) -> None:
         context = self._context
@@ -87,24 +93,23 @@ class Handshake:
 
     def refuse(self, hangup: Hangup) -> None:
         """Tell the client why it is not let in, as far as its version can."""
-        context = self._context
-        if self.answered or not (context.level or hangup.code == Code.UNSUPPORTED_VERSION):
+        context, self._agreed = self._context, ignore
+        unavailable = hangup.refusal.cause in (Cause.UNAVAILABLE, Cause.SHUTTING_DOWN)
+        code = hangup.code or (Code.UNAVAILABLE if unavailable else code_of(hangup.refusal))
+        if self._answered or not (context.level or code == Code.UNSUPPORTED_VERSION):
             return
         if context.client_v5:
             context.to_client.append(
-                context.for_client(Connack(hangup.code, False, context.reason(hangup.reason, always=True)))
+                context.for_client(Connack(code, False, context.reason(hangup.reason, always=True)))
             )
-        elif hangup.code in _OLD_CODES or not isinstance(hangup, ProtocolError):
-            context.to_client.append(Connack(_OLD_CODES.get(hangup.code, _OLD_UNAVAILABLE)).encode(False))
-
-    def abandon(self) -> None:
-        del self._session, self._agreed
+        elif code in _OLD_CODES or not isinstance(hangup, ProtocolError):
+            context.to_client.append(Connack(_OLD_CODES.get(code, _OLD_UNAVAILABLE)).encode(False))
 
     def _is_enhanced(self) -> bool:
         return Property.AUTHENTICATION_METHOD in self._asked.properties
 
     def _connect(self, packet: bytes) -> None:
-        context, host = self._context, self._context.host
+        context = self._context
         context.up.held = True
         try:
             asked = self._asked = Connect.parse(packet)
@@ -115,36 +120,26 @@ class Handshake:
         context.level, context.client_v5 = asked.level, asked.level == 5
         context.client_largest = asked.properties.number(Property.MAXIMUM_PACKET_SIZE, codec.LARGEST_PACKET)
         context.explains = bool(asked.properties.number(Property.REQUEST_PROBLEM_INFORMATION, 1))
-        context.login = Login(context.login.peer, asked.client_id)
+        context.principal.identify(Login(context.principal.login.peer, asked.client_id))
 
-        broker = host.gate.revision.spec.broker.mqtt
+        broker = context.principal.revision.spec.broker.mqtt
         context.broker_v5 = broker is not None and broker.version == "5"
         if context.client_v5 and not context.broker_v5:
             raise self._failure(Code.UNSUPPORTED_VERSION, "the broker speaks only MQTT 3.1.1")
         if not asked.client_id and (context.level == 3 or (context.level == 4 and not asked.clean)):
             raise self._failure(Code.BAD_CLIENT_ID, "this kind of session needs a client ID")
-        if not host.seat(self._session):
-            raise self._failure(Code.QUOTA_EXCEEDED, "the gateway has as many clients as limits.maxConnections allows")
-        offered = Credentials(asked.user, asked.password)
-        if entry := log_in(host, context.login.peer, asked.client_id, offered, context.then(self._logged_in)):
-            self._logged_in(entry)
+        context.log_in(Credentials(asked.user, asked.password), self._identified)
 
-    def _identify(self, login: Login) -> None:
-        self._context.login, self._context.guard = login, self._context.host.gate.guard(login)
-
-    def _logged_in(self, entry: Entry | Refusal) -> None:
-        context, asked = self._context, self._asked
-        if isinstance(entry, Refusal):
-            raise self._refusal(Code.BAD_CREDENTIALS if entry.outcome is Outcome.DENIED else Code.UNAVAILABLE, entry)
-        # Under enhanced authentication the broker checks some other name, so the one in CONNECT proves nothing.
-        self._identify(replace(entry.login, name="") if self._is_enhanced() else entry.login)
-        will = self._admit()
-        context.will = (asked.will, will.payload) if asked.will and will else None
-        context.session_expiry = context.guard.session_expiry(self._wanted_expiry())
+    def _identified(self, shown: Credentials) -> None:
+        context, principal, asked = self._context, self._context.principal, self._asked
+        if self._is_enhanced():  # the broker checks some other name, so the one in CONNECT proves nothing
+            principal.identify(replace(principal.login, name=""))
+        self._wills.given = asked.will
+        will = self._wills.held = self._admit()
+        context.session_expiry = admission.session_expiry(principal, self._wanted_expiry())
 
         context.delivering.window = window = asked.properties.number(Property.RECEIVE_MAXIMUM, DEFAULT_WINDOW)
-        buffered = context.guard.revision.buffering.first(context.guard.client) is not None
-        offered = codec.WIDEST_WINDOW if buffered else min(window + _WINDOW_SLACK, codec.WIDEST_WINDOW)
+        offered = codec.WIDEST_WINDOW if is_bounded(principal) else min(window + WINDOW_SLACK, codec.WIDEST_WINDOW)
         properties = with_numbers(
             asked.properties,
             (Property.SESSION_EXPIRY, context.session_expiry),
@@ -152,14 +147,12 @@ class Handshake:
             (Property.TOPIC_ALIAS_MAXIMUM, 0),  # every delivery is judged by its topic, so each must carry it
             (Property.MAXIMUM_PACKET_SIZE, 0),  # the size that counts is the one after filters
         )
-        level, shown = 5 if context.broker_v5 else 4, entry.for_broker
+        level, client_id = 5 if context.broker_v5 else 4, principal.login.broker_id
         self._sent = Connect(
-            level, context.login.broker_id, asked.clean, asked.keep_alive, properties, will, shown.name, shown.password
+            level, client_id, asked.clean, asked.keep_alive, properties, will, shown.name, shown.password
         )
-        # The broker would publish the will of the connection that this one takes over, so that one leaves first.
-        if predecessor := context.host.withdrawn_wills.get(context.login.broker_id):
-            predecessor.shut_down()
-        context.host.dial(Protocol.MQTT, self._session)
+        self._wills.end_predecessor()
+        context.dial()
 
     def _wanted_expiry(self) -> int:
         asked = self._asked
@@ -167,48 +160,43 @@ class Handshake:
 
     def _admit(self) -> Will | None:
         """Judge the client and its will, and return the will to hand on."""
-        context, will = self._context, self._asked.will
-        if refusal := context.guard.admit(durable=self._wanted_expiry() > 0):
-            raise self._refusal(Code.NOT_AUTHORIZED, refusal)
-        if will is None:
-            return None
-        judged = judge_will(context, will)
+        self._context.admit(durable=self._wanted_expiry() > 0)
+        judged = self._wills.judge()
         if isinstance(judged, Refusal):
             code = Code.NOT_AUTHORIZED if judged.outcome is Outcome.DENIED else Code.BAD_PAYLOAD
-            raise self._refusal(code, judged, will.topic)
+            raise self._context.refuse(judged, code, self._asked.will.topic if self._asked.will else "")
         return judged
 
     def _connack(self, connack: Connack) -> None:
-        context = self._context
+        context, principal, wills = self._context, self._context.principal, self._wills
         context.up.held = context.down.held = True
         if connack.code:
             self._broker_refused(connack)
             return
         self.broker_accepted = True
         assigned = None if self._asked.client_id else connack.properties.text(Property.ASSIGNED_CLIENT_ID)
-        if assigned or context.guard.revision is not context.host.gate.revision:
-            self._identify(
-                replace(context.login, client_id=assigned or context.login.client_id, assigned=bool(assigned))
+        if assigned or not principal.is_current:
+            principal.identify(
+                replace(principal.login, client_id=assigned or self._asked.client_id, assigned=bool(assigned))
             )
-            context.will_withdrawn = True  # unless it passes again, just as the broker holds it
+            wills.withdrawn = True  # unless it passes again, just as the broker holds it
             will = self._admit()
-            context.will_withdrawn = will is not None and context.will is not None and will.payload != context.will[1]
+            wills.withdrawn = will is not None and wills.held is not None and will.payload != wills.held.payload
         if connack.session_present:
-            context.host.sessions.load(context.login.broker_id, context.then(self._accept, connack))
+            context.host.sessions.load(principal.login.broker_id, context.then(self._accept, connack))
             return
-        if context.login.broker_id:
-            context.host.sessions.forget(context.login.broker_id)
+        if principal.login.broker_id:
+            context.host.sessions.forget(principal.login.broker_id)
         self._accept(connack, None)
 
     def _broker_refused(self, connack: Connack) -> None:
         context, will = self._context, self._sent.will
-        if connack.code == Code.QOS_NOT_SUPPORTED and not context.client_v5 and context.broker and will and will.qos:
+        if connack.code == Code.QOS_NOT_SUPPORTED and not context.client_v5 and will and will.qos:
             # An MQTT 3 client cannot know the broker's Maximum QoS. Directly, its will would be downgraded.
             self._sent = replace(self._sent, will=replace(will, qos=will.qos - 1))
             context.broker.close()
-            context.broker = None
             context.down.held = False
-            context.host.dial(Protocol.MQTT, self._session)
+            context.dial()
             return
         if context.broker_v5 and (connack.code < Code.UNSPECIFIED or connack.code == Code.UNSUPPORTED_VERSION):
             raise self._failure(
@@ -216,9 +204,9 @@ class Handshake:
             )
         if context.client_v5 == context.broker_v5:
             context.to_client.append(context.for_client(connack))
-            self.answered = True
+            self._answered = True
         reason = f"the broker refused the login with code 0x{connack.code:02x}"
-        raise self._refusal(connack.code, Refusal(Outcome.DENIED, reason))
+        raise context.refuse(denied(reason), connack.code)
 
     def _accept(self, connack: Connack, record: SessionRecord | StoreFailure | None) -> None:
         context, terms = self._context, connack.properties
@@ -229,7 +217,7 @@ class Handshake:
             except ValueError as error:  # such as a rule whose plugin this gateway lacks
                 record = StoreFailure(str(error))
         if isinstance(record, StoreFailure):
-            context.will_withdrawn = True
+            self._wills.withdrawn = True
             raise self._failure(Code.UNAVAILABLE, f"the session's state cannot be read: {record.reason}")
         context.session_expiry = terms.number(Property.SESSION_EXPIRY, context.session_expiry)
         broker_keep_alive = terms.number(Property.SERVER_KEEP_ALIVE, self._asked.keep_alive)
@@ -244,9 +232,10 @@ class Handshake:
             session_present=connack.session_present,
             subscriptions=subscriptions,
             tagged=record is not None and record.tagged,
+            will_delay=self._asked.will.properties.number(Property.WILL_DELAY, 0) if self._asked.will else 0,
         )
         if context.client_v5:
-            largest = min(agreement.broker_largest, context.guard.revision.spec.limits.max_message_size)
+            largest = min(agreement.broker_largest, context.principal.revision.spec.limits.max_message_size)
             connack.properties = with_numbers(
                 terms, (Property.MAXIMUM_PACKET_SIZE, largest), (Property.TOPIC_ALIAS_MAXIMUM, agreement.aliases)
             )
@@ -256,12 +245,8 @@ class Handshake:
             context.publishing.window = terms.number(Property.RECEIVE_MAXIMUM, context.publishing.window)
         connack.session_present &= context.level != 3  # MQTT 3.1 has no such flag
         context.to_client.append(context.for_client(connack))
-        self.answered = True
+        self._answered = True
         self._agreed(agreement)
 
-    def _refusal(self, code: int, refusal: Refusal, destination: str = "") -> Hangup:
-        self._context.report(refusal, destination)
-        return Hangup(code, refusal.reason)
-
     def _failure(self, code: int, reason: str) -> Hangup:
-        return self._refusal(code, Refusal(Outcome.FAILED, reason))
+        return self._context.refuse(failed(reason), code)

@@ -1,32 +1,24 @@
-"""Client to broker: judging each publish, and keeping the client's packets in order while one of them has to wait."""
+"""Client to broker: each PUBLISH, and keeping the client's packets in order while one of them has to wait."""
 
 from collections import deque
 from collections.abc import Callable
 
-from sluicegate.enforcement import dead_letters
-from sluicegate.enforcement.principal import over_rate
-from sluicegate.engine.decisions import Decision, Outcome, Refusal
+from sluicegate.dialects.base import Destination
+from sluicegate.enforcement.backlog import MOST_WAITING_BYTES, PAUSE_BYTES, WAITING_OVERHEAD
+from sluicegate.enforcement.publishing import TOO_LARGE, Forward, PublishRoute, Throttle
+from sluicegate.engine.decisions import Refusal
+from sluicegate.protocols.errors import Hangup
 from sluicegate.protocols.mqtt import codec
-from sluicegate.protocols.mqtt.codec import Code, Hangup, ProtocolError
-from sluicegate.protocols.mqtt.context import (
-    LONGEST_CACHED_TOPIC,
-    MOST_CACHED_TOPICS,
-    MOST_WAITING_BYTES,
-    PAUSE_BYTES,
-    WAITING_OVERHEAD,
-    Context,
-    message_of,
-    outgoing_properties,
-)
+from sluicegate.protocols.mqtt.codec import Code, ProtocolError
+from sluicegate.protocols.mqtt.context import Context
 from sluicegate.protocols.mqtt.flow import RETRY
 from sluicegate.protocols.mqtt.handshake import Agreement
+from sluicegate.protocols.mqtt.operations import broker_refusal, code_of, envelope_of, outgoing_properties
 from sluicegate.protocols.mqtt.packets import Ack, Publish, bare_ack, topic_name
 from sluicegate.protocols.mqtt.properties import LONGEST_CACHED_BLOCK, NO_PROPERTIES, Property
 from sluicegate.protocols.mqtt.subscriber import Subscriber
-from sluicegate.protocols.ports import Timer
-from sluicegate.resources.vocabulary import Action, Space, Stage
-
-_LONGEST_WAIT = 1.0  # seconds before a slowed client's rate is looked at again
+from sluicegate.protocols.session import LONGEST_THROTTLE
+from sluicegate.resources.vocabulary import Action, Space
 
 
 def _is_qos_2(packet: bytes) -> bool:
@@ -38,17 +30,16 @@ class Inbound:
         "_alias_count",
         "_aliases",
         "_broker_largest",
-        "_burying",
         "_context",
         "_control",
         "_downgraded",
         "_freeing",
         "_highest_qos",
-        "_routes",
-        "_slowed",
+        "_pending",
         "_subscriber",
         "_waiting",
         "_waiting_bytes",
+        "is_slowed",
     )
 
     def __init__(
@@ -59,14 +50,13 @@ class Inbound:
         self._alias_count, self._broker_largest = terms.aliases, terms.broker_largest
         self._highest_qos = 2 if context.client_v5 else terms.highest_qos  # an MQTT 5 client was told, and keeps to it
         self._aliases: dict[int, bytes] = {}
-        self._routes: dict[bytes, tuple[str, Decision]] = {}
         self._downgraded: dict[int, None] = {}  # sent on at QoS 1, for a client that sent QoS 2
         self._freeing: dict[int, int] = {}  # for each identifier, how many of the gateway's own PUBRELs are unanswered
         self._waiting: deque[bytes] | None = None
         self._waiting_bytes = 0
-        self._burying = False  # a dead letter is on its way to the broker
-        self._slowed: Timer | None = None
-        context.up.usual_properties = NO_PROPERTIES.encoded
+        self._pending = False  # a verdict is
+        self.is_slowed = False
+        context.up.routes = context.publisher.routes
         context.up.largest = terms.broker_largest - 2 * (not context.client_v5) if self._highest_qos else 0
 
     @property
@@ -74,24 +64,19 @@ class Inbound:
         return not (self._waiting or self._is_blocked())
 
     @property
-    def is_slowed(self) -> bool:
-        return self._slowed is not None
-
-    @property
     def is_full(self) -> bool:
         awaited = self._context.publishing.releasing  # the client's PUBRELs, which free the broker's window
         return self._waiting_bytes > (MOST_WAITING_BYTES if awaited else PAUSE_BYTES)
 
     def revise(self) -> None:
-        self._routes.clear()
-        self._context.up.plain.clear()
-        self._context.up.limit = self._context.guard.revision.spec.limits.max_message_size
-        self.stop_slowing()
+        context = self._context
+        context.publisher.revise()
+        context.up.limit = context.principal.revision.spec.limits.max_message_size
+        context.up.usual_properties = NO_PROPERTIES.encoded
+        self._stop_slowing()
 
-    def stop_slowing(self) -> None:
-        if self._slowed:
-            self._slowed.cancel()
-            self._slowed = None
+    def _stop_slowing(self) -> None:
+        self.is_slowed = False
 
     def submit(self, packet: bytes) -> None:
         """Handle a packet from the client now, or after those before it."""
@@ -117,16 +102,14 @@ class Inbound:
             if others := self._freeing.pop(ack.id) - 1:
                 self._freeing[ack.id] = others
             return
+        first, failed = ack.first, ack.code >= Code.UNSPECIFIED and ack.first != codec.PUBCOMP
+        if failed:
+            refusal = context.principal.refuse(Action.PUBLISH, "", broker_refusal("a message", ack.code))
+            if not context.client_v5 and (ack.code != Code.NOT_AUTHORIZED or self._disconnects_on_refusal()):
+                raise Hangup(refusal)
         if context.client_v5:
             flow.acknowledged(ack, packet if len(packet) <= context.client_largest else context.for_client(ack))
             return
-        first, failed = ack.first, ack.code >= Code.UNSPECIFIED and ack.first != codec.PUBCOMP
-        if failed:
-            denied = ack.code == Code.NOT_AUTHORIZED
-            reason = f"the broker refused a message with code 0x{ack.code:02x}"
-            context.guard.report(Action.PUBLISH, "", Refusal(Outcome.DENIED if denied else Outcome.FAILED, reason))
-            if not denied or context.guard.revision.spec.on_refusal == "Disconnect":
-                raise Hangup(ack.code, reason)
         if first == codec.PUBACK and ack.id in self._downgraded:
             del self._downgraded[ack.id]
             first = codec.PUBREC
@@ -156,14 +139,14 @@ class Inbound:
         context = self._context
         context.unsettled = True
         if _is_qos_2(packet) and not context.publishing.begin_wait(Publish.parse(packet, False)):
-            context.guard.refuse_message(Action.PUBLISH, "", RETRY)
+            context.principal.refuse_message(Action.PUBLISH, "", RETRY)
             return
         self._waiting = self._waiting or deque()
         self._waiting.append(packet)
         self._waiting_bytes += len(packet) + WAITING_OVERHEAD
 
     def _is_blocked(self) -> bool:
-        return self._burying or self._slowed is not None or self._subscriber.is_busy
+        return self._pending or self.is_slowed or self._subscriber.is_busy
 
     def _set_room(self) -> None:
         context = self._context
@@ -184,8 +167,8 @@ class Inbound:
         return True
 
     def _publish(self, packet: bytes) -> bool:
-        context, guard, flow = self._context, self._context.guard, self._context.publishing
-        if not flow.has_room_for(packet[0] & 6):
+        context, publisher = self._context, self._context.publisher
+        if not context.publishing.has_room_for(packet[0] & 6):
             return False
         publish = Publish.parse(packet, context.client_v5)
         given = publish.properties
@@ -193,38 +176,21 @@ class Inbound:
             self._check_properties(publish)
         if self._highest_qos < 2 and self._is_repeat(publish):
             return True
-        topic, route = self._routes.get(publish.topic) or self._find_route(publish.topic)
-
-        if route.rate_limit and (wait := guard.throttle(route, topic)):
-            if not context.client_v5:
-                self._slowed = context.later(min(wait, _LONGEST_WAIT), self.stop_slowing)
-                return False
-            self._refuse(publish, topic, over_rate(route), Code.QUOTA_EXCEEDED)
-            return True
-        message = message_of(route, topic, publish)
-        passed = guard.screen(route, message)
-        if isinstance(passed, Refusal):
-            if passed.dead_letter:
-                label = publish.properties.content_type
-                copy = dead_letters.letter(passed.dead_letter, message, label, passed, Stage.PUBLISH, guard.client)
-                self._burying = context.unsettled = True
-                context.host.send_dead_letter(copy, context.then(self._buried, publish, topic, passed))
-            else:
-                self._refuse(publish, topic, passed)
-            return True
-
-        changed, qos = passed is not message, publish.qos
-        if changed or route.time_to_live:
-            publish.payload = passed.content
-            publish.properties = outgoing_properties(route, publish.properties, passed.content, changed)
-        if qos > self._highest_qos:
-            publish.lower_qos(self._highest_qos)
-        if changed or publish.properties is not given or context.client_v5 != context.broker_v5:
-            packet = publish.encode(context.broker_v5)
-        if len(packet) > self._broker_largest:
-            refusal = Refusal(Outcome.FAILED, "the message is larger than the broker takes", disconnect=True)
-            self._refuse(publish, topic, refusal, Code.PACKET_TOO_LARGE)
-        self._forward(publish, packet, topic, qos)
+        route = publisher.routes.get(publish.topic) or self._find_route(publish.topic)
+        verdict = publisher.publish(route, envelope_of(publish, context.principal.revision.dialect))
+        if isinstance(verdict, Forward):
+            self._forward(publish, packet if publish.properties is given else None, route, verdict)
+        elif isinstance(verdict, Refusal):
+            self._refuse(publish, verdict)
+        elif not isinstance(verdict, Throttle):
+            self._pending = True
+            context.wait(verdict, self._concluded, publish)
+        elif context.client_v5:
+            self._refuse(publish, publisher.refuse(route, verdict.refusal))
+        else:  # MQTT 3 has no way to refuse it
+            self.is_slowed = True
+            context.set_timer("throttle", min(verdict.seconds, LONGEST_THROTTLE), self._stop_slowing)
+            return False
         return True
 
     def _is_repeat(self, publish: Publish) -> bool:
@@ -235,12 +201,22 @@ class Inbound:
             return True
         return publish.qos == 2 and publish.id in self._downgraded
 
-    def _forward(self, publish: Publish, packet: bytes, topic: str, client_qos: int) -> None:
-        context, flow = self._context, self._context.publishing
+    def _forward(self, publish: Publish, packet: bytes | None, route: PublishRoute, verdict: Forward) -> None:
+        """`packet` is the message as it came, unless something in it has changed already."""
+        context, flow, client_qos = self._context, self._context.publishing, publish.qos
+        changed = None if verdict.content is publish.payload else verdict.content
+        if changed is not None or verdict.time_to_live:
+            publish.payload, packet = verdict.content, None
+            publish.properties = outgoing_properties(publish.properties, changed, verdict.time_to_live)
+        if client_qos > self._highest_qos:
+            publish.lower_qos(self._highest_qos)
+            packet = None
+        if packet is None or context.client_v5 != context.broker_v5:
+            packet = publish.encode(context.broker_v5)
+        if len(packet) > self._broker_largest:
+            raise Hangup(context.publisher.refuse(route, TOO_LARGE))
         context.to_broker.append(packet)
-        context.up.counters.forwarded += 1
-        if context.guard.revision.reports_offline:
-            context.host.sessions.note_published(topic)
+        context.publisher.forwarded(route)
         if publish.qos:
             flow.forwarded(publish.id)
             if client_qos > publish.qos:
@@ -254,7 +230,8 @@ class Inbound:
         if properties.identifiers:
             raise ProtocolError("a client's PUBLISH has a subscription identifier", Code.PROTOCOL_ERROR)
         if Property.TOPIC_ALIAS not in properties:
-            if len(properties.encoded) <= LONGEST_CACHED_BLOCK:
+            is_judged = self._context.principal.revision.dialect.reply_property in properties.user_values
+            if len(properties.encoded) <= LONGEST_CACHED_BLOCK and not is_judged:
                 self._context.up.usual_properties = properties.encoded
             return
         alias = properties.number(Property.TOPIC_ALIAS, 0)
@@ -266,30 +243,21 @@ class Inbound:
             raise ProtocolError(f"topic alias {alias} was never set on this connection", Code.PROTOCOL_ERROR)
         publish.topic, publish.properties = self._aliases[alias], properties.replace({Property.TOPIC_ALIAS: None})
 
-    def _find_route(self, raw_topic: bytes) -> tuple[str, Decision]:
-        if not raw_topic:
+    def _find_route(self, topic: bytes) -> PublishRoute:
+        if not topic:
             raise ProtocolError("a PUBLISH has neither a topic nor an alias", Code.PROTOCOL_ERROR)
-        topic, plain = topic_name(raw_topic), self._context.up.plain
-        route = self._context.guard.route(Action.PUBLISH, Space.TOPIC, topic)
-        if len(raw_topic) <= LONGEST_CACHED_TOPIC:
-            if len(self._routes) >= MOST_CACHED_TOPICS:
-                self._routes.clear()
-                plain.clear()
-            self._routes[raw_topic] = topic, route
-            if route.plain:
-                plain[raw_topic] = route.hits
-        return topic, route
+        return self._context.publisher.route(topic, Destination(Space.TOPIC, topic_name(topic)))
 
-    def _refuse(self, publish: Publish, topic: str, refusal: Refusal, code: int | None = None) -> None:
+    def _disconnects_on_refusal(self) -> bool:
+        return not self._context.client_v5 and self._context.principal.revision.spec.on_refusal == "Disconnect"
+
+    def _refuse(self, publish: Publish, refusal: Refusal) -> None:
         context, flow = self._context, self._context.publishing
-        context.guard.refuse_message(Action.PUBLISH, topic, refusal)
-        code = code or (Code.NOT_AUTHORIZED if refusal.outcome is Outcome.DENIED else Code.BAD_PAYLOAD)
-        if refusal.disconnect or (not context.client_v5 and context.guard.revision.spec.on_refusal == "Disconnect"):
-            raise Hangup(code, refusal.reason)
+        if refusal.disconnect or self._disconnects_on_refusal():
+            raise Hangup(refusal)
         if publish.qos:
-            flow.answer(
-                context.for_client(Ack(flow.stopped(publish), publish.id, code, context.reason(refusal.reason)))
-            )
+            ack = Ack(flow.stopped(publish), publish.id, code_of(refusal), context.reason(refusal.reason))
+            flow.answer(context.for_client(ack))
         if publish.qos == 2 and publish.duplicate and context.client_v5:
             self._free(publish.id)
 
@@ -302,6 +270,6 @@ class Inbound:
         self._freeing[packet_id] = self._freeing.get(packet_id, 0) + 1
         self._context.publishing.complete_here(packet_id)
 
-    def _buried(self, publish: Publish, topic: str, refusal: Refusal, trouble: str) -> None:
-        self._burying = False
-        self._refuse(publish, topic, dead_letters.outcome(refusal, trouble))
+    def _concluded(self, publish: Publish, refusal: Refusal) -> None:
+        self._pending = False
+        self._refuse(publish, refusal)

@@ -1,14 +1,18 @@
 """The data path: scanning a whole read, and forwarding slices of it without making an object for each packet."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Mapping
 from time import perf_counter
+from types import MappingProxyType
 from typing import Final
 
+from sluicegate.enforcement.delivery import DeliveryRoute
+from sluicegate.enforcement.publishing import PublishRoute
 from sluicegate.enforcement.records import Counters
-from sluicegate.engine.decisions import Hits
+from sluicegate.protocols.context import ignore
 from sluicegate.protocols.mqtt.codec import LARGEST_PACKET, Code, ProtocolError, varint
+from sluicegate.protocols.session import TURN_SECONDS
 
-TURN_SECONDS: Final = 0.01  # for one connection's careful work, before the others get theirs
+_NO_ROUTES: Final[Mapping[Hashable, PublishRoute]] = MappingProxyType({})
 _LENGTHS: Final = [varint(size) for size in range(1024)]
 
 Unacknowledged = dict[int, bytearray | None]
@@ -17,76 +21,71 @@ Unacknowledged = dict[int, bytearray | None]
 class Relay:
     """One direction of a connection.
 
-    It forwards two things by itself: a PUBLISH at QoS 0 or 1 on a topic known to be plain, and a short PUBACK. Every
-    other packet goes to `careful`, which also sets the attributes that say how much the relay may do alone.
+    It forwards two things by itself: a PUBLISH at QoS 0 or 1 whose route is on the fast path, and a PUBACK of success.
+    Every other packet goes to `slow_path`, which also sets the attributes that say how much the relay may do alone.
     """
 
     __slots__ = (
         "ack_size",
         "answered",
-        "careful",
-        "careful_publish",
         "counters",
         "held",
         "largest",
         "limit",
         "needed",
         "out",
-        "plain",
         "reads_v5",
-        "rest",
         "room",
-        "tired",
+        "routes",
+        "slow_path",
+        "slow_publish",
         "unacknowledged",
+        "unscanned",
         "usual_properties",
         "writes_v5",
+        "yielded",
     )
 
     def __init__(
-        self,
-        out: list[bytes],
-        unacknowledged: Unacknowledged,
-        answered: Unacknowledged,
-        counters: Counters,
-        careful: Callable[[bytes], None],
+        self, out: list[bytes], unacknowledged: Unacknowledged, answered: Unacknowledged, counters: Counters
     ) -> None:
         self.out = out
         self.unacknowledged = unacknowledged  # of the messages that go this way; see `Flow`
         self.answered = answered  # of those that go the other way, whose acknowledgements pass here
         self.counters = counters
-        self.careful = careful
-        self.careful_publish = careful  # the same for a PUBLISH, which can then skip the dispatch
+        self.slow_path: Callable[[bytes], None] = ignore
+        self.slow_publish: Callable[[bytes], None] = ignore  # the same for a PUBLISH, which can then skip the dispatch
         self.reads_v5 = False
         self.writes_v5 = False
         self.limit: int = LARGEST_PACKET  # a larger packet ends the connection
-        self.largest: int = LARGEST_PACKET  # a larger PUBLISH needs care
-        self.plain: dict[bytes, Hits] = {}
+        self.largest: int = LARGEST_PACKET  # a larger PUBLISH takes the slow path
+        self.routes: Mapping[Hashable, PublishRoute | DeliveryRoute] = _NO_ROUTES  # by topic
         self.room = 0  # how many messages may be unacknowledged; 0 stops QoS 0 too
-        self.ack_size = 0  # the longest PUBACK body that needs no care
-        self.usual_properties: bytes | None = None  # the one block that needs no care, or None for any
-        self.held = False  # set by `careful` to stop after the packet in hand
-        self.tired = False  # stopped because its turn was up
-        self.rest: bytearray | None = None  # received and not yet scanned
-        self.needed = 0  # how long `rest` must be before scanning it again is of use
+        self.ack_size = 0  # the longest PUBACK body for the fast path
+        self.usual_properties: bytes | None = None  # the one block for the fast path, or None for any
+        self.held = False  # set by `slow_path` to stop after the packet in hand
+        self.yielded = False  # stopped because its turn was up
+        self.unscanned: bytearray | None = None  # received and not yet scanned
+        self.needed = 0  # how long `unscanned` must be before scanning it again is of use
 
     def feed(self, data: bytes) -> None:
-        rest = self.rest
-        if rest is not None:
-            rest += data
-            if self.held or self.tired or len(rest) < self.needed:
+        unscanned = self.unscanned
+        if unscanned is not None:
+            unscanned += data
+            if self.held or self.yielded or len(unscanned) < self.needed:
                 return
-            data, self.rest = bytes(rest), None
+            data, self.unscanned = bytes(unscanned), None
         self.needed = 0
-        scanned = 0 if self.held or self.tired else self._scan(data)
+        scanned = 0 if self.held or self.yielded else self._scan(data)
         if scanned < len(data):
-            self.rest = bytearray(data[scanned:])
+            self.unscanned = bytearray(data[scanned:])
 
     def release(self) -> None:
         """Stop holding. What came meanwhile is scanned on the next turn."""
-        self.held, self.tired = False, self.rest is not None
+        self.held, self.yielded = False, self.unscanned is not None
 
     def _scan(self, data: bytes) -> int:
-        out, plain, unacknowledged, answered = self.out, self.plain, self.unacknowledged, self.answered
+        out, routes, unacknowledged, answered = self.out, self.routes, self.unacknowledged, self.answered
         reads_v5, translating = self.reads_v5, self.reads_v5 != self.writes_v5
         room, limit, largest, usual = self.room, self.limit, self.largest, self.usual_properties
         end = len(data)
@@ -117,7 +116,7 @@ class Relay:
                     break
 
                 if first == 0x40:
-                    if 1 < size <= self.ack_size:
+                    if 1 < size <= self.ack_size and (size == 2 or data[body + 2] < 0x80):
                         followers = answered.pop(data[body] << 8 | data[body + 1], None)
                         at = stop
                         if followers is not None:
@@ -126,11 +125,11 @@ class Relay:
                         continue
                 elif 0x30 <= first <= 0x33 and size > 2 and len(unacknowledged) < room and stop - at <= largest:
                     after = body + 2 + (data[body] << 8 | data[body + 1])
-                    hits = plain.get(data[body + 2 : after])
+                    route = routes.get(data[body + 2 : after])
                     header_end = after + 2 if first & 2 else after
                     payload = header_end
                     if reads_v5:
-                        # Setting `payload` past the packet sends it the careful way.
+                        # Setting `payload` past the packet sends it to the slow path.
                         if header_end >= stop:
                             payload = stop + 1
                         elif length := data[header_end]:
@@ -138,7 +137,7 @@ class Relay:
                             payload = header_end + (len(usual) if usual else length + 1) if known else stop + 1
                         else:
                             payload += 1
-                    if hits is not None and payload <= stop:
+                    if route is not None and (hits := route.fast_path) is not None and payload <= stop:
                         packet_id = data[after] << 8 | data[after + 1] if first & 2 else -1
                         if packet_id:
                             if packet_id > 0:
@@ -163,13 +162,13 @@ class Relay:
                 run = at = stop
                 turn_ends = turn_ends or perf_counter() + TURN_SECONDS
                 if first & 0xF0 == 0x30:
-                    self.careful_publish(packet)
+                    self.slow_publish(packet)
                 else:
-                    self.careful(packet)
+                    self.slow_path(packet)
                 if self.held:
                     break
                 if at < end and perf_counter() > turn_ends:
-                    self.tired = True
+                    self.yielded = True
                     break
                 reads_v5, translating = self.reads_v5, self.reads_v5 != self.writes_v5
                 room, limit, largest, usual = self.room, self.limit, self.largest, self.usual_properties

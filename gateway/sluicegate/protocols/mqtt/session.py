@@ -1,89 +1,52 @@
-"""One MQTT connection from its first byte to its end: dispatching packets, following reloads, and closing."""
+"""One MQTT connection on the session loop: dispatching packets, following reloads, and closing."""
 
-import logging
-from collections.abc import Callable
-
-from sluicegate.engine.decisions import Outcome, Refusal
+from sluicegate.enforcement.subscribing import is_bounded
 from sluicegate.engine.login import Peer
-from sluicegate.protocols.context import ignore
+from sluicegate.net.sessions import Description, Transport
+from sluicegate.protocols.context import Host, ignore
+from sluicegate.protocols.errors import Closed, Hangup
 from sluicegate.protocols.mqtt import codec
-from sluicegate.protocols.mqtt.codec import Code, Hangup, ProtocolError
+from sluicegate.protocols.mqtt.codec import ProtocolError
 from sluicegate.protocols.mqtt.context import Context
 from sluicegate.protocols.mqtt.handshake import Agreement, Handshake
 from sluicegate.protocols.mqtt.inbound import Inbound
 from sluicegate.protocols.mqtt.keep_alive import KeepAlive
+from sluicegate.protocols.mqtt.operations import code_of
 from sluicegate.protocols.mqtt.outbound import Outbound
-from sluicegate.protocols.mqtt.pacing import PINGRESP, Pacing
 from sluicegate.protocols.mqtt.packets import Ack
 from sluicegate.protocols.mqtt.relay import Relay
 from sluicegate.protocols.mqtt.subscriber import Subscriber
-from sluicegate.protocols.mqtt.wills import list_will, part, review_will
-from sluicegate.protocols.ports import HANDSHAKE_SECONDS, Description, Host, Transport
-from sluicegate.protocols.session import BURST_BYTES, LAST_WORDS_SECONDS, BaseSession
-from sluicegate.resources.vocabulary import Protocol
+from sluicegate.protocols.mqtt.wills import Wills, WithdrawnWills
+from sluicegate.protocols.session import BURST_BYTES, MOST_HELD_BYTES, SessionLoop
 
-_PARTING_SECONDS = 2.0  # for the broker to close after the client's DISCONNECT
+PINGRESP = codec.frame(codec.PINGRESP)
+_CLOSING_SECONDS = 2.0  # for the broker to close after the client's DISCONNECT
 _MOST_CLIENT_PINGS = 64
 
 _ACKS = (codec.PUBACK, codec.PUBREC, codec.PUBCOMP)
 _IN_TURN = (codec.SUBSCRIBE, codec.UNSUBSCRIBE, codec.PINGREQ, codec.DISCONNECT, codec.AUTH)
 
-log = logging.getLogger("sluicegate")
 
-
-class _Over(Hangup):
-    """An end that needs no word to the client."""
-
-    def __init__(self) -> None:
-        super().__init__(Code.SUCCESS, "")
-
-
-class MqttSession(BaseSession[Context, Handshake]):
-    __slots__ = (
-        "_inbound",
-        "_keep_alive",
-        "_left",
-        "_outbound",
-        "_pacing",
-        "_subscriber",
-    )
+class MqttSession(SessionLoop[Context, Handshake]):
+    __slots__ = ("_inbound", "_left", "_outbound", "_subscriber", "_wills")
     # From the end of the handshake on:
     _inbound: Inbound
     _outbound: Outbound
     _subscriber: Subscriber
 
-    def __init__(self, host: Host, client: Transport, peer: Peer) -> None:
-        context = Context(host, client, peer, self._run, self._client_packet, self._broker_packet)
-        super().__init__(context, Handshake(context, self, self._establish))
-        self._keep_alive = KeepAlive(context)
+    def __init__(self, host: Host, withdrawn_wills: WithdrawnWills, peer: Peer, client: Transport) -> None:
+        context = Context(host, self, self._run, client, peer)
+        self._wills = Wills(context, withdrawn_wills)
+        super().__init__(context, Handshake(context, self._wills, self._establish))
         self._left = False  # the broker has had a DISCONNECT, or is gone
-        self._pacing = Pacing()
+        context.up.slow_path = context.up.slow_publish = self._client_packet
+        context.down.slow_path = context.down.slow_publish = self._broker_packet
 
     # What the server calls
 
-    def from_client(self, data: bytes) -> None:
-        self._keep_alive.heard = True
-        self._receive(self._context.up, data)
-
-    def from_broker(self, data: bytes) -> None:
-        self._receive(self._context.down, data)
-
-    def client_closed(self) -> None:
-        if not (self._client_gone or self._closed or self._handshake or self._left):
-            self._context.set_deadline(LAST_WORDS_SECONDS, self._give_up)
-        self._client_gone = True
-        self._run()
-
     def client_congested(self, congested: bool) -> None:
-        context = self._context
-        context.client_congested, context.unsettled, context.down.room, self._pacing.unread = congested, True, 0, 0
-        if not congested:
-            self._run()
-
-    def broker_congested(self, congested: bool) -> None:
-        self._pacing.broker_congested, self._context.unsettled = congested, True
-        if not congested:
-            self._run()
+        self._context.down.room = 0
+        super().client_congested(congested)
 
     def end_shared_subscription(self, name: str) -> None:
         if self._handshake is None:
@@ -91,63 +54,113 @@ class MqttSession(BaseSession[Context, Handshake]):
 
     def is_settled(self) -> bool:
         context = self._context
-        if self._closed:
-            return True
-        if self._handshake:
-            return not context.level
+        if self._closed or self._handshake:
+            return self._closed or not context.level
         return self._inbound.is_idle and not (
-            context.up.rest or context.publishing.is_open or context.delivering.is_open
+            context.up.unscanned or context.publishing.is_open or context.delivering.is_open
         )
-
-    def shut_down(self) -> None:
-        self._end(Hangup(Code.UNAVAILABLE if self._handshake else Code.SHUTTING_DOWN, "the gateway is shutting down"))
 
     def describe(self) -> Description | None:
         if self._handshake:
             return None
         return Description(
-            self._context.guard.client, {found.key: found.rules.texts for found in self._subscriber.table}
+            self._context.principal.client, {each.key: each.rules.texts for each in self._subscriber.table}
         )
 
-    # The two ways in
+    # What the loop calls
 
-    def _receive(self, relay: Relay, data: bytes) -> None:
-        context = self._context
-        if context.unsettled or self._handshake or context.guard.revision is not self._gate.revision:
-            self._run(self._feed, relay, data)
-            return
-        try:
-            self._feed(relay, data)
-        except Exception as error:
-            self._fail(error)
-            return
-        if not context.unsettled:
-            self._flush()
-        if context.unsettled or relay.tired:  # a write can unsettle it too
-            self._run()
+    def _read_client(self, data: bytes) -> None:
+        relay = self._context.up
+        relay.feed(data)
+        if relay.yielded:
+            self._yield()
 
-    def _run(self, step: Callable[..., None] | None = None, *arguments: object) -> None:
-        if self._closed:
-            return
-        try:
-            self._follow_revision()
-            if step:
-                step(*arguments)
-                self._follow_revision()  # the step may have ended a handshake that began under an earlier one
-            self._settle()
-        except Exception as error:
-            self._fail(error)
-
-    def _feed(self, relay: Relay, data: bytes) -> None:
+    def _read_broker(self, data: bytes) -> None:
+        relay = self._context.down
         try:
             relay.feed(data)
         except ProtocolError as error:
-            if relay is self._context.up:
-                raise
-            self._report(f"the broker broke the protocol: {error.reason}")
-            raise Hangup(Code.UNAVAILABLE if self._handshake else Code.UNSPECIFIED, "the broker link failed") from None
+            raise self._broker_broke_protocol(error) from None
+        if relay.yielded:
+            self._yield()
 
-    # Packets that need care
+    def _resume(self) -> None:
+        self._context.up.yielded = self._context.down.yielded = False
+        super()._resume()
+
+    def _advance(self) -> bool:
+        if self._context.up.yielded or self._context.down.yielded:
+            self._yield()
+        if self._handshake:
+            return False
+        self._subscriber.pump()
+        self._inbound.pump()
+        while self._outbound.pump(BURST_BYTES):
+            self._flush()
+        return self._inbound.is_idle and self._outbound.is_idle
+
+    def _backed_up(self) -> tuple[bool, bool]:
+        established = self._handshake is None
+        return (
+            _is_backed_up(self._context.up) or (established and self._inbound.is_full),
+            _is_backed_up(self._context.down) or (established and self._outbound.is_full),
+        )
+
+    def _settle(self) -> None:
+        super()._settle()
+        context = self._context
+        if context.broker.paused and not context.down.yielded and None in context.pings:
+            # The broker's answers are stuck behind what is not being read.
+            context.to_client.append(PINGRESP * context.pings.count(None))
+            context.pings = [answered or ignore for answered in context.pings]
+            self._flush()
+
+    def _has_heard_all(self) -> bool:
+        # A client may have sent more behind its CONNECT, or have a will to judge.
+        return not self._context.level if self._handshake else self._inbound.is_idle
+
+    def _revise(self) -> None:
+        was_withdrawn, self._wills.withdrawn = self._wills.withdrawn, True
+        self._context.admit(durable=self._context.session_expiry > 0)
+        self._wills.withdrawn = was_withdrawn
+        self._wills.review()
+        self._inbound.revise()
+        self._subscriber.revise()
+        self._subscriber.pump()
+        self._outbound.revise()
+
+    def _drain_broker(self) -> None:
+        self._left = True
+        if self._handshake is None:
+            while self._context.down.yielded:
+                self._context.down.yielded = False
+                self._read_broker(b"")
+            self._outbound.pump(codec.LARGEST_PACKET)
+            raise Closed  # the client sees what it would have seen of the broker itself
+
+    def _give_up(self) -> None:
+        # An MQTT 3 client's DISCONNECT may still wait behind messages that its rate limit holds back.
+        self._wills.withdrawn |= self._context.up.held and not self._context.client_v5
+        raise Closed
+
+    def _say_goodbye(self, hangup: Hangup) -> None:
+        context, handshake = self._context, self._handshake
+        if not self._left and (handshake is None or handshake.broker_accepted):
+            self._wills.disconnect(None)
+        if handshake:
+            handshake.refuse(hangup)
+        else:
+            if context.client_v5 and not isinstance(hangup, Closed):
+                code, reason = hangup.code or code_of(hangup.refusal), context.reason(hangup.reason, always=True)
+                context.to_client.append(context.for_client(Ack(codec.DISCONNECT, 0, code, reason)))
+            self._subscriber.leave()
+            self._outbound.abandon()
+            del self._inbound
+        self._wills.set_listed(False)
+        context.up.slow_path = context.up.slow_publish = context.down.slow_path = context.down.slow_publish = ignore
+        context.pings.clear()
+
+    # The slow path
 
     def _client_packet(self, packet: bytes) -> None:
         context, first = self._context, packet[0]
@@ -191,16 +204,16 @@ class MqttSession(BaseSession[Context, Handshake]):
             if context.client_v5:
                 context.to_client.append(context.for_client(Ack.parse(packet, True)))
             self._left = True
-            raise _Over
+            raise Closed
         else:
             raise ProtocolError(f"a broker may not send a packet that begins with 0x{first:02x}")
 
     def _control(self, packet: bytes) -> None:
         context = self._context
         if packet[0] == codec.DISCONNECT:
-            part(context, Ack.parse(packet, context.client_v5))
+            self._wills.disconnect(Ack.parse(packet, context.client_v5))
             self._left = True
-            self._context.set_deadline(_PARTING_SECONDS, self._give_up)
+            context.set_timer("closing", _CLOSING_SECONDS, self._give_up)
         elif packet[0] == codec.AUTH and context.client_v5:
             context.to_broker.append(packet)
         elif packet != codec.frame(codec.PINGREQ):
@@ -210,163 +223,26 @@ class MqttSession(BaseSession[Context, Handshake]):
         else:
             context.ping(None)
 
-    # Beginning, and following reloads
-
     def _establish(self, terms: Agreement) -> None:
         context = self._context
         self._outbound = Outbound(context)
-        self._subscriber = self._outbound.subscriber = Subscriber(context, terms, self._outbound.forget_lanes)
+        self._subscriber = self._outbound.subscriber = Subscriber(context, terms, self._outbound.forget_routes)
         self._inbound = Inbound(context, terms, self._subscriber, self._control)
-        self._handshake = None
-        self._gate.records.connections[Protocol.MQTT, True] += 1
+        self._logged_in()
         context.up.reads_v5 = context.down.writes_v5 = context.client_v5
         context.up.writes_v5 = context.down.reads_v5 = context.broker_v5
         context.up.ack_size = 3 if context.client_v5 else 2
         self._inbound.revise()
-        self._keep_alive.start(terms)
-        self._end_with_token()
-        if self._client_gone:
-            self._context.set_deadline(LAST_WORDS_SECONDS, self._give_up)
+        if terms.client_keep_alive or terms.broker_keep_alive:
+            KeepAlive(context, self._wills, terms.client_keep_alive, terms.broker_keep_alive)
         if terms.subscriptions is not None:
             self._subscriber.resume(terms.subscriptions)
-        if terms.session_present and context.guard.revision.buffering.first(context.guard.client) is not None:
+        if terms.session_present and is_bounded(context.principal):
             self._outbound.gather_backlog()
-        context.up.careful_publish, context.down.careful_publish = self._inbound.submit, self._outbound.deliver
+        context.up.slow_publish, context.down.slow_publish = self._inbound.submit, self._outbound.deliver
         context.up.release()
         context.down.release()
 
-    def _follow_revision(self) -> None:
-        context = self._context
-        if self._handshake or context.guard.revision is self._gate.revision:
-            return
-        guard = context.guard = self._gate.guard(context.login)
-        if refusal := guard.admit(durable=context.session_expiry > 0):
-            context.will_withdrawn = True
-            context.report(refusal)
-            raise Hangup(Code.NOT_AUTHORIZED, refusal.reason)
-        review_will(context)
-        list_will(context, self, context.will_withdrawn)
-        self._inbound.revise()
-        self._subscriber.revise()
-        self._subscriber.pump()
-        self._outbound.revise()
 
-    # Moving things on
-
-    def _settle(self) -> None:
-        context, established = self._context, self._handshake is None
-        idle = True
-        if established:
-            self._subscriber.pump()
-            self._inbound.pump()
-            while self._outbound.pump(BURST_BYTES):
-                self._flush()
-            idle = self._inbound.is_idle and self._outbound.is_idle
-        self._flush()
-        if context.up.tired or context.down.tired:
-            self._rest()
-        if self._client_gone and not self._resting and self._has_heard_all():
-            raise _Over
-        paused = self._pacing.adjust(
-            context, established and self._inbound.is_full, established and self._outbound.is_full
-        )
-        self._flush()
-        context.unsettled = not idle or paused or self._resting or context.client_congested
-
-    def _has_heard_all(self) -> bool:
-        """Whether all that a client sent before it went away has been dealt with."""
-        if self._handshake:
-            return (
-                not self._context.level
-            )  # otherwise it may have sent more behind its CONNECT, or have a will to judge
-        return self._inbound.is_idle
-
-    def _wake(self) -> None:
-        super()._wake()
-        for relay in (self._context.down, self._context.up):
-            relay.tired = False
-            self._feed(relay, b"")
-
-    def _flush(self) -> None:
-        context = self._context
-        if context.to_broker and context.broker:
-            data = b"".join(context.to_broker)
-            context.to_broker.clear()
-            self._keep_alive.wrote = True
-            context.broker.write(data)
-        if context.to_client:
-            data = b"".join(context.to_client)
-            context.to_client.clear()
-            if context.client_congested:
-                self._pacing.unread += len(data)
-            context.client.write(data)
-
-    # Ending
-
-    def _handshake_timed_out(self) -> None:
-        if not self._context.level:
-            raise ProtocolError(f"no CONNECT came within {HANDSHAKE_SECONDS:.0f} s")
-        self._lose_broker(f"the login took more than {HANDSHAKE_SECONDS:.0f} s")
-
-    def _give_up(self) -> None:
-        context = self._context
-        # An MQTT 3 client's DISCONNECT may still wait behind messages that its rate limit holds back.
-        context.will_withdrawn |= context.up.held and not context.client_v5
-        raise _Over
-
-    def _token_expired(self) -> None:
-        self._context.report(Refusal(Outcome.DENIED, "the token has expired"))
-        raise Hangup(Code.MAXIMUM_CONNECT_TIME, "the token has expired")
-
-    def _lose_broker(self, reason: str) -> None:
-        context, self._left = self._context, True
-        if self._handshake:
-            self._report(f"the broker is unavailable: {reason}")
-            raise Hangup(Code.UNAVAILABLE, "the broker is unavailable")
-        while context.down.tired:  # its last words
-            context.down.tired = False
-            self._feed(context.down, b"")
-        self._outbound.pump(codec.LARGEST_PACKET)
-        raise _Over
-
-    def _report(self, reason: str) -> None:
-        self._context.report(Refusal(Outcome.FAILED, reason))
-
-    def _fail(self, error: Exception) -> None:
-        if isinstance(error, ProtocolError):
-            self._gate.records.protocol_errors[Protocol.MQTT] += 1
-            self._report(error.reason)
-        elif not isinstance(error, Hangup):
-            log.error("a session failed", exc_info=error)
-        self._end(error if isinstance(error, Hangup) else Hangup(Code.UNSPECIFIED, "the gateway failed"))
-
-    def _end(self, hangup: Hangup) -> None:
-        if self._closed:
-            return
-        context, handshake = self._context, self._handshake
-        self._closed = context.unsettled = True
-        if not self._left and (handshake is None or handshake.broker_accepted):
-            part(context, None)
-        if handshake:
-            handshake.refuse(hangup)
-            self._gate.records.connections[Protocol.MQTT, False] += bool(context.level)
-        else:
-            if context.client_v5 and not isinstance(hangup, _Over):
-                reason = context.reason(hangup.reason, always=True)
-                context.to_client.append(context.for_client(Ack(codec.DISCONNECT, 0, hangup.code, reason)))
-            self._subscriber.leave()
-            self._inbound.stop_slowing()
-            self._outbound.abandon()
-        self._flush()
-        self._keep_alive.stop()
-        context.close()
-        list_will(context, self, False)
-        context.host.release(self)
-        # Break the cycles, so that the memory comes back now and the garbage collector has little to do.
-        context.up.careful = context.up.careful_publish = context.down.careful = context.down.careful_publish = ignore
-        context.pings.clear()
-        if handshake:
-            handshake.abandon()
-        else:
-            del self._outbound.subscriber
-            del self._inbound
+def _is_backed_up(relay: Relay) -> bool:
+    return relay.unscanned is not None and (relay.yielded or (relay.held and len(relay.unscanned) > MOST_HELD_BYTES))

@@ -8,21 +8,27 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from secrets import token_hex
+from time import perf_counter
 
 from sluicegate.dialects.subscriptions import share_name, split_rules
-from sluicegate.enforcement import subscribing as grants
-from sluicegate.enforcement.subscribing import Declined
+from sluicegate.enforcement import subscribing
 from sluicegate.enforcement.subscriptions import MOST_SUBSCRIPTIONS, Subscription, Subscriptions, tag_of
-from sluicegate.engine.decisions import Refusal
+from sluicegate.engine.decisions import Cause, Refusal, failed
+from sluicegate.protocols.errors import Hangup
 from sluicegate.protocols.mqtt import codec
-from sluicegate.protocols.mqtt.codec import Code, Hangup, ProtocolError
+from sluicegate.protocols.mqtt.codec import Code, ProtocolError
 from sluicegate.protocols.mqtt.context import Context
 from sluicegate.protocols.mqtt.handshake import Agreement
+from sluicegate.protocols.mqtt.operations import code_of, subscribe_of
 from sluicegate.protocols.mqtt.packets import Suback, Subscribe
 from sluicegate.protocols.mqtt.properties import NO_PROPERTIES, Properties, Property
-from sluicegate.resources.vocabulary import Action, Space
+from sluicegate.resources.vocabulary import Action
 from sluicegate.state.records import SessionRecord, StoreFailure
 
+_BUDGET_SECONDS = 0.5  # for compiling the rules and running the queries of one packet
+_OVER_BUDGET = failed(
+    "the packet's rules and topic queries take too long to prepare; subscribe in several packets", Cause.OVER_QUOTA
+)
 _RULE_PROPERTY = "filter"
 _QOS_BITS, _RETAIN_HANDLING_BITS, _NO_RETAINED = 0x03, 0x30, 0x20
 
@@ -30,7 +36,7 @@ _QOS_BITS, _RETAIN_HANDLING_BITS, _NO_RETAINED = 0x03, 0x30, 0x20
 @dataclass(slots=True)
 class _Change:
     request: Subscribe | None = None  # None if the gateway began it
-    wanted: list[Subscription | Declined] = field(default_factory=list)  # for each filter of a SUBSCRIBE
+    wanted: list[Subscription | Refusal] = field(default_factory=list)  # for each filter of a SUBSCRIBE
     before: dict[str, Subscription | None] = field(default_factory=dict)  # for each key that was changed
     awaited: dict[int, Subscribe] = field(default_factory=dict)  # sent to the broker, by packet identifier
     codes: dict[str, int] = field(default_factory=dict)  # the broker's answer for each target
@@ -48,6 +54,7 @@ class Subscriber:
         "_keep_alive",
         "_owner",
         "_stale",
+        "_will_delay",
         "table",
         "tagged",
     )
@@ -55,9 +62,10 @@ class Subscriber:
     def __init__(self, context: Context, terms: Agreement, changed: Callable[[], None]) -> None:
         """`changed` is called whenever the table has."""
         self._context, self._changed = context, changed
-        self.table = Subscriptions(context.guard.revision.spelling)
+        self.table = Subscriptions(context.principal.revision.dialect)
         self._can_tag, self._keep_alive = terms.broker_has_identifiers, terms.broker_keep_alive
         self._can_share, self.tagged = terms.broker_has_sharing, terms.tagged
+        self._will_delay = terms.will_delay
         self._change: _Change | None = None
         self._stale = False  # the targets may not be what the revision in force would give
         self._ended_shares: tuple[str, ...] = ()
@@ -94,7 +102,7 @@ class Subscriber:
         change, self._stale = _Change(), False
         for old in list(self.table):
             is_ended = old.ended or old.subject.share in self._ended_shares
-            new = None if is_ended else grants.revised(self._context.guard, old)
+            new = None if is_ended else subscribing.revised(self._context.principal, old)
             if new is not old:
                 change.before[old.key] = self.table.put(old.key, new)
                 self.table.retire(old if old.subject.query is None else replace(old, entries=frozenset()))
@@ -116,9 +124,8 @@ class Subscriber:
             self._changed()
             self._tell_broker(change)
             return
-        rules = [value for name, value in request.properties.user if name == _RULE_PROPERTY]
-        identifier = next(iter(request.properties.identifiers), 0)
-        change.wanted = grants.judge_all(context.guard, request.filters, identifier, rules)
+        deadline = perf_counter() + _BUDGET_SECONDS
+        change.wanted = [self._judge(request, *asked, perf_counter() > deadline) for asked in request.filters]
         self._check_creation(change, 0)
 
     def answered(self, packet: bytes) -> None:
@@ -135,43 +142,47 @@ class Subscriber:
         if not change.awaited:
             self._finish(change)
 
+    def _judge(self, packet: Subscribe, text: str, options: int, late: bool) -> Subscription | Refusal:
+        principal = self._context.principal
+        rules = [value for name, value in packet.properties.user if name == _RULE_PROPERTY]
+        request = subscribe_of(text, rules, self._can_share and principal.revision.dialect.has_mqtt_shares)
+        if late and not isinstance(request, Refusal) and (request.rules or request.subject.query is not None):
+            request = _OVER_BUDGET
+        if isinstance(request, Refusal):
+            return principal.refuse(Action.SUBSCRIBE, text, request)
+        judged = subscribing.subscribe(principal, request, text)
+        identifier = next(iter(packet.properties.identifiers), 0)
+        return judged if isinstance(judged, Refusal) else replace(judged, options=options, identifier=identifier)
+
     def _check_creation(self, change: _Change, start: int) -> None:
-        """A client without Control may only join a shared subscription that some member holds."""
-        context = self._context
         for position in range(start, len(change.wanted)):
             wanted = change.wanted[position]
-            if isinstance(wanted, Declined) or wanted.subject.share is None or wanted.key in self.table.targets:
+            if isinstance(wanted, Refusal) or wanted.key in self.table.targets:
                 continue
-            if isinstance(context.guard.grant(Action.CONTROL, Space.SUBSCRIPTION, wanted.subject.share), Refusal):
-                then = context.then(self._creation_known, change, position, wanted.subject.share)
-                context.host.sessions.is_held(wanted.key, then)
+            if pending := subscribing.check_creation(self._context.principal, wanted):
+                self._context.wait(pending, self._creation_known, change, position)
                 return
         self._enter(change)
 
-    def _creation_known(self, change: _Change, position: int, name: str, held: bool | StoreFailure) -> None:
-        if isinstance(held, StoreFailure):
-            change.wanted[position] = _store_failed(held)
-        elif not held and (refusal := self._context.guard.permit(Action.CONTROL, Space.SUBSCRIPTION, name)):
-            reason = f"it does not exist yet, and {refusal.reason}"
-            change.wanted[position] = Declined(Code.NOT_AUTHORIZED, replace(refusal, reason=reason))
+    def _creation_known(self, change: _Change, position: int, refusal: Refusal | None) -> None:
+        change.wanted[position] = refusal or change.wanted[position]
         self._check_creation(change, position + 1)
+
+    def _refuse(self, wanted: Subscription, reason: str, cause: Cause) -> Refusal:
+        return self._context.principal.refuse(Action.SUBSCRIBE, wanted.key, failed(reason, cause))
 
     def _enter(self, change: _Change) -> None:
         for position, wanted in enumerate(change.wanted):
-            if isinstance(wanted, Declined):
-                continue
-            if wanted.subject.share is not None and not self._can_share:  # RabbitMQ would grant it as a literal topic
-                reason = "the broker has no shared subscriptions"
-                change.wanted[position] = Declined.because(Code.NO_SHARED_SUBSCRIPTIONS, reason)
+            if isinstance(wanted, Refusal):
                 continue
             old = self.table.put(wanted.key, wanted)
             if excess := self.table.excess():
                 self.table.put(wanted.key, old)
-                change.wanted[position] = Declined.because(Code.QUOTA_EXCEEDED, excess)
+                change.wanted[position] = self._refuse(wanted, excess, Cause.OVER_QUOTA)
             else:
                 change.before.setdefault(wanted.key, old)
         self._changed()
-        if self._context.level == 3 and any(isinstance(wanted, Declined) for wanted in change.wanted):
+        if self._context.level == 3 and any(isinstance(wanted, Refusal) for wanted in change.wanted):
             self._answer_subscribe(change)  # which closes the connection, so the broker is told nothing
         if self._is_remembered(change):
             self._save(self._context.then(self._entered, change))
@@ -186,7 +197,10 @@ class Subscriber:
             self.table.put(key, old)
         self._changed()
         self._save()
-        change.wanted = [w if isinstance(w, Declined) else _store_failed(failure) for w in change.wanted]
+        reason = f"the session's state cannot be kept: {failure.reason}"
+        change.wanted = [
+            w if isinstance(w, Refusal) else self._refuse(w, reason, Cause.UNAVAILABLE) for w in change.wanted
+        ]
         self._answer_subscribe(change)
 
     def _tell_broker(self, change: _Change) -> None:
@@ -265,17 +279,16 @@ class Subscriber:
         context, request = self._context, change.request
         assert request is not None
         codes, reasons = [], []
-        for (text, _), wanted in zip(request.filters, change.wanted, strict=True):
-            if isinstance(wanted, Declined):
-                context.guard.report(Action.SUBSCRIBE, text, wanted.refusal)
-                reasons.append(wanted.refusal.reason)
-                codes.append(wanted.code)
+        for wanted in change.wanted:
+            if isinstance(wanted, Refusal):
+                reasons.append(wanted.reason)
+                codes.append(code_of(wanted))
                 continue
             qos = wanted.options & _QOS_BITS
             code = min((change.codes.get(target, qos) for target in wanted.targets), default=qos)
             codes.append(code if code >= Code.UNSPECIFIED else min(code, qos))
         if context.level == 3 and max(codes) >= Code.UNSPECIFIED:
-            raise Hangup(max(codes), "MQTT 3.1 has no way to refuse a subscription")
+            raise Hangup("MQTT 3.1 has no way to refuse a subscription")
         properties = context.reason("; ".join(dict.fromkeys(reasons))) if reasons else change.properties
         context.to_client.append(context.for_client(Suback(codec.SUBACK, request.id, bytes(codes), properties)))
         self._change = None
@@ -299,22 +312,18 @@ class Subscriber:
         record = SessionRecord(
             self._key(),
             self._owner,
-            context.login,
+            context.principal.login,
             context.session_expiry,
             self.tagged or self._needs_tags(),
             tuple(subscription.stored() for subscription in self.table),
             self._keep_alive,
-            context.will[0].properties.number(Property.WILL_DELAY, 0) if context.will else 0,
+            self._will_delay,
         )
         context.host.sessions.save(record, done)
 
     def _key(self) -> str:
-        return self._context.login.broker_id or self._owner
+        return self._context.principal.login.broker_id or self._owner
 
     @staticmethod
     def _keys(request: Subscribe) -> list[str]:
         return [split_rules(text)[1] for text, _ in request.filters]
-
-
-def _store_failed(failure: StoreFailure) -> Declined:
-    return Declined.because(Code.UNSPECIFIED, f"the session's state cannot be kept: {failure.reason}")

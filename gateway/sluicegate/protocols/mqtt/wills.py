@@ -2,64 +2,83 @@
 
 from dataclasses import replace
 
-from sluicegate.engine.decisions import Outcome, Refusal
+from sluicegate.enforcement import admission
+from sluicegate.engine.decisions import Outcome, Refusal, failed
+from sluicegate.net.sessions import Session
 from sluicegate.protocols.mqtt import codec
 from sluicegate.protocols.mqtt.codec import Code, ProtocolError
-from sluicegate.protocols.mqtt.context import Context, message_of, outgoing_properties
+from sluicegate.protocols.mqtt.context import Context
+from sluicegate.protocols.mqtt.operations import envelope_of, outgoing_properties
 from sluicegate.protocols.mqtt.packets import Ack, Will
 from sluicegate.protocols.mqtt.properties import NO_PROPERTIES, Property
-from sluicegate.protocols.ports import Session
-from sluicegate.resources.vocabulary import Action, Space
+from sluicegate.resources.vocabulary import Action
+
+WithdrawnWills = dict[str, Session]
+"""The sessions whose will the broker still holds and must not publish, by their client ID there."""
 
 
-def judge_will(context: Context, will: Will) -> Will | Refusal:
-    """The will as the broker may hold it."""
-    route = context.guard.route(Action.PUBLISH, Space.TOPIC, will.topic)
-    message = message_of(route, will.topic, will)
-    passed = context.guard.screen(route, message)
-    if isinstance(passed, Refusal):
-        return replace(passed, reason=f"the will is refused: {passed.reason}")
-    if len(passed.content) > 0xFFFF:
-        return Refusal(Outcome.FAILED, "the will is refused: its filters make it longer than MQTT allows")
-    properties = outgoing_properties(route, will.properties, passed.content, passed is not message)
-    return replace(will, payload=passed.content, properties=properties)
+class Wills:
+    """One connection's will."""
 
+    __slots__ = ("_context", "_listed", "given", "held", "withdrawn")
 
-def review_will(context: Context) -> None:
-    """Withdraw a will that the guard no longer passes just as the broker holds it, or restore one that it does."""
-    if context.will is None:
-        return
-    (given, held), was_withdrawn = context.will, context.will_withdrawn
-    will = judge_will(context, given)
-    if not isinstance(will, Refusal) and will.payload != held:
-        will = Refusal(Outcome.FILTERED, "the will is refused: filters would now change it")
-    context.will_withdrawn = isinstance(will, Refusal)
-    if isinstance(will, Refusal) and not was_withdrawn:
-        context.guard.report(Action.PUBLISH, given.topic, will)
+    def __init__(self, context: Context, listed: WithdrawnWills) -> None:
+        self._context, self._listed = context, listed
+        self.given: Will | None = None  # as the client gave it
+        self.held: Will | None = None  # as the broker holds it
+        self.withdrawn = False
 
+    def judge(self) -> Will | Refusal | None:
+        """The will as the broker may hold it."""
+        context, will = self._context, self.given
+        if will is None:
+            return None
+        passed = context.publisher.judge_will(will.topic, envelope_of(will, context.principal.revision.dialect))
+        if not isinstance(passed, Refusal) and len(passed.content) > 0xFFFF:
+            passed = failed("its filters make it longer than MQTT allows")
+        if isinstance(passed, Refusal):
+            return replace(passed, reason=f"the will is refused: {passed.reason}")
+        changed = None if passed.content is will.payload else passed.content
+        properties = outgoing_properties(will.properties, changed, passed.time_to_live)
+        return replace(will, payload=passed.content, properties=properties)
 
-def list_will(context: Context, session: Session, withdrawn: bool) -> None:
-    """Keep the host's list of withdrawn wills true of this session."""
-    if context.will and (key := context.login.broker_id):
-        listed = context.host.withdrawn_wills
-        if withdrawn:
-            listed[key] = session
-        elif listed.get(key) is session:
-            del listed[key]
+    def review(self) -> None:
+        """Withdraw a will that no longer passes just as the broker holds it, or restore one that does."""
+        if self.held is None:
+            return
+        will, was_withdrawn = self.judge(), self.withdrawn
+        if isinstance(will, Will) and will.payload != self.held.payload:
+            will = Refusal(Outcome.FILTERED, "the will is refused: filters would now change it")
+        self.withdrawn = isinstance(will, Refusal)
+        if isinstance(will, Refusal) and not was_withdrawn:
+            self._context.principal.refuse(Action.PUBLISH, self.held.topic, will)
+        self.set_listed(self.withdrawn)
 
+    def set_listed(self, listed: bool) -> None:
+        session, key = self._context.session, self._context.principal.login.broker_id
+        if listed and key:
+            self._listed[key] = session
+        elif self._listed.get(key) is session:
+            del self._listed[key]
 
-def part(context: Context, farewell: Ack | None) -> None:
-    """Send the client's DISCONNECT; or, for one that vanished, whatever the revision in force calls for."""
-    properties = farewell.properties if farewell else NO_PROPERTIES
-    code = Code.SUCCESS if context.will_withdrawn else farewell.code if farewell else Code.WITH_WILL
-    expiry = context.session_expiry
-    if expiry and context.broker_v5:
-        wanted = properties.number(Property.SESSION_EXPIRY, expiry)
-        context.session_expiry = context.guard.session_expiry(wanted)
-        if context.session_expiry != wanted:
-            properties = properties.replace({Property.SESSION_EXPIRY: context.session_expiry})
-    elif properties.number(Property.SESSION_EXPIRY, 0):
-        raise ProtocolError("a session that was not durable cannot become so", Code.PROTOCOL_ERROR)
-    # Otherwise the context just drops, and the broker publishes the will as it would have without a gateway.
-    if farewell or context.will_withdrawn or context.session_expiry != expiry:
-        context.to_broker.append(Ack(codec.DISCONNECT, 0, code, properties).encode(context.broker_v5))
+    def end_predecessor(self) -> None:
+        """The broker would publish the will of the connection that this one takes over, so that one leaves first."""
+        if predecessor := self._listed.get(self._context.principal.login.broker_id):
+            predecessor.shut_down()
+
+    def disconnect(self, request: Ack | None) -> None:
+        """Send the client's DISCONNECT; or, for one that vanished, whatever the revision in force calls for."""
+        context = self._context
+        properties = request.properties if request else NO_PROPERTIES
+        code = Code.SUCCESS if self.withdrawn else request.code if request else Code.WITH_WILL
+        expiry = context.session_expiry
+        if expiry and context.broker_v5:
+            wanted = properties.number(Property.SESSION_EXPIRY, expiry)
+            context.session_expiry = admission.session_expiry(context.principal, wanted)
+            if context.session_expiry != wanted:
+                properties = properties.replace({Property.SESSION_EXPIRY: context.session_expiry})
+        elif properties.number(Property.SESSION_EXPIRY, 0):
+            raise ProtocolError("a session that was not durable cannot become so", Code.PROTOCOL_ERROR)
+        # Otherwise the connection just drops, and the broker publishes the will as it would have without a gateway.
+        if request or self.withdrawn or context.session_expiry != expiry:
+            context.to_broker.append(Ack(codec.DISCONNECT, 0, code, properties).encode(context.broker_v5))

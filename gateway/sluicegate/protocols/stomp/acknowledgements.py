@@ -2,13 +2,14 @@
 
 from itertools import takewhile
 
-from sluicegate.protocols.stomp.codec import Frame, Hangup, ProtocolError, Version, normal
+from sluicegate.protocols.errors import Hangup, ProtocolError
+from sluicegate.protocols.stomp.codec import Frame, Version, normal
+from sluicegate.protocols.stomp.consumers import AckMode, Consumer
 from sluicegate.protocols.stomp.context import Context
-from sluicegate.protocols.stomp.subscriptions import AckMode, Subscription
 
 MOST_TRANSACTIONS = 256  # open on one connection
 
-_Settled = tuple[Subscription, str, str]  # with the client's id for the message, and the broker's
+_Settled = tuple[Consumer, str, str]  # with the client's id for the message, and the broker's
 
 
 def ack_frame(broker_id: str) -> bytes:
@@ -20,51 +21,51 @@ def return_frame(broker_id: str) -> bytes:
 
 
 class Acknowledgements:
-    __slots__ = ("_by_ack_header", "_context", "_owners", "_subscriptions", "count", "forgives", "transactions")
+    __slots__ = ("_by_ack_header", "_consumers", "_context", "_owners", "count", "forgives", "transactions")
 
-    def __init__(self, context: Context, subscriptions: dict[str, Subscription]) -> None:
-        self._context, self._subscriptions = context, subscriptions
+    def __init__(self, context: Context, consumers: dict[str, Consumer]) -> None:
+        self._context, self._consumers = context, consumers
         self._by_ack_header = context.version is Version.V1_2
-        self._owners: dict[str, Subscription] = {}  # only STOMP 1.2 has ids that are unique on the connection
+        self._owners: dict[str, Consumer] = {}  # only STOMP 1.2 has ids that are unique on the connection
         self.transactions: dict[str, list[_Settled]] = {}
         self.count = 0  # of messages that are unacknowledged, or acknowledged in an open transaction
         # Set once the client has had messages that the broker expects no answer to, which it cannot know.
         self.forgives = False
 
-    def expect(self, subscription: Subscription, broker_id: str, message_id: str) -> None:
+    def expect(self, consumer: Consumer, broker_id: str, message_id: str) -> None:
         """Note a message that goes to the client, for it to acknowledge."""
         name = broker_id if self._by_ack_header else message_id
         if self._by_ack_header:
-            self._owners[name] = subscription
-        self.count += name not in subscription.unacknowledged
-        subscription.unacknowledged[name] = broker_id
+            self._owners[name] = consumer
+        self.count += name not in consumer.unacknowledged
+        consumer.unacknowledged[name] = broker_id
 
-    def forget(self, subscription: Subscription) -> list[str]:
-        """Stop expecting answers for a subscription, and return the broker's ids of its messages."""
-        forgotten, subscription.unacknowledged = subscription.unacknowledged, {}
+    def forget(self, consumer: Consumer) -> list[str]:
+        """Stop expecting answers for a consumer, and return the broker's ids of its messages."""
+        forgotten, consumer.unacknowledged = consumer.unacknowledged, {}
         for name in forgotten:
             self._owners.pop(name, None)
         self.count -= len(forgotten)
         self.forgives = self.forgives or bool(forgotten)
         return list(forgotten.values())
 
-    def is_in_transaction(self, subscription: Subscription) -> bool:
-        return any(entry[0] is subscription for settled in self.transactions.values() for entry in settled)
+    def is_in_transaction(self, consumer: Consumer) -> bool:
+        return any(entry[0] is consumer for settled in self.transactions.values() for entry in settled)
 
     def settle_alone(self, name: str) -> bool:
         """Take an ACK that says nothing but this id, if it can go to the broker as it is."""
-        subscription = self._owners.get(name)
-        if subscription is None or subscription.mode is not AckMode.INDIVIDUAL:
+        consumer = self._owners.get(name)
+        if consumer is None or consumer.mode is not AckMode.INDIVIDUAL:
             return False
-        del self._owners[name], subscription.unacknowledged[name]
+        del self._owners[name], consumer.unacknowledged[name]
         self.count -= 1
         return True
 
     def settle(self, frame: Frame) -> None:
         """Take the client's ACK or NACK."""
         name = normal(frame.require("id" if self._by_ack_header else "message-id"))
-        if subscription := self._owner(frame, name):
-            self._settle(frame, subscription, name)
+        if consumer := self._owner(frame, name):
+            self._settle(frame, consumer, name)
         elif self.forgives:
             self._context.receipts.answer(frame)
         else:
@@ -78,7 +79,7 @@ class Acknowledgements:
             del self.transactions[name]
             self.count -= len(settled)
             if not self.transactions:
-                self._context.uncommitted.clear()
+                self._context.publisher.end_transactions()
             if frame.command == "ABORT":
                 self._restore(settled)
         elif name in self.transactions:
@@ -89,24 +90,24 @@ class Acknowledgements:
             self.transactions[name] = []
         self._context.forward(Frame(frame.command, _only(frame, "transaction", "receipt")))
 
-    def _owner(self, frame: Frame, name: str) -> Subscription | None:
+    def _owner(self, frame: Frame, name: str) -> Consumer | None:
         if self._by_ack_header:
             return self._owners.get(name)
-        named = self._subscriptions.get(normal(frame.headers.get("subscription", "")))
-        candidates = [named] if named else self._subscriptions.values()
+        named = self._consumers.get(normal(frame.headers.get("subscription", "")))
+        candidates = [named] if named else self._consumers.values()
         return next((candidate for candidate in candidates if name in candidate.unacknowledged), None)
 
-    def _settle(self, frame: Frame, subscription: Subscription, last: str) -> None:
+    def _settle(self, frame: Frame, consumer: Consumer, last: str) -> None:
         context, options = self._context, _only(frame, "transaction", "requeue")
         transaction = self._transaction(normal(options["transaction"])) if "transaction" in options else None
-        earlier = takewhile(last.__ne__, subscription.unacknowledged) if subscription.mode is AckMode.CLIENT else ()
+        earlier = takewhile(last.__ne__, consumer.unacknowledged) if consumer.mode is AckMode.CLIENT else ()
         for name in [*earlier, last]:
-            broker_id = subscription.unacknowledged.pop(name)
+            broker_id = consumer.unacknowledged.pop(name)
             self._owners.pop(name, None)
             if transaction is None:
                 self.count -= 1
             else:
-                transaction.append((subscription, name, broker_id))
+                transaction.append((consumer, name, broker_id))
             if name is last:
                 context.forward(Frame(frame.command, {"id": broker_id} | options | _only(frame, "receipt")))
             elif options or frame.command == "NACK":
@@ -121,19 +122,19 @@ class Acknowledgements:
 
     def _restore(self, settled: list[_Settled]) -> None:
         """What an aborted transaction acknowledged waits to be acknowledged again, ahead of what came later."""
-        restored: dict[Subscription, dict[str, str]] = {}
-        for subscription, name, broker_id in settled:
-            restored.setdefault(subscription, {})[name] = broker_id
-        for subscription, names in restored.items():
-            if self._subscriptions.get(subscription.id or subscription.broker_id) is not subscription:
-                if self._context.flavor.needs_messages_returned:
+        restored: dict[Consumer, dict[str, str]] = {}
+        for consumer, name, broker_id in settled:
+            restored.setdefault(consumer, {})[name] = broker_id
+        for consumer, names in restored.items():
+            if self._consumers.get(consumer.id or consumer.broker_id) is not consumer:
+                if self._context.dialect.needs_messages_returned:
                     raise Hangup("the transaction's messages can go back to their queue only if the connection ends")
                 self.forgives = True
                 continue
-            subscription.unacknowledged = names | subscription.unacknowledged
+            consumer.unacknowledged = names | consumer.unacknowledged
             self.count += len(names)
             if self._by_ack_header:
-                self._owners.update(dict.fromkeys(names, subscription))
+                self._owners.update(dict.fromkeys(names, consumer))
 
 
 def _only(frame: Frame, *names: str) -> dict[str, str]:

@@ -8,6 +8,8 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from enum import StrEnum
 
+from sluicegate.protocols.errors import ProtocolError
+
 LARGEST_HEAD = 128 * 2**10  # the command and all headers; eight rules at their longest fit
 MOST_HEADERS = 256
 # ActiveMQ gives up on a longer line part way through, and would read the rest of it as the next frame.
@@ -36,25 +38,16 @@ class Version(StrEnum):
 _UNDEFINED_ESCAPE = {Version.V1_1: re.compile(r"\\(?![cn])"), Version.V1_2: re.compile(r"\\(?![cnr])")}
 
 
-class Hangup(Exception):
-    """Ends the connection. The client is told the reason in an ERROR frame."""
-
-    def __init__(self, reason: str, receipt: str | None = None) -> None:
-        super().__init__(reason)
-        self.reason = reason
-        self.receipt = receipt  # that the frame at fault asked for
-
-
-class ProtocolError(Hangup):
-    """The peer broke the protocol, or one of its stated bounds."""
-
-
 def escape(text: str) -> str:
     return text.replace("\\", "\\\\").replace(":", "\\c").replace("\n", "\\n").replace("\r", "\\r")
 
 
 def unescape(text: str) -> str:
     return _ESCAPE.sub(lambda found: _UNESCAPED[found[0]], text) if "\\" in text else text
+
+
+def escape_all(headers: Mapping[str, str]) -> dict[str, str]:
+    return {escape(name): escape(value) for name, value in headers.items()}
 
 
 def normal(text: str) -> str:
@@ -80,7 +73,7 @@ class Frame:
             return value
         raise ProtocolError(f"{self.command} needs the header {name}")
 
-    def properties(self) -> dict[str, str]:
+    def plain_headers(self) -> dict[str, str]:
         headers = self.headers
         if "\\" not in "".join(headers):
             return {name: unescape(value) if "\\" in value else value for name, value in headers.items()}
@@ -192,7 +185,7 @@ class Reader:
                     and ("\\" not in head or _is_well_escaped(head, Version.V1_2))
                 )
             if not usual:
-                command, headers = self._read_with_care(head, commands)
+                command, headers = self._read_unusual(head, commands)
 
             if (length := headers.get("content-length")) is None:
                 end = data.find(0, start)
@@ -234,7 +227,7 @@ class Reader:
             raise ProtocolError(f"the headers are larger than {LARGEST_HEAD} bytes")
         self._check_size(len(head))
 
-    def _read_with_care(self, head: str, commands: frozenset[str]) -> tuple[str, dict[str, str]]:
+    def _read_unusual(self, head: str, commands: frozenset[str]) -> tuple[str, dict[str, str]]:
         command, *lines = [line.removesuffix("\r") for line in head.split("\n")]
         if command not in commands:
             raise _unknown_command()

@@ -1,10 +1,11 @@
-"""Heart-beats on both wires. Neither side must take the other for dead because the gateway stopped or slowed it."""
+"""Heart-beats on both sides. Neither side must take the other for dead because the gateway stopped or slowed it."""
 
 import re
 from dataclasses import dataclass
 
-from sluicegate.protocols.ports import Timer
-from sluicegate.protocols.stomp.codec import HEART_BEAT, Hangup, ProtocolError
+from sluicegate.protocols.context import Side
+from sluicegate.protocols.errors import Hangup, ProtocolError
+from sluicegate.protocols.stomp.codec import HEART_BEAT
 from sluicegate.protocols.stomp.context import Context
 
 SHORTEST_INTERVAL = 100  # milliseconds
@@ -37,49 +38,40 @@ class Intervals:
         return max(self.gives, other.wants) / 1000 if self.gives and other.wants else 0.0
 
 
-class Pulse:
-    """What has happened on one wire since the last tick."""
+@dataclass(slots=True)
+class _Watch:
+    """What one side expects, and for how long it has been silent."""
 
-    __slots__ = ("heard", "patience", "paused", "silence", "wants", "wrote")
+    name: str
+    side: Side
+    outgoing: list[bytes]
+    wants_beats: bool
+    patience: float
+    silence: float = 0.0
 
-    def __init__(self) -> None:
-        self.heard = self.wrote = self.paused = self.wants = False
-        self.patience = self.silence = 0.0
-
-    def tick(self, seconds: float, outgoing: list[bytes]) -> bool:
-        """Whether the peer still counts as alive."""
-        self.silence = 0.0 if self.heard or self.paused else self.silence + seconds
-        if self.wants and not self.wrote:
-            outgoing.append(HEART_BEAT)
-        self.heard = self.wrote = False
-        return not self.patience or self.silence < self.patience
+    def tick(self, seconds: float) -> None:
+        side = self.side
+        self.silence = 0.0 if side.heard or side.paused else self.silence + seconds
+        if self.wants_beats and not side.wrote:
+            self.outgoing.append(HEART_BEAT)
+        side.heard = side.wrote = False
+        if self.patience and self.silence >= self.patience:
+            raise Hangup(f"the {self.name} was silent for longer than its heart-beats allow")
 
 
-class HeartBeats:
-    __slots__ = ("_context", "_timer", "broker", "client")
+def start_heart_beats(context: Context, client: Intervals, broker: Intervals) -> None:
+    up, down = client.seconds_towards(broker), broker.seconds_towards(client)
+    if up or down:
+        with_broker = down and max(down * _PATIENCE, _LEAST_PATIENCE_WITH_BROKER)
+        watches = (
+            _Watch("client", context.client, context.to_client, bool(down), up * _PATIENCE),
+            _Watch("broker", context.broker, context.to_broker, bool(up), with_broker),
+        )
+        seconds = min(filter(None, (up, down))) / _TICKS_AN_INTERVAL
+        context.set_timer("heart-beat", seconds, _tick, context, watches, seconds)
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self._timer: Timer | None = None
-        self.client, self.broker = Pulse(), Pulse()
 
-    def start(self, client: Intervals, broker: Intervals) -> None:
-        up, down = client.seconds_towards(broker), broker.seconds_towards(client)
-        self.client.wants, self.client.patience = bool(down), up * _PATIENCE
-        self.broker.wants, self.broker.patience = bool(up), down and max(down * _PATIENCE, _LEAST_PATIENCE_WITH_BROKER)
-        if up or down:
-            self._wait(min(interval for interval in (up, down) if interval) / _TICKS_AN_INTERVAL)
-
-    def stop(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-
-    def _wait(self, seconds: float) -> None:
-        self._timer = self._context.later(seconds, self._tick, seconds)
-
-    def _tick(self, seconds: float) -> None:
-        if not self.client.tick(seconds, self._context.to_client):
-            raise Hangup("the client was silent for longer than its heart-beats allow")
-        if not self.broker.tick(seconds, self._context.to_broker):
-            raise Hangup("the broker was silent for longer than its heart-beats allow")
-        self._wait(seconds)
+def _tick(context: Context, watches: tuple[_Watch, ...], seconds: float) -> None:
+    for watch in watches:
+        watch.tick(seconds)
+    context.set_timer("heart-beat", seconds, _tick, context, watches, seconds)

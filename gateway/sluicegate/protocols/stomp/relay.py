@@ -1,19 +1,19 @@
 """The data path: forwarding the usual frames as they came, without decoding their headers.
 
-A frame is usual if it is whole, has nothing odd about it, and needs no more than a route that is known to be plain.
-The relay refuses nothing. It stops at any other frame, which then takes the careful way.
+A frame is usual if it is whole, has nothing odd about it, and has a route that is known to be on the fast path.
+The relay refuses nothing. It stops at any other frame, which then takes the slow path.
 """
 
 import re
 from collections.abc import Collection
 from functools import cache
 
+from sluicegate.dialects.stomp import StompDialect
 from sluicegate.protocols.stomp.acknowledgements import Acknowledgements, ack_frame
 from sluicegate.protocols.stomp.codec import LONGEST_LINE, Version
+from sluicegate.protocols.stomp.consumers import AckMode
 from sluicegate.protocols.stomp.context import Context
-from sluicegate.protocols.stomp.deliveries import Deliveries
-from sluicegate.protocols.stomp.sending import Sending
-from sluicegate.protocols.stomp.subscriptions import AckMode
+from sluicegate.protocols.stomp.outbound import Outbound
 
 _MOST_HEADERS = 24  # so many of the longest are still within the codec's bounds
 _LONGEST = LONGEST_LINE // 4
@@ -30,9 +30,10 @@ def _head(command: str, read: dict[str, str], unusual: Collection[str], other: s
 
 
 @cache
-def _send_head(watched: frozenset[str]) -> re.Pattern[bytes]:
+def _send_head(dialect: StompDialect) -> re.Pattern[bytes]:
     read = {"destination": _UNESCAPED, "receipt": _UNESCAPED, "content-length": _LENGTH}
-    return _head("SEND", read, watched | {"transaction"}, rf"[\w.-]{{1,{_LONGEST}}}:{_UNESCAPED}")
+    watched = dialect.refused_headers | dialect.scheduling_headers | {"reply-to", "transaction"}
+    return _head("SEND", read, watched, rf"[\w.-]{{1,{_LONGEST}}}:{_UNESCAPED}")
 
 
 _MESSAGE_HEAD = _head(
@@ -51,11 +52,11 @@ _AUTO = AckMode.AUTO  # looking a member up in its enum is slow
 class Relay:
     """Each method starts at `at`, and returns where the first frame that it left begins."""
 
-    __slots__ = ("_acks", "_context", "_deliveries", "_send_head", "_sending")
+    __slots__ = ("_acks", "_context", "_outbound", "_send_head")
 
-    def __init__(self, context: Context, sending: Sending, deliveries: Deliveries, acks: Acknowledgements) -> None:
-        self._context, self._sending, self._deliveries, self._acks = context, sending, deliveries, acks
-        self._send_head = _send_head(sending.watched)
+    def __init__(self, context: Context, outbound: Outbound, acks: Acknowledgements) -> None:
+        self._context, self._outbound, self._acks = context, outbound, acks
+        self._send_head = _send_head(context.dialect)
 
     def from_client(self, data: bytes, at: int, limit: int) -> int:
         if self._context.version is Version.V1_0:
@@ -69,12 +70,13 @@ class Relay:
 
     def _sends(self, data: bytes, at: int, limit: int) -> int:
         context, match, size, begin = self._context, self._send_head.match, len(data), at
-        route, last, forwarded = None, None, 0
+        hits, last, forwarded = None, None, 0
         while found := match(data, at):
             head, (destination, receipt, length) = found[0], found.groups()
             if destination != last:
-                route, last = destination and self._sending.plain_route(destination.decode()), destination
-            if not route:
+                route = context.publisher.routes.get(destination and destination.decode())
+                hits, last = route and route.fast_path, destination
+            if not hits:
                 break
             alike, head_size = 0, len(head)
             while True:  # a sender's frames often have the very same head, which is then matched once
@@ -87,11 +89,11 @@ class Relay:
             if not alike:
                 break
             context.receipts.forwarded(None if receipt is None else receipt.decode())
-            route.hits.count += alike
+            hits.count += alike
             forwarded += alike
         if forwarded:
             context.to_broker.append(data[begin:at])
-            context.host.gate.records.published.forwarded += forwarded
+            context.host.enforcer.records.published.forwarded += forwarded
         return at
 
     def _acknowledgements(self, data: bytes, at: int, limit: int) -> int:
@@ -104,38 +106,38 @@ class Relay:
         return at
 
     def _messages(self, data: bytes, at: int, limit: int) -> int:
-        context, deliveries, match, size = self._context, self._deliveries, _MESSAGE_HEAD.match, len(data)
-        out, lane, last_id, last_destination, forwarded = context.to_client, None, None, None, 0
+        context, outbound, match, size = self._context, self._outbound, _MESSAGE_HEAD.match, len(data)
+        out, known, last_id, last_destination, forwarded = context.to_client, None, None, None, 0
         run = at  # data[run:at] is to be forwarded as it is
         while head := match(data, at):
             own_id, destination, ack, message_id, length = head.groups()
             if own_id != last_id or destination != last_destination:
-                lane = own_id and destination and deliveries.plain_lane(own_id.decode(), destination.decode())
+                known = own_id and destination and outbound.fast_path(own_id.decode(), destination.decode())
                 last_id, last_destination = own_id, destination
             end = head.end() + int(length) if length else data.find(0, head.end())
-            if not lane or not 0 < end < size or data[end] or end - at >= limit:
+            if not known or not 0 < end < size or data[end] or end - at >= limit:
                 break
-            subscription, route = lane
-            if subscription.awaits_acks:
+            consumer, hits = known
+            if consumer.awaits_acks:
                 if not (ack and message_id):
                     break
-                if subscription.mode is _AUTO:  # the client is not to see that the gateway acknowledges
+                if consumer.mode is _AUTO:  # the client is not to see that the gateway acknowledges
                     begins, ends = head.span(_ACK_GROUP)
                     out.append(data[run : begins - len("\nack:")])
                     run = ends
                     context.to_broker.append(ack_frame(ack.decode()))
-                elif deliveries.has_room(subscription):
-                    self._acks.expect(subscription, ack.decode(), message_id.decode())
+                elif outbound.has_room(consumer):
+                    self._acks.expect(consumer, ack.decode(), message_id.decode())
                 else:
                     break
-            route.hits.count += 1
+            hits.count += 1
             forwarded += 1
             at = end + 1
             if at < size and data[at] == _LINE_FEED:
                 at += 1
         if forwarded:
             out.append(data[run:at])
-            context.host.gate.records.delivered.forwarded += forwarded
+            context.host.enforcer.records.delivered.forwarded += forwarded
         return at
 
     def _receipts(self, data: bytes, at: int) -> int:

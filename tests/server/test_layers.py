@@ -6,9 +6,9 @@ import ssl
 
 import uvloop
 
+from sluicegate.net.acceptors import WebSocketTerms
 from sluicegate.net.tls import TlsLayer
 from sluicegate.net.websocket import WebSocketLayer
-from sluicegate.resources.vocabulary import Protocol
 from support.processes import LOOPBACK, PATIENCE
 
 UPGRADE = (
@@ -39,7 +39,7 @@ class Stacker(asyncio.Protocol):
         self._top = top
 
     def connection_made(self, transport):
-        transport.set_protocol(layer := WebSocketLayer(self._top, Protocol.MQTT))
+        transport.set_protocol(layer := WebSocketLayer(self._top, WebSocketTerms("MQTT", ("mqtt",))))
         layer.connection_made(transport)
 
 

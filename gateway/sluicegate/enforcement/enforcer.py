@@ -1,0 +1,70 @@
+"""What all connections share, and one client's standing with it."""
+
+import time
+from collections.abc import Callable
+
+from sluicegate.enforcement.rates import Rates
+from sluicegate.enforcement.records import Records
+from sluicegate.engine.authorizer import Authorizer
+from sluicegate.engine.decisions import Refusal
+from sluicegate.engine.login import Login
+from sluicegate.engine.revision import Revision, stage_of
+from sluicegate.filters.chain import run_chain
+from sluicegate.resources.vocabulary import Action, Space
+
+
+class Enforcer:
+    """Assigning `revision` puts a new one in force for all connections at once."""
+
+    def __init__(self, revision: Revision, clock: Callable[[], float] = time.monotonic) -> None:
+        self.revision, self.clock = revision, clock
+        self.records, self.rates = Records(), Rates(clock)
+        self.run_chain = run_chain  # the tools replace it, to see what each filter does
+        self.note_published: Callable[[str], None] = lambda _topic: None  # for reports on offline clients
+
+
+class Principal:
+    """One client, as the revision that it last caught up with sees it."""
+
+    __slots__ = ("authorizer", "client", "enforcer", "login", "revision")
+
+    def __init__(self, enforcer: Enforcer, login: Login) -> None:
+        self.enforcer = enforcer
+        self.identify(login)
+
+    @property
+    def is_current(self) -> bool:
+        return self.revision is self.enforcer.revision
+
+    def identify(self, login: Login) -> None:
+        """Work out who the client is under the revision in force."""
+        self.login, self.revision = login, self.enforcer.revision
+        self.client = login.client(self.revision)
+        self.authorizer = Authorizer(self.revision, self.client)
+
+    def permit(self, action: Action, space: Space, name: str) -> Refusal | None:
+        """May the client make a request that carries no message, such as Control? A refusal is recorded."""
+        found = self.authorizer.grant(action, space, name)
+        if not isinstance(found, Refusal):
+            self.revision.hits[found.name].count += 1
+            return None
+        return None if self.waives(action, name, found) else self.refuse(action, name, found)
+
+    def waives(self, action: str, destination: str, refusal: Refusal) -> bool:
+        """Whether Audit mode lets pass what would be refused, which is then recorded."""
+        if self.revision.audit:
+            self.audit(action, destination, refusal)
+        return self.revision.audit
+
+    def audit(self, action: str, destination: str, refusal: Refusal) -> None:
+        self.enforcer.records.log(self.client, action, destination, refusal, self.revision.id, audited=True)
+
+    def refuse(self, action: str, destination: str, refusal: Refusal) -> Refusal:
+        """Record the refusal of a request."""
+        self.enforcer.records.log(self.client, action, destination, refusal, self.revision.id)
+        return refusal
+
+    def refuse_message(self, action: Action, destination: str, refusal: Refusal) -> Refusal:
+        """Record the refusal of a message, and count its outcome."""
+        self.enforcer.records.counters(stage_of(action)).add(refusal.outcome)
+        return refusal if refusal.routine else self.refuse(action, destination, refusal)

@@ -1,0 +1,39 @@
+"""Work that has to wait for the world outside, and what enforcement needs of that world."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, Protocol, TypeVar
+
+from sluicegate.enforcement.operations import Envelope
+from sluicegate.engine.decisions import Refusal
+from sluicegate.engine.login import Credentials, Token
+from sluicegate.resources.access_filter import DeadLetter
+from sluicegate.state.records import SessionStore
+
+Result = TypeVar("Result")
+
+
+class Services(Protocol):
+    """Every `done` is called once, on the event loop's thread, and never before the call that took it returns."""
+
+    @property
+    def sessions(self) -> SessionStore: ...
+
+    def own_login(self) -> Credentials | Refusal:
+        """The gateway's login at the broker; empty if it has none."""
+
+    def verify_token(self, text: bytes, done: Callable[[Token | Refusal | None], None]) -> None:
+        """None: it is no token from a listed issuer. A refusal is DENIED for a bad token, FAILED for missing keys."""
+
+    def send_dead_letter(self, target: DeadLetter, letter: Envelope, done: Callable[[str], None]) -> None:
+        """`done` gets "" once the broker has accepted the letter, or else what went wrong."""
+
+
+@dataclass(frozen=True, slots=True)
+class Pending(Generic[Result]):
+    """An answer that comes later, once `start` is called. Whatever it concerns stays unacknowledged until then, and
+    the connection's later messages wait behind it.
+    """
+
+    start: Callable[[Services, Callable[[Result], None]], None]
+    expected: Result  # the answer if all goes well, which is what the tools report

@@ -1,0 +1,169 @@
+"""From a client's message to one of: forward it, refuse it, slow its sender down, or wait for its dead letter."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+
+from sluicegate.cache import Cache
+from sluicegate.dialects.base import Destination, Reach, Unsupported
+from sluicegate.enforcement.dead_letters import dispose
+from sluicegate.enforcement.enforcer import Principal
+from sluicegate.enforcement.filtering import message_of, screen
+from sluicegate.enforcement.operations import Envelope
+from sluicegate.enforcement.pending import Pending
+from sluicegate.engine.decisions import Cause, Decision, Hits, Outcome, Refusal, denied, failed
+from sluicegate.resources.vocabulary import READING, WRITING, Action, Space
+
+ROUTE_BYTES = 512  # charged for each cached route, beside its name
+ROUTE_CACHE_BYTES = 256 * 2**10  # for each direction of a connection
+MOST_REPLY_ADDRESSES = 10_000  # past it, the one that was delivered longest ago is forgotten
+_LONGEST_REPLY_ADDRESS = 512
+_MOST_UNCOMMITTED = 256  # destinations that are remembered for open transactions
+
+TOO_LARGE = replace(failed("the message is larger than the broker takes", Cause.TOO_LARGE), disconnect=True)
+_NOT_ASKED = denied("no message with this temporary reply-to was delivered on this connection")
+
+
+@dataclass(frozen=True, slots=True)
+class PublishRoute:
+    """A destination, and the decision on it."""
+
+    destination: Destination
+    decision: Decision
+    fast_path: Hits | None  # set if its messages may be forwarded unread, each adding one to this count
+
+
+@dataclass(slots=True)
+class Forward:
+    """The message may go on, and `Publisher.forwarded` is to be called once it has."""
+
+    content: bytes  # the envelope's own object, unless a filter has replaced it
+    time_to_live: int  # seconds to which its expiry must be lowered; 0 for no cap
+
+
+@dataclass(frozen=True, slots=True)
+class Throttle:
+    """The message is over its rate. Offer it again in `seconds`, or else pass `refusal` to `Publisher.refuse`."""
+
+    seconds: float
+    refusal: Refusal
+
+
+def _weigh(_key: Hashable, route: PublishRoute) -> int:
+    return len(route.destination.name) + ROUTE_BYTES
+
+
+class Publisher:
+    """Judges all that one connection sends. The refusals that it returns have been recorded."""
+
+    __slots__ = ("_principal", "_reply_addresses", "_uncommitted", "routes")
+
+    def __init__(self, principal: Principal) -> None:
+        self._principal = principal
+        self.routes: Cache[Hashable, PublishRoute] = Cache(ROUTE_CACHE_BYTES, _weigh)  # by the protocol's spelling
+        self._reply_addresses: Cache[str, None] | None = None
+        self._uncommitted: set[Destination] | None = None
+
+    def route(self, key: Hashable, destination: Destination) -> PublishRoute:
+        """Decide on a destination. A named one is then in `routes`, under `key`, until the next revision."""
+        revision, space = self._principal.revision, destination.space
+        if destination.reach is not Reach.NAMED:
+            action, usable = WRITING[space], self._may_use_temporary(destination)
+            return PublishRoute(
+                destination, revision.temporary(action) if usable else revision.denial(action, _NOT_ASKED), None
+            )
+        decision = self._principal.authorizer.decide(WRITING[space], space, destination.name)
+        if (name := revision.canonical(space, destination.name)) != destination.name:
+            destination = Destination(space, name)
+        return self.routes.put(key, PublishRoute(destination, decision, decision.hits if decision.fast_path else None))
+
+    def publish(self, route: PublishRoute, envelope: Envelope) -> Forward | Throttle | Refusal | Pending[Refusal]:
+        principal, decision, name = self._principal, route.decision, route.destination.name
+        if (envelope.reply_to or envelope.scheduled_by) and (refusal := self._check_properties(route, envelope)):
+            return self.refuse(route, refusal)
+        if decision.rate_limit and decision.policy:
+            policy = decision.policy.name
+            if seconds := principal.enforcer.rates.take(policy, decision.rate_limit, principal.client):
+                reason = f"over the rate limit of policy {policy}"
+                refusal = Refusal(Outcome.DENIED, reason, policy, cause=Cause.OVER_QUOTA)
+                if not principal.waives(decision.action, name, refusal):
+                    return Throttle(seconds, refusal)
+        passed = screen(principal, decision, message_of(decision, name, envelope))
+        if isinstance(passed, Refusal):
+            return dispose(principal, decision.action, name, envelope, passed)
+        return Forward(passed.content, decision.time_to_live)
+
+    def judge_will(self, topic: str, envelope: Envelope) -> Forward | Refusal:
+        """A will is no message yet, so it meets no rate limit, makes no dead letter, and is not recorded here."""
+        route = self.route(None, Destination(Space.TOPIC, topic))
+        decision = route.decision
+        passed = self._check_properties(route, envelope) or screen(
+            self._principal, decision, message_of(decision, route.destination.name, envelope)
+        )
+        return passed if isinstance(passed, Refusal) else Forward(passed.content, decision.time_to_live)
+
+    def forwarded(self, route: PublishRoute, in_transaction: bool = False) -> None:
+        """The message has been handed to the broker. It stays forwarded, whatever the broker makes of it."""
+        principal, destination = self._principal, route.destination
+        principal.enforcer.records.published.forwarded += 1
+        if (in_transaction or principal.revision.reports_offline) and destination.reach is Reach.NAMED:
+            if principal.revision.reports_offline and destination.space is Space.TOPIC:
+                principal.enforcer.note_published(destination.name)
+            if in_transaction and len(uncommitted := self._uncommitted or set()) <= _MOST_UNCOMMITTED:
+                self._uncommitted = uncommitted
+                uncommitted.add(destination)
+
+    def lost(self) -> None:
+        """The message passed, but the broker could not be reached with it."""
+        self._principal.enforcer.records.published.failed += 1
+
+    def refuse(self, route: PublishRoute, refusal: Refusal) -> Refusal:
+        return self._principal.refuse_message(route.decision.action, route.destination.name, refusal)
+
+    def end_transactions(self) -> None:
+        self._uncommitted = None
+
+    def allow_reply(self, address: str) -> None:
+        """A message with this reply-to has been delivered on the connection."""
+        if self._reply_addresses is None:
+            self._reply_addresses = Cache(MOST_REPLY_ADDRESSES)
+        if len(address) <= _LONGEST_REPLY_ADDRESS:
+            self._reply_addresses.put(address, None)
+
+    def revise(self) -> Refusal | None:
+        """Follow the principal to a new revision. Refuses the connection if a commit would use a grant that is gone."""
+        principal, uncommitted = self._principal, self._uncommitted or ()
+        self.routes.clear()
+        if len(uncommitted) > _MOST_UNCOMMITTED:
+            reason = "an open transaction has too many destinations to be judged again after a reload"
+            return principal.refuse(Action.SEND, "", failed(reason))
+        for destination in () if principal.revision.audit else uncommitted:
+            decision = self.route(None, destination).decision
+            if decision.denial:
+                return principal.refuse(decision.action, destination.name, decision.denial)
+        return None
+
+    def _may_use_temporary(self, destination: Destination) -> bool:
+        return destination.reach is Reach.OWN or destination.name in (self._reply_addresses or ())
+
+    def _check_properties(self, route: PublishRoute, envelope: Envelope) -> Refusal | None:
+        principal, decision = self._principal, route.decision
+        if envelope.scheduled_by and (decision.rate_limit or decision.time_to_live) and not principal.revision.audit:
+            return denied(f"the header {envelope.scheduled_by} would get round the limits of the policy")
+        for address in envelope.reply_to:
+            try:
+                objection = self._objection_to_reply(principal.revision.dialect.resolve(address))
+            except Unsupported as error:
+                return denied(f"reply-to is refused: {error}")
+            refusal = objection and denied(f"reply-to is refused: {objection.reason}")
+            if refusal and not principal.waives(decision.action, route.destination.name, refusal):
+                return refusal
+        return None
+
+    def _objection_to_reply(self, destination: Destination) -> Refusal | None:
+        """Whoever replies writes there on the client's word, so it must be a place that the client may use itself."""
+        if destination.reach is not Reach.NAMED:
+            return None if self._may_use_temporary(destination) else _NOT_ASKED
+        space, grant = destination.space, self._principal.authorizer.grant
+        found = grant(WRITING[space], space, destination.name)
+        found = grant(READING[space], space, destination.name) if isinstance(found, Refusal) else found
+        return found if isinstance(found, Refusal) else None

@@ -1,0 +1,92 @@
+"""MQTT, as the rest of the gateway sees it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from sluicegate.dialects.base import Destination
+from sluicegate.enforcement.operations import Envelope
+from sluicegate.engine.decisions import Cause, Refusal, denied
+from sluicegate.engine.login import Credentials
+from sluicegate.engine.revision import Revision
+from sluicegate.protocols.driver import Operation, SessionDriver, too_large
+from sluicegate.protocols.mqtt.codec import ProtocolError
+from sluicegate.protocols.mqtt.operations import envelope_of, publish_of, subscribe_of
+from sluicegate.protocols.mqtt.packets import topic_name
+from sluicegate.resources.policy_test import Request
+from sluicegate.resources.vocabulary import Action, Space
+
+if TYPE_CHECKING:
+    from sluicegate.net.acceptors import Acceptor
+    from sluicegate.net.dialer import Dialer
+    from sluicegate.protocols.broker_client import BrokerClient, DriverHost
+
+
+def _has_properties(revision: Revision) -> bool:
+    link = revision.spec.broker.mqtt
+    return link is None or link.version == "5"
+
+
+def _carried(revision: Revision, envelope: Envelope) -> Envelope:
+    return envelope if _has_properties(revision) else replace(envelope, label=None, properties={})
+
+
+class MqttDriver(SessionDriver):
+    actions = (Action.PUBLISH, Action.SUBSCRIBE)
+    follows_topics = True
+
+    def operation(self, revision: Revision, request: Request, content: bytes) -> Operation | Refusal:
+        if request.queue:
+            return denied("MQTT has no queues", Cause.UNSUPPORTED)
+        envelope = _carried(
+            revision, Envelope(content, request.content_type, request.properties, request.qos or 0, request.retain)
+        )
+        try:
+            if Action(request.action) is Action.SUBSCRIBE:
+                asked = subscribe_of(request.destination, [], revision.dialect.has_mqtt_shares)
+                return asked if isinstance(asked, Refusal) else Operation(asked, envelope)
+            publish = publish_of(request.destination, envelope)
+            destination = Destination(Space.TOPIC, topic_name(publish.topic))
+        except ProtocolError as error:
+            return denied(error.reason, Cause.MALFORMED)
+        return too_large(revision, len(publish.encode(_has_properties(revision)))) or Operation(
+            destination, envelope_of(publish, revision.dialect)
+        )
+
+    def prepare(
+        self, revision: Revision, destination: Destination, envelope: Envelope, expiry: int
+    ) -> Envelope | Refusal:
+        if _has_properties(revision):
+            reply_property = revision.dialect.reply_property
+            envelope.reply_to = [value for name, value in envelope.pairs if name == reply_property]
+            return envelope
+        if envelope.properties or expiry:
+            return denied("the broker speaks only MQTT 3.1.1, which has no properties and no expiry", Cause.UNSUPPORTED)
+        return _carried(revision, envelope)  # subscribers' filters would never see its label, so that must not count
+
+    def delivered(self, revision: Revision, envelope: Envelope) -> Envelope:
+        return replace(_carried(revision, envelope), qos=min(envelope.qos, 1))
+
+    def acceptor(self, host: "DriverHost") -> "Acceptor":
+        from sluicegate.net.acceptors import WebSocketTerms, stream_acceptor
+        from sluicegate.protocols.mqtt.session import MqttSession
+
+        return stream_acceptor(
+            host.connections, partial(MqttSession, host, {}), WebSocketTerms("MQTT", ("mqtt", "mqttv3.1"))
+        )
+
+    async def connect(self, dialer: "Dialer", login: Credentials) -> "BrokerClient":
+        from sluicegate.protocols.mqtt.broker_client import connect
+
+        return await connect(dialer, login)
+
+    async def unsubscribe_offline(
+        self, dialer: "Dialer", login: Credentials, client_id: str, expiry: int, filters: Sequence[str]
+    ) -> bool:
+        from sluicegate.protocols.mqtt.broker_client import unsubscribe_offline
+
+        return await unsubscribe_offline(dialer, login, client_id, expiry, filters)
+
+
+DRIVER = MqttDriver()

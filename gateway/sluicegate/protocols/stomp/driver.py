@@ -1,0 +1,110 @@
+"""STOMP, as the rest of the gateway sees it."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from sluicegate.dialects.base import Destination, Unsupported
+from sluicegate.dialects.stomp import Headers, StompDialect
+from sluicegate.dialects.subscriptions import FilterSyntaxError
+from sluicegate.enforcement.operations import Envelope, parse_subscribe
+from sluicegate.engine.decisions import Cause, Refusal, denied
+from sluicegate.engine.login import Credentials
+from sluicegate.engine.revision import Revision
+from sluicegate.protocols.driver import BrokerDriver, Operation, too_large
+from sluicegate.protocols.errors import ProtocolError
+from sluicegate.protocols.stomp.codec import LONGEST_LINE, Frame, escape_all
+from sluicegate.protocols.stomp.operations import MOST_PROPERTIES, dialect_of, envelope_of, fits, subscribe_of
+from sluicegate.resources.policy_test import Request
+from sluicegate.resources.vocabulary import WRITING_ACTIONS, Action, Space
+
+if TYPE_CHECKING:
+    from sluicegate.net.acceptors import Acceptor
+    from sluicegate.net.dialer import Dialer
+    from sluicegate.protocols.broker_client import BrokerClient, DriverHost
+
+
+class StompDriver(BrokerDriver):
+    actions = (Action.PUBLISH, Action.SUBSCRIBE, Action.SEND, Action.RECEIVE, Action.BROWSE)
+
+    def operation(self, revision: Revision, request: Request, content: bytes) -> Operation | Refusal:
+        space = Space.QUEUE if request.queue else Space.TOPIC
+        headers = request.properties | ({"content-type": request.content_type} if request.content_type else {})
+        try:
+            dialect = dialect_of(revision)
+            written = dialect.write(space, request.destination)
+            frame = Frame("SEND", escape_all(headers | {"destination": written})).with_body(content)
+            if request.action not in WRITING_ACTIONS:
+                return Operation(subscribe_of(dialect, _subscribe_headers(dialect, request))[0], envelope_of(frame))
+            sending = Operation(dialect.resolve(written), envelope_of(frame, dialect))
+            return too_large(revision, len(frame.for_broker())) or sending
+        except (Unsupported, FilterSyntaxError, ProtocolError, UnicodeError) as error:
+            return denied(str(error), Cause.MALFORMED)
+
+    def prepare(
+        self, revision: Revision, destination: Destination, envelope: Envelope, expiry: int
+    ) -> Envelope | Refusal:
+        if envelope.retain:
+            return denied(
+                "retained messages need a broker that speaks MQTT, and this one speaks STOMP", Cause.UNSUPPORTED
+            )
+        try:
+            dialect = dialect_of(revision)
+            dialect.spell(destination.space, destination.name)
+            _check_properties(dialect, envelope)
+        except Unsupported as error:
+            return denied(str(error), Cause.MALFORMED)
+        return envelope
+
+    def browsing(self, revision: Revision, queue: str) -> Refusal | None:
+        dialect = dialect_of(revision)
+        try:
+            dialect.spell(Space.QUEUE, queue)
+        except Unsupported as error:
+            return denied(str(error), Cause.MALFORMED)
+        reason = f"{dialect.name} cannot browse: it would consume the queue"
+        return None if dialect.can_browse else denied(reason, Cause.UNSUPPORTED)
+
+    def acceptor(self, host: "DriverHost") -> "Acceptor":
+        from sluicegate.net.acceptors import WebSocketTerms, stream_acceptor
+        from sluicegate.protocols.stomp.session import StompSession
+
+        websocket = WebSocketTerms("STOMP", ("v12.stomp", "v11.stomp", "v10.stomp"), takes_text=True)
+        return stream_acceptor(host.connections, partial(StompSession, host), websocket)
+
+    async def connect(self, dialer: "Dialer", login: Credentials) -> "BrokerClient":
+        from sluicegate.protocols.stomp.broker_client import StompClient
+
+        client = StompClient(dialer, login)
+        await client.connected()
+        return client
+
+
+def _subscribe_headers(dialect: StompDialect, request: Request) -> Headers:
+    """The SUBSCRIBE that a client would send, from a request that names its topic as MQTT does."""
+    if request.queue:
+        browser = str(Action(request.action) is Action.BROWSE).lower()
+        return {"id": "1", "destination": dialect.write(Space.QUEUE, request.queue), "browser": browser}
+    asked = parse_subscribe(request.destination)
+    if isinstance(asked, Refusal) or asked.subject.query is not None:
+        raise Unsupported(asked.reason if isinstance(asked, Refusal) else "STOMP has no topic queries")
+    rules = {f"filter-{number}": rule for number, rule in enumerate(asked.rules, 1)}
+    written = dialect.write(Space.TOPIC, asked.subject.name)
+    return (
+        {"id": request.client_id or "1"}
+        | rules
+        | dialect.subscribe_headers(written, asked.subject.share, request.durable)
+    )
+
+
+def _check_properties(dialect: StompDialect, envelope: Envelope) -> None:
+    """What filters judge must be what the broker gets, so nothing may be left out on the way."""
+    if len(envelope.properties) > MOST_PROPERTIES:
+        raise Unsupported(f"STOMP takes at most {MOST_PROPERTIES} properties")
+    for name, value in envelope.properties.items():
+        if not dialect.carries(name, value):
+            raise Unsupported(f"{dialect.name} would act on a header named {name[:64]!r}, so it cannot be a property")
+    if not all(fits(*header) for header in [("content-type", envelope.label or ""), *envelope.properties.items()]):
+        raise Unsupported(f"STOMP takes no header of more than {LONGEST_LINE} bytes")
+
+
+DRIVER = StompDriver()

@@ -1,0 +1,63 @@
+"""Client to broker: each SEND."""
+
+import time
+
+from sluicegate.dialects.base import Unsupported
+from sluicegate.enforcement.publishing import TOO_LARGE, Forward, PublishRoute, Throttle
+from sluicegate.engine.decisions import Cause, Outcome, Refusal, denied
+from sluicegate.protocols.errors import Hangup
+from sluicegate.protocols.session import LONGEST_THROTTLE
+from sluicegate.protocols.stomp.codec import Frame, unescape
+from sluicegate.protocols.stomp.context import Context
+from sluicegate.protocols.stomp.operations import envelope_of
+from sluicegate.resources.vocabulary import Action
+
+
+class Inbound:
+    __slots__ = ("_context",)
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def send(self, frame: Frame) -> None:
+        context, publisher, written = self._context, self._context.publisher, frame.require("destination")
+        if context.ending:  # it has waited for its rate limit
+            return
+        route = publisher.routes.get(written)
+        try:
+            route = route or publisher.route(written, context.dialect.resolve(unescape(written)))
+            verdict = publisher.publish(route, envelope_of(frame, context.dialect))
+        except Unsupported as error:
+            refusal, refuse = denied(str(error), Cause.MALFORMED), context.principal.refuse_message
+            raise Hangup(
+                publisher.refuse(route, refusal) if route else refuse(Action.SEND, unescape(written), refusal)
+            ) from None
+        if isinstance(verdict, Forward):
+            self._forward(frame, route, verdict)
+        elif isinstance(verdict, Refusal):
+            self._refuse(frame, verdict)
+        elif isinstance(verdict, Throttle):
+            context.set_timer("throttle", min(verdict.seconds, LONGEST_THROTTLE), context.hold(self.send, frame))
+        else:
+            context.wait(verdict, context.hold(self._refuse, frame))
+
+    def _forward(self, frame: Frame, route: PublishRoute, verdict: Forward) -> None:
+        context, dialect = self._context, self._context.dialect
+        if verdict.content is not frame.body:
+            frame = frame.with_body(verdict.content)
+            if len(frame.for_broker()) > dialect.largest_frame(context.principal.revision.spec.limits.max_message_size):
+                raise Hangup(context.publisher.refuse(route, TOO_LARGE))
+        if verdict.time_to_live:
+            frame = Frame(frame.command, dict(frame.headers), frame.body)
+            dialect.cap_expiry(frame.headers, verdict.time_to_live, time.time())
+        context.to_broker.append(frame.for_broker())
+        in_transaction = "transaction" in frame.headers
+        context.publisher.forwarded(route, in_transaction)
+        context.receipts.forwarded(
+            None if in_transaction and dialect.confirms_at_commit else frame.headers.get("receipt")
+        )
+
+    def _refuse(self, frame: Frame, refusal: Refusal) -> None:
+        if refusal.disconnect or refusal.outcome is Outcome.DENIED:
+            raise Hangup(refusal)
+        self._context.receipts.answer(frame)
