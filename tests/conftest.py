@@ -3,7 +3,7 @@
 import hypothesis
 import pytest
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "conformance.rig")
 
 from support.gateway import supervised  # noqa: E402
 from support.mosquitto import Mosquitto  # noqa: E402
@@ -26,6 +26,21 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if not item.get_closest_marker("xdist_group"):
             item.add_marker(pytest.mark.xdist_group(item.nodeid.partition("::")[0]))
+
+
+@pytest.fixture(scope="session")
+def running(tmp_path_factory, request):
+    """Finds a server that the whole run shares, starting it if this is the first time."""
+    found = {}
+
+    def find(name, start):
+        if name not in found:
+            manager = start(tmp_path_factory.mktemp(name))
+            found[name] = manager.__enter__()
+            request.addfinalizer(lambda: manager.__exit__(None, None, None))
+        return found[name]
+
+    return find
 
 
 @pytest.fixture

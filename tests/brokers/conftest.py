@@ -28,21 +28,6 @@ def _gateway(folder):
         yield gateway
 
 
-@pytest.fixture(scope="session")
-def running(tmp_path_factory, request):
-    """Finds a broker or its gateway, starting it if this is the first time."""
-    found = {}
-
-    def find(name, start):
-        if name not in found:
-            manager = start(tmp_path_factory.mktemp(name))
-            found[name] = manager.__enter__()
-            request.addfinalizer(lambda: manager.__exit__(None, None, None))
-        return found[name]
-
-    return find
-
-
 @pytest.fixture
 def stomp_broker(running, broker_name):
     broker = running(broker_name, ActiveMQ if broker_name == "activemq" else RabbitMQ)

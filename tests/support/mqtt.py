@@ -39,7 +39,7 @@ class Peer:
         """Sends packets, or raw bytes, in one write."""
         self.socket.sendall(b"".join(encode(p, self.version) if isinstance(p, Packet) else p for p in packets))
 
-    def _read(self):
+    def read(self):
         """The next packet off the wire, or None if the other end has closed."""
         try:
             first = self._input.read(1)
@@ -67,7 +67,7 @@ class Peer:
         for position, packet in enumerate(self.unread):
             if not kinds or packet.kind in kinds:
                 return self.unread.pop(position)
-        while packet := self._read():
+        while packet := self.read():
             if not kinds or packet.kind in kinds:
                 return packet
             self.unread.append(packet)
@@ -75,7 +75,7 @@ class Peer:
 
     def until_closed(self):
         """Waits for the other end to close, and returns every packet not yet read."""
-        packets, self.unread = [*self.unread, *iter(self._read, None)], []
+        packets, self.unread = [*self.unread, *iter(self.read, None)], []
         return packets
 
     def disconnect_code(self):
