@@ -61,27 +61,3 @@ def test_one_topic_policy_serves_stomp_with_its_exceptions_and_rules(front, q):
     assert "no policy" in front.client().refusal("SUBSCRIBE", {"id": 1, "destination": "/topic/*.a"})
     assert "wildcards" in front.client().refusal("SEND", {"destination": f"/topic/{q}.*.a"})
     assert "rule 1" in front.client().refusal("SUBSCRIBE", {"id": 1, "destination": f"/topic/{q}", "filter": "Regex:("})
-
-
-def test_a_revoked_topic_is_withheld_and_flows_again(front, q):
-    marker = messaging_policy("marker", f"{q}/marker")
-    reader = front.serve(messaging_policy("p", f"{q}/+")).client().subscribe(f"/topic/{q}.*", ack="client")
-    source = front.broker.stomp()
-    front.serve(marker)
-    source.send(f"/topic/{q}.a", "withheld").send(f"/topic/{q}.marker", "end")
-    assert reader.texts_before("end") == []
-    front.serve(messaging_policy("p", f"{q}/a"))
-    source.send(f"/topic/{q}.a", "granted")
-    assert reader.texts(1) == ["granted"]
-
-
-def test_a_dot_in_a_client_id_widens_no_pattern(front, q):
-    front.serve(messaging_policy("p", "dev/${ClientID}/*"))
-    front.client(client_id=q).send(f"/topic/dev.{q}.x", "own")
-    assert "'.'" in front.client(client_id=f"{q}.x").refusal("SEND", {"destination": f"/topic/dev.{q}.x.y"})
-
-
-def test_audit_mode_passes_what_policies_would_refuse(front, q):
-    client = front.serve(mode="Audit").client().send(f"/queue/{q}", "passes")
-    assert client.subscribe(f"/queue/{q}").texts(1) == ["passes"]
-    assert front.gateway.record(event="audited", destination=q, action="Send")

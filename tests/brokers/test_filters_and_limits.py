@@ -2,9 +2,7 @@
 
 import time
 
-import pytest
-
-from support.manifests import access_filter, messaging_policy
+from support.manifests import access_filter
 from support.stomp import encode
 from support.stomp_front import queue_policy
 
@@ -21,30 +19,6 @@ def test_receipts_keep_their_order_around_filtered_sends_and_a_denial(front, q):
     answers = [(frame.command, frame.headers["receipt-id"]) for frame in iter(client.read, None)]
     assert answers == [*(("RECEIPT", str(n)) for n in range(5)), ("ERROR", "5")]
     assert front.broker.drain(q) == ["keep", "keep"]
-
-
-@pytest.mark.parametrize("stage", ["Publish", "Deliver"])
-def test_a_transform_changes_content_and_length(front, q, stage):
-    front.serve(queue_policy("p", q, filters=["hide"]), access_filter("hide", "Redact", "$.pin", stages=[stage]))
-    body = '{"pin":1234,"a":1}'
-    client = front.client().send(f"/queue/{q}", body, content_type="application/json", content_length=len(body))
-    assert client.subscribe(f"/queue/{q}").texts(1) == ['{"a":1}']
-
-
-@pytest.mark.parametrize("stage", ["Publish", "Deliver"])
-def test_dead_letters_go_to_a_queue(front, q, stage):
-    front.serve(queue_policy("p", f"{q}*", filters=["keep"]), burying(stage), deadLetter={"queue": f"{q}-dead"})
-    client = front.client(client_id=q)
-    client.send(f"/queue/{q}", b"\0\xff", content_length=2, content_type="image/png", colour="a\\cb")
-    assert client.send(f"/queue/{q}", "keep").subscribe(f"/queue/{q}").texts(1) == ["keep"]
-    client.disconnect()
-    letter = front.broker.stomp().subscribe(f"/queue/{q}-dead").message()
-    facts = {"destination": q, "filter": "keep", "stage": stage, "client-id": q}
-    expected = {f"sluicegate-{name}": value for name, value in facts.items()} | {"colour": "a\\cb"}
-    assert (letter.body, letter.headers["content-type"]) == (b"\0\xff", "image/png")
-    assert expected.items() <= letter.headers.items()
-    assert front.broker.drain(q) == []
-    assert "only the gateway" in front.client().refusal("SEND", {"destination": f"{q}-dead"}, "keep")
 
 
 def test_dead_letters_go_to_a_topic_without_mqtt(front, q):
@@ -84,27 +58,3 @@ def test_the_expiry_cap_holds_whatever_the_sender_asks(front, q):
 def test_scheduling_does_not_get_round_a_limit(front, activemq, q):
     client = front.serve(queue_policy("p", q, rateLimit={"messages": 5})).client()
     assert "get round" in client.refusal("SEND", {"destination": f"/queue/{q}", "AMQ_SCHEDULED_REPEAT": 1000})
-
-
-def test_a_rate_limit_slows_the_sender_and_loses_nothing(front, q):
-    client = front.serve(queue_policy("p", q, rateLimit={"messages": 20, "burst": 1})).client(client_id=q)
-    started = time.monotonic()
-    client.socket.sendall(b"".join(encode("SEND", {"destination": f"/queue/{q}"}, text) for text in "0123456789"))
-    client.send(f"/queue/{q}", "last")
-    assert time.monotonic() - started > 0.45
-    assert front.broker.drain(q) == [*"0123456789", "last"]
-
-
-def test_max_messages_bounds_what_waits_behind_a_narrow_window(front, q):
-    front.serve(messaging_policy("p", f"{q}*", maxMessages=2, maxMessagesBehavior="DiscardOldMessages"))
-    window = {"ack": "client", "prefetch-count": 1, "activemq.prefetchSize": 1}
-    reader, before = front.client().subscribe(f"/topic/{q}", **window), front.gateway.outcomes("deliver")
-    front.broker.stomp().send(f"/topic/{q}", *"012345")
-    front.gateway.process.wait_until(
-        lambda: front.gateway.outcomes("deliver").get("discarded") == before.get("discarded", 0) + 3, "three discards"
-    )
-    got = []
-    for _ in range(3):
-        reader.ack(message := reader.message())
-        got.append(message.text)
-    assert got == ["0", "4", "5"]

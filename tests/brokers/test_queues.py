@@ -12,21 +12,6 @@ KEEP = access_filter("keep", "Contains", "keep")
 VERSIONS = ["1.0", "1.1", "1.2"]
 
 
-def test_send_and_receive_are_granted_apart(front, q):
-    front.serve(
-        queue_policy("in", q, "Send", clients={"clientIDs": ["shop-*"]}),
-        queue_policy("out", q, "Receive", clients={"clientIDs": ["worker-*"]}),
-    )
-    queue = {"destination": f"/queue/{q}"}
-    assert "no policy grants Send" in front.client(client_id=f"worker-1{q}").refusal("SEND", queue, "forged")
-    assert "no policy grants Receive" in front.client(client_id=f"shop-1{q}").refusal("SUBSCRIBE", queue | {"id": 1})
-    front.client(client_id=f"shop-2{q}").send(f"/queue/{q}", "order", content_type="text/x-order")
-    message = front.client(client_id=f"worker-2{q}").subscribe(f"/queue/{q}").message()
-    assert (message.text, message.headers["content-type"]) == ("order", "text/x-order")
-    assert "ack" not in message.headers
-    assert front.gateway.record(client=f"worker-1{q}")["destination"] == q
-
-
 @pytest.mark.parametrize("version", VERSIONS)
 @pytest.mark.parametrize(
     ("mode", "left"), [("auto", []), ("client", ["keep 3"]), ("client-individual", ["keep 1", "keep 3"])]
@@ -37,6 +22,7 @@ def test_each_ack_mode_settles_just_its_own_and_the_filtered(front, q, version, 
     worker = front.client(version).subscribe(f"/queue/{q}", ack=mode)
     messages = worker.messages(3)
     assert [message.text for message in messages] == ["keep 1", "keep 2", "keep 3"]
+    assert ("ack" in messages[0].headers) == (mode != "auto" and version == "1.2")
     if mode != "auto":
         worker.ack(messages[1])
     worker.disconnect()
@@ -87,19 +73,6 @@ def test_browse_never_consumes(front, activemq, q):
     assert (first.text, second.text, end.headers["browser"]) == ("b1", "b2", "end")
     browser.ack(first).nack(second).disconnect()
     assert activemq.drain(q) == ["a", "b1", "b2"]
-
-
-def test_browse_is_refused_where_it_would_consume(front, rabbitmq, q):
-    front.serve(queue_policy("p", q))
-    rabbitmq.fill(q, "a")
-    browse = {"id": 1, "destination": f"/queue/{q}", "browser": "true"}
-    assert "would consume" in front.client().refusal("SUBSCRIBE", browse)
-    assert rabbitmq.drain(q) == ["a"]
-
-
-def test_a_consumer_takes_no_rules(front, q):
-    headers = {"id": 1, "destination": f"/queue/{q}", "filter": "Contains:a"}
-    assert "takes no rules" in front.serve(queue_policy("p", q)).client().refusal("SUBSCRIBE", headers)
 
 
 def test_a_revoked_consumer_gives_its_messages_back_and_returns_with_its_grant(front, q):

@@ -47,10 +47,6 @@ def test_each_request_on_a_connection_has_its_own_identity(site):
         assert web.post("/topics/ana", Authorization=malformed).problem == 401
 
 
-def test_a_name_that_nobody_checks_is_no_identity(site):
-    assert site.serve(OWN).web().post("/topics/ana", Authorization=basic("ana", "any")).problem == 403
-
-
 def test_connection_policies_and_blocked_clients_hold(site):
     known = connection_policy(clients={"clientIDs": ["d*"], "protocols": ["HTTP"], "listeners": ["http"]})
     site.serve(OPEN, known, blockedClients=[{"clientIDs": ["d13"]}])

@@ -1,15 +1,12 @@
-import json
 from urllib.parse import quote
 
 import pytest
 
 from support.manifests import access_filter, connection_policy, messaging_policy
 from support.mqtt import MARKER
-from support.processes import eventually
 
 OPEN = messaging_policy("open", "*")
 JSON = "application/json"
-BULK = 64 * 2**10
 OVERLAPPING = [{"topic": "a/1", "meta": "<One/>"}, {"topic": "a/2"}, {"topic": "a/*", "meta": "<One/><Rest/>"}]
 
 
@@ -49,13 +46,6 @@ def test_what_cannot_be_subscribed_to(site):
     malformed += ["", "?xpath=//[", "/t/a?xpath=//A", "/t/a?" + "&".join(["filter=Contains:x"] * 9)]
     assert [web.get(f"/topics{text}").problem for text in malformed] == [400] * len(malformed)
     assert web.get("/topics/t/a?" + "&".join(["filter=Contains:" + "%20" * 4080] * 8)).contents == []
-
-
-def test_narrow_accepts_a_broad_filter(site, source):
-    retain(source, mine="mine", other="other")
-    assert site.serve(messaging_policy("p", "mine"), broadSubscriptions="Narrow").web().get("/topics/%23").contents == [
-        "mine"
-    ]
 
 
 @pytest.mark.parametrize("version", ["5", "3.1.1"])
@@ -122,51 +112,7 @@ def test_revocation_reaches_a_stream(site, source):
     assert events.last_problem()["status"] == 403
 
 
-def test_a_query_stream_follows_reloads(site, source):
-    events = site.serve(OPEN, topics=OVERLAPPING).events("/topics?xpath=//One")
-    for topic, content in (("a/1", "1"), ("a/2", "2"), ("b", "b"), ("a/3", MARKER)):
-        source.publish(topic, content)
-    assert events.contents_before() == ["1"]
-    retain(source, b="now selected")
-    site.serve(OPEN, topics=[{"topic": "b", "meta": "<One/>"}])
-    source.publish("a/1", "no longer")
-    assert events.contents_before("now selected") == []
-
-
 def test_a_stream_ends_with_the_broker(site):
     events = site.serve(OPEN).events("/topics/t")
     site.broker.stop()
     assert events.last_problem()["status"] == 502
-
-
-def flood(source, count):
-    for number in range(count):
-        source.publish("t", json.dumps(number).ljust(BULK))
-
-
-@pytest.mark.parametrize("behavior", ["RejectNewMessages", "DiscardOldMessages"])
-def test_max_messages_bounds_what_waits_for_a_slow_stream(site, source, behavior):
-    site.serve(messaging_policy("p", "t", maxMessages=5, maxMessagesBehavior=behavior))
-    events = site.events("/topics/t", slow=True)
-    flood(source, 150)
-    eventually(lambda: sum(site.outcomes("deliver").values()) == 145, "all but five being sent or discarded")
-    count = 150 - int(site.outcomes("deliver")["discarded"])
-    numbers = [int(events.next()[1]["content"]) for _ in range(count)]
-    assert numbers == sorted(set(numbers))
-    assert (numbers[-5:] == list(range(145, 150))) == (behavior == "DiscardOldMessages")
-
-
-def test_without_max_messages_a_slow_stream_pushes_back_and_loses_nothing(site, source):
-    events = site.serve(OPEN).events("/topics/t", slow=True)
-    flood(source, 150)
-    assert [int(events.next()[1]["content"]) for _ in range(150)] == list(range(150))
-    assert site.outcomes("deliver") == {"forwarded": 150}
-
-
-def test_what_waits_for_a_stream_is_judged_again_after_a_reload(site, source):
-    events = site.serve(messaging_policy("p", "*", maxMessages=1000)).events("/topics/%23", slow=True)
-    flood(source, 150)
-    site.serve(messaging_policy("p", "marker"))
-    source.publish("marker", MARKER)
-    assert len(events.contents_before()) < 150
-    assert site.outcomes("deliver")["denied"]

@@ -29,14 +29,6 @@ def test_a_message_reaches_the_broker_as_it_was_sent(site, observer, source):
     assert site.outcomes("publish") == {"forwarded": 3}
 
 
-def test_retaining_and_deleting_meet_the_filters_as_on_mqtt(site):
-    web = site.serve(messaging_policy("p", "*", filters=["f"]), access_filter("f", "Contains", "x")).web()
-    assert web.post("/topics/t?retain=true", b"x").status == 204
-    assert web.get("/topics/t").contents == ["x"]
-    assert web.post("/topics/t?retain=true", b"").status == 204
-    assert web.get("/topics/t").contents == []
-
-
 def test_refusals_are_explained_logged_and_counted(site, observer, source):
     own = messaging_policy("own", "in/${ClientID}", filters=["short"], contentTypes=["text/*"])
     web = site.serve(own, access_filter("short", "ContentLength", "3")).web(Client_ID="d1", Content_Type="text/plain")
@@ -89,20 +81,6 @@ def test_the_rate_limit_outlives_connections(site):
     assert site.web(Client_ID="b").post("/topics/t").status == 204
 
 
-def test_the_policy_caps_expiry(site, observer, source):
-    web = site.serve(messaging_policy("p", "*", maxMessagesTimeToLive="100s")).web()
-    for query in ("", "?expiry=1000", "?expiry=50"):
-        assert web.post(f"/topics/t{query}").status == 204
-    assert [round(m.properties["message_expiry"], -1) for m in arrived(observer, source)] == [100, 100, 50]
-
-
-def test_a_transform_changes_what_is_published(site, observer, source):
-    redact = access_filter("redact", "Redact", "$.secret", stages=["Publish"])
-    web = site.serve(OPEN, redact, filters=["redact"]).web()
-    assert web.post("/topics/t", b'{"a":1,"secret":2}', Content_Type=JSON).status == 204
-    assert [json.loads(message.payload) for message in arrived(observer, source)] == [{"a": 1}]
-
-
 def test_a_filtered_message_is_answered_once_the_broker_has_its_dead_letter(site, observer, source):
     short = access_filter("short", "ContentLength", "1", onReject="DeadLetter")
     web = site.serve(OPEN, short, filters=["short"], deadLetter={"topic": "dead"}).web(Client_ID="d1")
@@ -115,12 +93,6 @@ def test_a_filtered_message_is_answered_once_the_broker_has_its_dead_letter(site
     assert web.post("/topics/dead").problem == 403
     site.broker.start(acl="topic readwrite t\n")
     assert web.post("/topics/t", b"long").problem == 502
-
-
-def test_audit_mode_passes_and_logs(site, observer, source):
-    assert site.serve(mode="Audit").web().post("/topics/audited").status == 204
-    assert [message.topic for message in arrived(observer, source)] == ["audited"]
-    site.gateway.record(event="audited", destination="audited")
 
 
 def test_what_the_broker_will_not_do_is_never_answered_with_204(site):

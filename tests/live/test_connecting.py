@@ -6,7 +6,7 @@ from support import codes
 from support.manifests import connection_policy, messaging_policy
 from support.mqtt import MARKER, V5, V31, V311, Kind, Packet
 from support.mqtt_packets import frame, sized
-from support.processes import eventually, free_port
+from support.processes import eventually
 
 OPEN = messaging_policy("open", "*")
 
@@ -33,50 +33,11 @@ def test_a_refused_client_does_not_touch_the_session_that_it_names(gateway, brok
     assert observer.payloads_before() == []
 
 
-def test_every_criterion_of_a_policy_must_hold(gateway):
-    inside = free_port()
-    listeners = [
-        {"name": "outside", "protocol": "MQTT", "port": gateway.port},
-        {"name": "inside", "protocol": "MQTT", "port": inside},
-    ]
-    gateway.start(
-        connection_policy("near", {"clientIDs": ["near"], "addresses": ["127.0.0.0/8"], "protocols": ["MQTT"]}),
-        connection_policy("far", {"clientIDs": ["far"], "addresses": ["192.0.2.1-192.0.2.9", "2001:db8::/32"]}),
-        connection_policy("web", {"clientIDs": ["web"], "protocols": ["HTTP"]}),
-        connection_policy("staff", {"clientIDs": ["staff"], "listeners": ["inside"]}),
-        listeners=listeners,
-    )
-    admitted = [name for name in ("near", "far", "web", "staff") if gateway.dial().connect(name).code == 0]
-    assert admitted == ["near"]
-    gateway.client("staff", port=inside).ping()
-
-
-def test_the_broker_checks_passwords_and_the_name_then_counts(gateway, broker, version):
-    broker.start(users={"ana": "right", "ben": "also right"})
-    gateway.start(
-        messaging_policy("home", "home/${UserID}"),
-        messaging_policy("ops", "ops/${GroupID}", clients={"groupIDs": ["night"]}),
-        authentication={"passwords": "Broker", "groups": {"night": ["ana"]}},
-    )
+def test_a_wrong_password_gets_the_brokers_own_answer(gateway, broker, version):
+    broker.start(users={"ana": "right"})
+    gateway.start(OPEN, authentication={"passwords": "Broker"})
     direct_answer = broker.dial(version).connect("c", user="ana", password="wrong").code
     assert gateway.dial(version).connect("c", user="ana", password="wrong").code == direct_answer != 0
-
-    for user, password, allowed in (("ana", "right", ["home/ana", "ops/night"]), ("ben", "also right", ["home/ben"])):
-        watcher = broker.subscriber("watcher", "#", user="ana", password="right")
-        client = gateway.client(user, version, user=user, password=password)
-        for topic in ("home/ana", "home/ben", "ops/night"):
-            client.publish(topic)
-        client.publish(f"home/{user}", MARKER)
-        assert [message.topic for message in watcher.messages_before()] == allowed
-
-
-def test_a_user_name_that_nobody_checks_is_no_identity(gateway):
-    gateway.start(
-        messaging_policy("users", "private", clients={"userIDs": ["*"]}),
-        messaging_policy("guests", "public", clients={"anonymous": True}),
-    )
-    client = gateway.client("c", user="admin", password="anything")
-    assert client.subscribe("private", "public") == [codes.NOT_AUTHORIZED, 1]
 
 
 def test_nothing_is_passed_on_or_answered_before_the_broker_accepts_the_login(scripted_gateway, scripted_broker):

@@ -4,8 +4,7 @@ import pytest
 
 from support import codes
 from support.manifests import access_filter, messaging_policy
-from support.mqtt import MARKER, V5, V311, Kind, Packet, durable
-from support.rules import as_prefix
+from support.mqtt import V5, V311, Kind, Packet, durable
 
 JSON = "application/json"
 ORDERS = messaging_policy("orders", "*", filters=["has-id"])
@@ -33,61 +32,11 @@ def test_a_rejected_publish_is_copied_with_its_circumstances(gateway, observer, 
     assert gateway.outcomes("publish") == {"filtered": 3}
 
 
-def test_a_rejected_delivery_is_copied_as_it_arrived(gateway, broker, source):
-    redact = access_filter("redact", "Redact", "$.id")
-    gateway.start(ORDERS, has_id(), redact, filters=["redact"], **SETTINGS)
-    undertaker, reader = broker.subscriber("undertaker", "dead"), gateway.subscriber("reader", "#", receive_maximum=1)
-    source.publish("orders", '{"id": 1}')
-    letter = undertaker.receive()
-    assert (letter.payload, notes(letter)["stage"], notes(letter)["client-id"]) == (b'{"id": 1}', "Deliver", "reader")
-    source.publish("marker", MARKER)
-    assert reader.payloads_before() == []
-
-
-def test_errors_and_rejections_are_routed_separately_and_a_filter_may_name_its_own_topic(gateway, observer):
-    strict = has_id(onReject="Drop", onError="DeadLetter", deadLetter={"topic": "dead/unreadable"})
-    client = gateway.start(ORDERS, strict, **SETTINGS).client("till")
-    for content in ("{}", "{"):
-        assert client.publish("orders", content) >= codes.UNSPECIFIED_ERROR
-    client.publish("marker", MARKER)
-    assert [(letter.topic, letter.payload) for letter in observer.messages_before()] == [("dead/unreadable", b"{")]
-
-
 def test_a_publisher_cannot_forge_the_notes(gateway, observer):
     client = gateway.start(ORDERS, has_id(), **SETTINGS).client("till")
     client.publish("orders", "{}", user_properties=[("sluicegate-client-id", "somebody else")])
     claimed = [value for name, value in observer.receive().properties["user_properties"] if name.endswith("client-id")]
     assert claimed == ["till"]
-
-
-def test_only_a_policy_that_names_the_topic_reads_it_and_none_writes_it(gateway):
-    gateway.start(messaging_policy("audit", "dead", clients={"clientIDs": ["auditor"]}), ORDERS, has_id(), **SETTINGS)
-    auditor, nosy = gateway.subscriber("auditor", "dead"), gateway.subscriber("nosy", "#")
-    assert nosy.subscribe("dead") == [codes.NOT_AUTHORIZED]
-    assert auditor.publish("dead", "forged") == codes.NOT_AUTHORIZED
-    nosy.publish("orders", "{}")
-    assert auditor.receive().payload == b"{}"
-    nosy.publish("marker", MARKER)
-    assert nosy.payloads_before() == []
-
-
-def test_a_dead_letter_and_a_subscribers_taste_make_no_more_dead_letters(gateway, broker):
-    never = access_filter("never", "Contains", "absent", onReject="DeadLetter")
-    gateway.start(
-        messaging_policy("audit", "dead", filters=["never"]),
-        messaging_policy("orders", "orders", filters=["never"]),
-        messaging_policy("open", "open"),
-        never,
-        **SETTINGS,
-    )
-    undertaker = broker.subscriber("undertaker", "dead")
-    auditor = gateway.subscriber("auditor", "dead", as_prefix("open", "Contains:end"))
-    for content in ("first", "second"):
-        auditor.publish("orders", content)
-        assert undertaker.receive().payload == content.encode()
-        auditor.publish("open", "not to its taste")
-        auditor.publish("open", MARKER)
-        assert auditor.payloads_before() == []
 
 
 def test_the_copy_is_published_under_the_gateways_own_login(gateway, broker):

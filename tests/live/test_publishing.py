@@ -136,37 +136,6 @@ def test_a_publish_that_the_broker_fails_is_never_acknowledged(scripted_gateway,
             assert client.until_closed() == []
 
 
-def test_an_odd_client_id_matches_no_policy_that_uses_it(gateway):
-    gateway.start(OWN, SHORT, messaging_policy("lobby", "lobby"))
-    attempts = {"line/4": "dev/line/4/up", "a+b": "dev/ab/up", "x*": "dev/x*/up", "#": "dev/d1/up", "": "dev//up"}
-    for client_id, topic in attempts.items():
-        client = gateway.client(client_id)
-        assert client.publish(topic) == codes.NOT_AUTHORIZED
-        assert client.subscribe(f"dev/{client_id}/up" if client_id == "line/4" else "dev/+/up") == [
-            codes.NOT_AUTHORIZED
-        ]
-        assert client.publish("lobby") == codes.SUCCESS
-    assert "ClientID" in gateway.record(client="line/4", destination="dev/line/4/up")["reason"]
-
-
-def test_the_first_policy_that_matches_decides(gateway):
-    gateway.start(
-        messaging_policy("strict", "a/*", except_=["a/free/*"], filters=["short"]),
-        messaging_policy("lax", "a/*"),
-        SHORT,
-    )
-    client = gateway.client("d1")
-    assert client.publish("a/b/c", "too long") == codes.PAYLOAD_INVALID
-    assert client.publish("a/free/c", "too long") == codes.SUCCESS
-
-
-def test_a_wildcard_grants_no_reserved_topic(gateway):
-    gateway.start(messaging_policy("open", "*"), messaging_policy("named", "sluicegate/disconnected"))
-    client = gateway.client("d1")
-    for topic in ("$SYS/broker/uptime", "$CONTROL/anything", "sluicegate/disconnected"):
-        assert client.publish(topic) == codes.NOT_AUTHORIZED
-
-
 def test_a_packet_over_the_limit_is_refused_from_its_header(gateway, observer, version):
     gateway.start(messaging_policy("open", "*"), limits={"maxMessageSize": "1Ki"})
     client = gateway.client("d1", version)

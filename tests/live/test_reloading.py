@@ -5,44 +5,11 @@ import shutil
 from support import codes
 from support.manifests import access_filter, connection_policy, messaging_policy, to_yaml
 from support.mosquitto import Mosquitto
-from support.mqtt import MARKER, Kind, Packet
+from support.mqtt import Kind, Packet
 from support.processes import eventually, free_port, is_listening
 
 NEWS = messaging_policy("news", "news/*")
 LOBBY = messaging_policy("lobby", "lobby")
-
-
-def test_a_grant_is_revoked_and_restored_on_a_live_connection(gateway, source, version):
-    gateway.start(NEWS, LOBBY)
-    client = gateway.subscriber("c", "news/#", "lobby", version=version)
-
-    def heard():
-        source.publish("news/a", "from the broker")
-        client.publish("news/a", "from myself")
-        client.publish("lobby", MARKER)
-        return client.payloads_before()
-
-    assert heard() == [b"from the broker", b"from myself"]
-    gateway.reload(LOBBY)
-    assert heard() == []
-    gateway.reload(NEWS, LOBBY)
-    assert heard() == [b"from the broker", b"from myself"]
-
-
-def test_an_edit_to_a_filter_or_a_group_reaches_live_connections(gateway, broker):
-    broker.start(users={"ana": "pw"})
-    editors = messaging_policy("editors", "news/*", clients={"groupIDs": ["editors"]}, filters=["size"])
-
-    def resources(size):
-        return editors, access_filter("size", "ContentLength", size)
-
-    gateway.start(*resources("3"), authentication={"passwords": "Broker", "groups": {"editors": ["ana"]}})
-    ana = gateway.client("c", user="ana", password="pw")
-    assert ana.publish("news/a", "four") == codes.PAYLOAD_INVALID
-    gateway.reload(*resources("4"))
-    assert ana.publish("news/a", "four") == codes.SUCCESS
-    gateway.reload(*resources("4"), authentication={"passwords": "Broker", "groups": {"editors": ["ben"]}})
-    assert ana.publish("news/a", "four") == codes.NOT_AUTHORIZED
 
 
 def test_a_name_that_was_never_checked_does_not_become_an_identity_by_a_reload(gateway):

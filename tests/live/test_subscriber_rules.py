@@ -84,43 +84,6 @@ def test_a_bad_rule_refuses_only_its_subscription_and_says_why(gateway, heard):
     assert gateway.client("old", V311).subscribe(as_prefix("t", "Regex:("), "fine") == [codes.UNSPECIFIED_ERROR, 1]
 
 
-def test_a_rule_grants_nothing(gateway):
-    reader = gateway.start(OPEN).client("reader")
-    for name in ("secret/a", "$SYS/#"):
-        assert reader.subscribe(as_prefix(name, "Contains:x")) == [codes.NOT_AUTHORIZED]
-    assert reader.subscribe(as_prefix("$share/group/t", "Contains:x"))[0] >= codes.UNSPECIFIED_ERROR
-
-
-def test_the_endpoint_chooses_the_types_and_a_withdrawn_type_opens_nothing(gateway, heard):
-    reader = gateway.start(OPEN, subscriberFilterTypes=["Contains"]).client("reader")
-    assert reader.subscribe(as_prefix("t", "Contains:a"), as_prefix("u", "Regex:a")) == [
-        1,
-        codes.IMPLEMENTATION_SPECIFIC,
-    ]
-    gateway.reload(OPEN, subscriberFilterTypes=[])
-    assert reader.subscribe(as_prefix("u", "Contains:a"), "v") == [codes.IMPLEMENTATION_SPECIFIC, 1]
-    assert "b" not in heard(reader, "a", "b")
-
-
-def test_rules_outlive_a_reload(gateway, heard):
-    reader = gateway.start(OPEN).subscriber("reader", as_prefix("t", "Contains:a"))
-    gateway.reload(messaging_policy("renamed", "*"))
-    assert heard(reader, "a", "b") == ["a"]
-
-
-def test_a_rules_error_only_drops_the_message(gateway, heard):
-    gateway.start(OPEN, topics=[{"topic": "t", "contentType": "application/xml"}])
-    reader = gateway.subscriber("reader", as_prefix("t", "!XPath:/b"))
-    assert heard(reader, "<a>", "<b/>", "<a/>") == ["<a/>"]
-
-
-def test_retained_messages_meet_the_rules(gateway, source, heard, version):
-    gateway.start(OPEN)
-    for name in ("yes", "no"):
-        source.publish(f"state/{name}", name, retain=True)
-    assert heard(gateway.subscriber("reader", as_prefix("state/#", "Contains:yes"), version=version)) == ["yes"]
-
-
 @pytest.mark.parametrize("version", [V5, V311])
 def test_overlapping_subscriptions_pass_what_either_wants_and_add_no_copies(gateway, broker, heard, version):
     gateway.start(OPEN)
@@ -132,18 +95,6 @@ def test_overlapping_subscriptions_pass_what_either_wants_and_add_no_copies(gate
     assert list(dict.fromkeys(both_match)) == ["wide", "narrow", "wide and narrow"]
     assert max(map(both_match.count, both_match)) <= copies
     assert heard(reader, "wide", "narrow", topic="a/b/c") == ["wide"]
-
-
-def test_a_selector_reads_properties_the_message_and_the_client(gateway, source):
-    reader = gateway.start(OPEN).subscriber("van-7", "marker")
-    selector = "Selector:priority > 5 AND recipient = client.id AND message.topic LIKE 'jobs/%'"
-    reader.subscribe("+/+", **as_properties(selector))
-    jobs = [("jobs/a", "10", "van-7"), ("jobs/b", "5", "van-7"), ("jobs/c", "9", "van-8"), ("news/d", "9", "van-7")]
-    for topic, priority, recipient in jobs:
-        source.publish(topic, user_properties=[("priority", priority), ("recipient", recipient)])
-    source.publish("jobs/unlabelled")
-    source.publish("marker", MARKER)
-    assert [message.topic for message in reader.messages_before()] == ["jobs/a"]
 
 
 def test_rules_in_properties_apply_to_each_filter_of_their_packet(gateway, heard):

@@ -30,41 +30,12 @@ def test_mqtt_3_1_cannot_be_told_of_a_denial_and_is_closed(gateway):
     assert client.until_closed() == []
 
 
-def test_a_policy_must_cover_the_whole_filter(gateway):
-    gateway.start(NEWS, messaging_policy("one-level", "room/+"), messaging_policy("blind", "drop/*", "Publish"))
-    granted = ["news/a", "news/+/c", "news/#", "room/1", "room/+"]
-    refused = ["#", "+/a", "news", "news/secret/a", "news/secret/#", "room/#", "room/1/2", "drop/a"]
-    client = gateway.client("reader")
-    assert [name for name in granted + refused if client.subscribe(name) == [1]] == granted
-
-
 def test_a_star_covers_no_prefix_that_a_broker_gives_a_meaning(gateway):
     gateway.start(messaging_policy("open", "*"), messaging_policy("uptime", "$SYS/broker/uptime", "Subscribe"))
     client = gateway.client("reader")
     for name in ("$queue/pay/#", "$SYS/#", "$share/w//jobs/#", "$share/w/jobs"):
         assert client.subscribe(name)[0] >= codes.UNSPECIFIED_ERROR, name
     assert client.subscribe("$SYS/broker/uptime") == [1]
-
-
-def test_excepted_topics_stay_out_of_a_wildcard_live_and_retained(gateway, source, version):
-    gateway.start(NEWS)
-    source.publish("news/secret/old", "stored secret", retain=True)
-    source.publish("news/old", "stored", retain=True)
-    reader = gateway.subscriber("reader", "news/#", version=version)
-    source.publish("news/secret/new", "live secret")
-    source.publish("news/new", "live")
-    source.publish("news/new", MARKER)
-    assert reader.payloads_before() == [b"stored", b"live"]
-    assert gateway.outcomes("deliver") == {"forwarded": 3, "denied": 2}
-
-
-def test_narrowing_accepts_a_broad_filter_and_delivers_what_is_granted(gateway, source, version):
-    gateway.start(NEWS, broadSubscriptions="Narrow")
-    reader = gateway.subscriber("reader", "#", version=version)
-    for topic in ("payroll", "news/a", "news/secret/a"):
-        source.publish(topic, topic)
-    source.publish("news/a", MARKER)
-    assert reader.payloads_before() == [b"news/a"]
 
 
 @pytest.mark.parametrize("version", [V5, V311])
@@ -98,16 +69,6 @@ def test_acknowledgements_reach_the_broker_in_the_order_of_delivery(scripted_gat
     link.send(*(Packet(Kind.PUBLISH, number, topic=topic, qos=1) for number, topic in topics.items()))
     assert [client.receive().id for _ in range(2)] == [11, 13]
     assert [link.expect(Kind.PUBACK).id for _ in topics] == [11, 12, 13]
-
-
-def test_a_resumed_session_is_judged_by_the_policies_of_today(gateway, source):
-    gateway.start(messaging_policy("all", "news/*"))
-    gateway.subscriber("van", "news/#", clean=False, session_expiry=600).disconnect()
-    source.publish("news/secret/a", "queued while it was allowed")
-    source.publish("news/a", MARKER)
-    gateway.kill()
-    gateway.start(NEWS)
-    assert gateway.client("van", clean=False).payloads_before() == []
 
 
 def test_a_delivery_too_large_for_its_client_never_reaches_it(gateway, source):

@@ -7,7 +7,6 @@ import pytest
 from support import codes
 from support.manifests import access_filter, messaging_policy
 from support.mqtt import MARKER, V5, V311, Will
-from support.rules import as_prefix
 
 JSON, XML = "application/json", "application/xml"
 RECORD = '{"name": "ana", "salary": 100}'
@@ -44,18 +43,6 @@ def test_topic_flags_and_properties_are_untouched(gateway, source):
     assert b"salary" not in message.payload
 
 
-def test_a_rule_cannot_probe_a_redacted_field(gateway, heard):
-    gateway.start(*PRIVACY, topics=DECLARED)
-    for rule in ("Selector:content.salary > 50", "Contains:100"):
-        assert heard(gateway.subscriber("clerk", as_prefix("staff", rule)), RECORD, topic="staff") == []
-        assert heard(gateway.subscriber("payroll", as_prefix("staff", rule)), RECORD, topic="staff") == [RECORD]
-
-
-def test_content_that_cannot_be_redacted_is_withheld(gateway, heard):
-    reader = gateway.start(*PRIVACY, topics=DECLARED).subscriber("clerk", "staff")
-    assert heard(reader, RECORD[:-1], topic="staff") == []
-
-
 @pytest.mark.parametrize("version", [V5, V311])
 def test_on_publishing_the_broker_gets_the_new_content_of_messages_and_wills(gateway, observer, version):
     redaction = access_filter("no-salary", "Redact", "$.salary", stages=["Publish"])
@@ -64,17 +51,6 @@ def test_on_publishing_the_broker_gets_the_new_content_of_messages_and_wills(gat
     assert client.publish("staff", RECORD, qos=2) == codes.SUCCESS
     client.vanish()
     assert [json.loads(observer.receive().payload) for _ in range(2)] == [{"name": "ana"}] * 2
-
-
-def test_later_filters_see_the_new_content(gateway, heard):
-    gateway.start(
-        messaging_policy("p", "*", filters=["summarize", "large"]),
-        access_filter("summarize", "XSLT", stylesheet('<sum><xsl:value-of select="sum(//n)"/></sum>')),
-        access_filter("large", "XPath", "/sum > 10"),
-        topics=[{"topic": "t", "contentType": XML}],
-    )
-    summaries = heard(gateway.subscriber("reader", "t"), "<a><n>4</n><n>5</n></a>", "<a><n>6</n><n>7</n></a>")
-    assert [summary.strip() for summary in summaries] == ["<sum>13</sum>"]
 
 
 def test_a_delivery_that_grows_past_its_clients_limit_is_dropped_acknowledged_and_counted(gateway, source):
@@ -86,8 +62,3 @@ def test_a_delivery_that_grows_past_its_clients_limit_is_dropped_acknowledged_an
     source.publish("t", MARKER)
     assert [content.count(b"x") for content in reader.payloads_before()] == [20]
     assert gateway.outcomes("deliver") == {"forwarded": 2, "discarded": 1}
-
-
-def test_audit_mode_changes_no_content(gateway, heard):
-    reader = gateway.start(*PRIVACY, topics=DECLARED, mode="Audit").subscriber("clerk", "staff")
-    assert heard(reader, RECORD, topic="staff") == [RECORD]

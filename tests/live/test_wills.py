@@ -76,3 +76,9 @@ def test_a_will_is_judged_by_the_type_that_it_declares(gateway):
     for label, code in (("application/json", codes.SUCCESS), ("text/plain", codes.PAYLOAD_INVALID)):
         will = Will("status/d1", b"{}", properties={"content_type": label})
         assert gateway.dial(V5).connect("d1", will=will).code == code
+
+
+def test_audit_mode_lets_a_will_stand_and_logs_it(gateway, observer, version):
+    gateway.start(STATUS, SHORT, mode="Audit").client("d1", version, will=Will("status/d2", b"gone")).vanish()
+    assert observer.receive().topic == "status/d2"
+    assert gateway.record(event="audited", action="Publish", destination="status/d2")
