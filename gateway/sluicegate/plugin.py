@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from sluicegate.filters.api import Check, FilterType, QueryError, Verdict
-from sluicegate.filters.message import ContentError, Message
+from sluicegate.filters.errors import ContentError
+from sluicegate.filters.message import Message
 from sluicegate.filters.registry import find_type
 from sluicegate.identity import Client
 

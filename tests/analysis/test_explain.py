@@ -1,6 +1,7 @@
 import pytest
 
-from sluicegate.analysis.explain import explain, parse_request
+from sluicegate.analysis.explain import explain
+from sluicegate.analysis.requests import parse_request
 from sluicegate.filters.chain import FilterStats
 from sluicegate.resources.vocabulary import Action
 from support.manifests import access_filter, connection_policy, messaging_policy

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sluicegate.filters import message as message_module
-from sluicegate.filters.message import ContentError, Message
+from sluicegate.filters.errors import ContentError
+from sluicegate.filters.message import Message
 
 
 def message(content, content_type="application/octet-stream"):

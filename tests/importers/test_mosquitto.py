@@ -3,9 +3,11 @@ from itertools import takewhile
 import pytest
 import yaml
 
-from sluicegate.analysis.explain import explain, parse_request
+from sluicegate.analysis.explain import explain
+from sluicegate.analysis.requests import parse_request
 from sluicegate.engine.compiler import compile_revision
-from sluicegate.resources.loading import Source, load_sources
+from sluicegate.resources.loading import load_sources
+from sluicegate.resources.sources import Source
 from support.mqtt import Kind, Packet
 from support.tools import sluicegate
 

@@ -196,10 +196,10 @@ def test_refusals_do_not_pile_up_behind_a_message_that_the_broker_never_answers(
     ]
 
 
-@pytest.mark.parametrize(("sender", "most_letters"), [("client", 1), ("broker", 52)])
+@pytest.mark.parametrize(("sender", "most_letters"), [("client", 1), ("broker", 50)])
 def test_dead_letters_that_the_broker_is_slow_to_take_hold_their_source_back(sender, most_letters):
-    buried = access_filter("buried", "Contains", "keep", onReject="DeadLetter")
-    game = played(messaging_policy("p", "t", filters=["buried"]), buried, deadLetter={"topic": "dead"}).connect()
+    letters = access_filter("letters", "Contains", "keep", onReject="DeadLetter")
+    game = played(messaging_policy("p", "t", filters=["letters"]), letters, deadLetter={"topic": "dead"}).connect()
     wire, send = getattr(game, sender), getattr(game, f"{sender}_sends")
     for _ in range(60):
         if not wire.paused:

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sluicegate.resources import sources
-from sluicegate.resources.loading import Source, fingerprint, load, load_sources, read_sources
+from sluicegate.resources.loading import load, load_sources
+from sluicegate.resources.sources import Source, fingerprint, read_sources
 from sluicegate.resources.yaml_reader import read_yaml
 
 POLICY = """\

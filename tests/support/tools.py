@@ -9,7 +9,8 @@ from unittest import mock
 from sluicegate.cli.app import execute
 from sluicegate.engine.compiler import compile_revision
 from sluicegate.resources import sources
-from sluicegate.resources.loading import Source, load_sources
+from sluicegate.resources.loading import load_sources
+from sluicegate.resources.sources import Source
 from support.manifests import configuration, to_yaml
 
 PASSWORDS = {"passwords": "Broker"}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, TypedDict
 
-from sluicegate.analysis.requests import knows_users, parse_request, takes_certificates
+from sluicegate.analysis.requests import knows_users, takes_certificates
 from sluicegate.analysis.tracing import Trace, trace_request
 from sluicegate.engine.authorizer import Authorizer
 from sluicegate.engine.decisions import Decision, Refusal
@@ -15,8 +15,6 @@ from sluicegate.policy.policies import MessagingPolicy, Miss
 from sluicegate.resources.policy_test import Request, Verdict
 from sluicegate.resources.values import format_duration
 from sluicegate.resources.vocabulary import WRITING_ACTIONS, Action, Space
-
-__all__ = ["Explanation", "Request", "Step", "explain", "parse_request"]
 
 Phase = Literal["identity", "connection", "policy", "filter", "limit"]
 Result = Literal["matched", "missed", "refused", "passed", "rejected", "failed", "skipped", "applies", "note"]

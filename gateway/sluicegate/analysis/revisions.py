@@ -3,8 +3,8 @@
 from typing import cast
 
 from sluicegate.engine.bundle import gather
-from sluicegate.engine.compiler import validate
 from sluicegate.engine.revision import Revision
+from sluicegate.engine.validation import validate
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import Fault, InvalidInput
 from sluicegate.resources.manifests import TEST_KIND, Manifests, Resource

@@ -63,6 +63,7 @@ def explain(
     Example: sluicegate explain examples/air-traffic --action Subscribe --topic Track --client-id west --user west
     """
     from sluicegate.analysis import explain as explaining
+    from sluicegate.analysis.requests import parse_request
     from sluicegate.engine.compiler import compile_revision
     from sluicegate.resources.loading import load
 
@@ -86,7 +87,7 @@ def explain(
         "retain": retain,
     }
     try:
-        request = explaining.parse_request({name: value for name, value in fields.items() if value is not None})
+        request = parse_request({name: value for name, value in fields.items() if value is not None})
     except InvalidInput as invalid:
         raise InvalidInput(map(_name_option, invalid.faults)) from None
     revision = compile_revision(load(paths), endpoint)

@@ -6,6 +6,12 @@ from typing import Annotated
 
 import typer
 
+from sluicegate.cli.options import Endpoint, option
+
+_STATE = (
+    "Keeps durable sessions' state: a directory, by default $XDG_STATE_HOME/sluicegate/ENDPOINT, or a redis:// URL."
+)
+
 
 class LogLevel(StrEnum):
     INFO = "info"
@@ -15,33 +21,14 @@ class LogLevel(StrEnum):
 
 def run(
     paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Manifests: files, or directories of them.")],
-    endpoint: Annotated[
-        str | None, typer.Option(envvar="SLUICEGATE_ENDPOINT", metavar="NAME", help="Picks one of several endpoints.")
-    ] = None,
+    endpoint: Endpoint = None,
     bind: Annotated[
-        str,
-        typer.Option(
-            envvar="SLUICEGATE_BIND", metavar="ADDRESS", help="For listeners without an address; * is every address."
-        ),
+        str, option("bind", "For listeners without an address; * is every address.", "ADDRESS")
     ] = "127.0.0.1",
-    admin: Annotated[
-        str, typer.Option(envvar="SLUICEGATE_ADMIN", metavar="HOST:PORT", help="Serves probes, status and metrics.")
-    ] = "127.0.0.1:9464",
-    secrets: Annotated[
-        Path | None, typer.Option(envvar="SLUICEGATE_SECRETS", metavar="DIR", help="Holds Secrets as DIR/NAME/KEY.")
-    ] = None,
-    state: Annotated[
-        str | None,
-        typer.Option(
-            envvar="SLUICEGATE_STATE",
-            metavar="DIR|URL",
-            help="Keeps durable sessions' state: a directory, or a redis:// URL.",
-            show_default="$XDG_STATE_HOME/sluicegate/ENDPOINT",
-        ),
-    ] = None,
-    log_level: Annotated[
-        LogLevel, typer.Option(envvar="SLUICEGATE_LOG_LEVEL", help="Refusals are warnings.")
-    ] = LogLevel.INFO,
+    admin: Annotated[str, option("admin", "Serves probes, status and metrics.", "HOST:PORT")] = "127.0.0.1:9464",
+    secrets: Annotated[Path | None, option("secrets", "Holds Secrets as DIR/NAME/KEY.", "DIR")] = None,
+    state: Annotated[str | None, option("state", _STATE, "DIR|URL")] = None,
+    log_level: Annotated[LogLevel, option("log-level", "Refusals are warnings.")] = LogLevel.INFO,
 ) -> None:
     """Run the gateway, and follow changes to its manifests. SIGTERM drains it.
 

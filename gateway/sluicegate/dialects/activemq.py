@@ -3,24 +3,14 @@
 import re
 
 from sluicegate.dialects.base import Destination, Reach, Unsupported
-from sluicegate.dialects.stomp import Headers, Plan, StompDialect, asks_to_browse, whole_number
+from sluicegate.dialects.stomp import Headers, Plan, StompDialect, asks_to_browse, header_set, whole_number
 from sluicegate.resources.vocabulary import Space
 
 _SUBSCRIPTION_NAME = "activemq.subscriptionName"
 _OLD_SUBSCRIPTION_NAME = "activemq.subcriptionName"  # the broker takes this spelling too
 # Any `activemq.` header sets the consumer's field of that name, such as `browser`. These are the harmless ones.
-_CONSUMER_OPTIONS = frozenset(
-    f"activemq.{option}"
-    for option in [
-        "dispatchAsync",
-        "exclusive",
-        "maximumPendingMessageLimit",
-        "noLocal",
-        "prefetchSize",
-        "priority",
-        "retroactive",
-        "subscriptionName",
-    ]
+_CONSUMER_OPTIONS = header_set(
+    "dispatchAsync exclusive maximumPendingMessageLimit noLocal prefetchSize priority retroactive subscriptionName"
 )
 _TEMPORARY = {
     "temp-queue": (Space.QUEUE, Reach.OWN),
@@ -44,21 +34,9 @@ class ActiveMQ(StompDialect):
     delivers_late = True
     refused_headers = frozenset(("JMSDestination", "JMSReplyTo", "browser", "original-destination"))
     scheduling_headers = frozenset(f"AMQ_SCHEDULED_{option}" for option in ("CRON", "DELAY", "PERIOD", "REPEAT"))
-    acting_headers = frozenset(
-        {
-            "AMQ_SCHEDULER_ACTION",
-            "JMSDeliveryMode",
-            "JMSExpiration",
-            "JMSPriority",
-            "JMSRedelivered",
-            "JMSTimestamp",
-            "JMSXDeliveryCount",
-            "JMSXGroupSeq",
-            "amq-msg-type",
-            "expires",
-            "scheduledJobId",
-            "transformation",
-        }
+    acting_headers = header_set(
+        "AMQ_SCHEDULER_ACTION JMSDeliveryMode JMSExpiration JMSPriority JMSRedelivered JMSTimestamp JMSXDeliveryCount "
+        "JMSXGroupSeq amq-msg-type expires scheduledJobId transformation"
     )
 
     def resolve(self, text: str, wildcards: bool = False) -> Destination:
@@ -81,7 +59,7 @@ class ActiveMQ(StompDialect):
     def plan(self, text: str, headers: Headers) -> Plan:
         headers = _respelled(headers)
         for header in headers:
-            if header.startswith("activemq.") and header not in _CONSUMER_OPTIONS:
+            if header.startswith("activemq.") and header.removeprefix("activemq.") not in _CONSUMER_OPTIONS:
                 raise Unsupported(f"the header {header[:64]} could change what the subscription reaches")
         if _CONTENT_SELECTOR.search(headers.get("selector", "")):
             raise Unsupported("a selector may not read content before the filters have; use a filter header")

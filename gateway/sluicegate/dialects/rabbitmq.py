@@ -5,7 +5,7 @@ from hashlib import sha256
 from urllib.parse import unquote
 
 from sluicegate.dialects.base import Destination, Reach, Unsupported
-from sluicegate.dialects.stomp import Headers, Plan, StompDialect, asks_to_browse, whole_number
+from sluicegate.dialects.stomp import Headers, Plan, StompDialect, asks_to_browse, header_set, whole_number
 from sluicegate.resources.vocabulary import Space
 
 _LONGEST_NAME = 255  # bytes
@@ -30,23 +30,9 @@ class RabbitMQ(StompDialect):
     needs_messages_returned = confirms_at_commit = can_expire_subscriptions = True
     implicit_prefix = "/temp-queue/"
     refused_headers = _REROUTING | {"BCC", "CC", "x-queue-name"}
-    acting_headers = frozenset(
-        {
-            "auto-delete",
-            "durable",
-            "exclusive",
-            "expiration",
-            "user-id",
-            "x-expires",
-            "x-max-age",
-            "x-max-length",
-            "x-max-length-bytes",
-            "x-max-priority",
-            "x-message-ttl",
-            "x-queue-type",
-            "x-stream-filter-size-bytes",
-            "x-stream-max-segment-size-bytes",
-        }
+    acting_headers = header_set(
+        "auto-delete durable exclusive expiration user-id x-expires x-max-age x-max-length x-max-length-bytes "
+        "x-max-priority x-message-ttl x-queue-type x-stream-filter-size-bytes x-stream-max-segment-size-bytes"
     )
 
     def resolve(self, text: str, wildcards: bool = False) -> Destination:

@@ -147,6 +147,10 @@ class StompDialect(Dialect, ABC):
         return levels
 
 
+def header_set(names: str) -> frozenset[str]:
+    return frozenset(names.split())
+
+
 def asks_to_browse(headers: Headers) -> bool:
     if headers.get("browser", "false") not in ("true", "false"):
         raise Unsupported("the header browser must be true or false")

@@ -47,8 +47,6 @@ class _Bound(Generic[Item]):
 
 
 class Backlog(Generic[Item]):
-    __slots__ = ("_arrivals", "_bounds", "_principal", "discards", "lanes", "pending", "unbounded_bytes")
-
     def __init__(self, principal: Principal) -> None:
         self._principal = principal
         self.lanes: dict[Hashable, OrderedDict[Entry[Item], None]] = {}  # those in which something waits

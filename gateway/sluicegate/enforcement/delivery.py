@@ -45,8 +45,6 @@ class Match:
 class DeliveryRoute:
     """All that holds for the deliveries from one destination, until the revision or the subscriptions change."""
 
-    __slots__ = ("_retired", "_usual", "decision", "fast_path", "matches", "name")
-
     def __init__(
         self, name: str, decision: Decision, matches: tuple[Match, ...], retired: tuple[Match, ...] = ()
     ) -> None:
@@ -95,8 +93,6 @@ _recent: Cache[bytes, tuple[object, Message]] = Cache(_RECENT_BYTES, _weigh_mess
 
 class Deliveries(Generic[Item]):
     """Judges all that the broker sends for one connection. The refusals that it returns have been recorded."""
-
-    __slots__ = ("_principal", "backlog", "routes")
 
     def __init__(self, principal: Principal) -> None:
         self._principal = principal

@@ -26,8 +26,6 @@ class Enforcer:
 class Principal:
     """One client, as the revision that it last caught up with sees it."""
 
-    __slots__ = ("authorizer", "client", "enforcer", "login", "revision")
-
     def __init__(self, enforcer: Enforcer, login: Login) -> None:
         self.enforcer = enforcer
         self.identify(login)

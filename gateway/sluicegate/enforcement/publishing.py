@@ -55,8 +55,6 @@ def _weigh(_key: Hashable, route: PublishRoute) -> int:
 class Publisher:
     """Judges all that one connection sends. The refusals that it returns have been recorded."""
 
-    __slots__ = ("_principal", "_reply_addresses", "_uncommitted", "routes")
-
     def __init__(self, principal: Principal) -> None:
         self._principal = principal
         self.routes: Cache[Hashable, PublishRoute] = Cache(ROUTE_CACHE_BYTES, _weigh)  # by the protocol's spelling

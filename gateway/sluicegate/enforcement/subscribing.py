@@ -1,7 +1,7 @@
 """Judging a request to subscribe, and keeping a subscription in step with reloads. Refusals are recorded."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from sluicegate.dialects.base import Reach
 from sluicegate.dialects.subscriptions import Subject, parse_subject
@@ -19,19 +19,10 @@ from sluicegate.resources.vocabulary import Action, Space
 from sluicegate.state.records import NEVER, StoredSubscription, StoreFailure
 
 
-@dataclass(frozen=True, slots=True)
-class Selection:
-    """What a topic query selects under one revision."""
-
-    entries: frozenset[int] = frozenset()  # a message belongs if its decision's `entry` is among them
-    filters: tuple[str, ...] = ()  # topic filters that take in those messages, and maybe more
-
-
-def select_topics(revision: Revision, query: str) -> Selection:
-    """Raises QueryError."""
+def select_topics(revision: Revision, query: str) -> tuple[tuple[str, ...], frozenset[int]]:
+    """Topic filters that take in what a query selects, and maybe more; and its `topics` entries. Raises QueryError."""
     entries = revision.topic_document.select(query)
-    filters = dict.fromkeys(revision.topic_patterns[entry].topic_filter() for entry in entries)
-    return Selection(frozenset(entries), tuple(filters))
+    return tuple(dict.fromkeys(revision.topic_patterns[entry].topic_filter() for entry in entries)), frozenset(entries)
 
 
 def subscribe(principal: Principal, request: Subscribe, written: str) -> Subscription | Refusal:
@@ -87,8 +78,7 @@ def _complete(principal: Principal, request: Subscribe) -> Subscription | Refusa
     rules = compile_rules(request.rules, revision.spec.subscriber_filter_types)
     if subject.query is None:
         return Subscription(request.key, subject, rules, (request.key,), expiry=expiry)
-    selection = select_topics(revision, subject.query)
-    return Subscription(request.key, subject, rules, selection.filters, selection.entries)
+    return Subscription(request.key, subject, rules, *select_topics(revision, subject.query))
 
 
 def check_creation(principal: Principal, subscription: Subscription) -> Pending[Refusal | None] | None:
@@ -151,11 +141,10 @@ def revised(principal: Principal, subscription: Subscription) -> Subscription:
     subject, entries = subscription.subject, None
     if subject.query is not None:
         try:
-            selection = select_topics(principal.revision, subject.query)
+            targets, entries = select_topics(principal.revision, subject.query)
         except QueryError as error:  # the topics have grown past what the query may cost
             principal.refuse(Action.SUBSCRIBE, subscription.key, failed(str(error)))
-            selection = Selection()
-        targets, entries = selection.filters, selection.entries
+            targets, entries = (), frozenset()
     else:
         denial = revocation(principal, subject)
         targets = () if denial else (subscription.key,)

@@ -54,8 +54,6 @@ class Subscription:
 
 
 class Subscriptions:
-    __slots__ = ("_by_key", "_dialect", "_filed", "_lengths", "_retired", "_totals", "_users", "special")
-
     def __init__(self, dialect: Dialect) -> None:
         self._dialect = dialect
         self._by_key: dict[str, Subscription] = {}

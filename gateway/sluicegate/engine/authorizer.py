@@ -9,8 +9,6 @@ from sluicegate.resources.vocabulary import WRITING_ACTIONS, Action, Space
 
 
 class Authorizer:
-    __slots__ = ("_walks", "client", "revision")
-
     def __init__(self, revision: Revision, client: Client) -> None:
         self.revision, self.client = revision, client
         self._walks: dict[tuple[Space, Action], Walk] = {}

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from sluicegate.engine.bundle import Bundle, gather
+from sluicegate.engine.bundle import gather
 from sluicegate.engine.revision import FilterCaller, Revision, call_here
 from sluicegate.engine.validation import validate
 from sluicegate.resources.access_filter import AccessFilterSpec
@@ -10,20 +10,11 @@ from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import InvalidInput
 from sluicegate.resources.manifests import Manifests
 
-__all__ = ["checked_bundle", "compile_revision", "validate"]
-
 
 def compile_revision(
     manifests: Manifests, endpoint: str | None = None, previous: Revision | None = None, call: FilterCaller = call_here
 ) -> Revision:
     """Raises InvalidInput. What is unchanged since `previous` is taken over, with its counts."""
-    return Revision(checked_bundle(manifests, endpoint, previous, call), previous, call)
-
-
-def checked_bundle(
-    manifests: Manifests, endpoint: str | None = None, previous: Revision | None = None, call: FilterCaller = call_here
-) -> Bundle:
-    """The endpoint's bundle, if all of the input is valid. Raises InvalidInput."""
     known = {str(resource): resource.spec for resource in previous.bundle.resources} if previous else {}
     faults = list(manifests.faults)
     for resource in manifests.resources:
@@ -35,4 +26,4 @@ def checked_bundle(
     bundle = gather(manifests, manifests.endpoint(endpoint))
     if bundle.conflicts:
         raise InvalidInput(bundle.conflicts)
-    return bundle
+    return Revision(bundle, previous, call)

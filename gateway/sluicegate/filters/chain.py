@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from time import perf_counter
 
 from sluicegate.filters.api import Check, QueryError, Verdict
-from sluicegate.filters.message import ContentError, Message
+from sluicegate.filters.errors import ContentError
+from sluicegate.filters.message import Message
 from sluicegate.filters.mime import MimeSet
 from sluicegate.filters.registry import find_type
 from sluicegate.identity import Client

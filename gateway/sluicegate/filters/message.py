@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
     from sluicegate.filters.xml_content import XmlDocument
 
-__all__ = ["ContentError", "Message"]
 
 Reading = TypeVar("Reading")
 _NO_PROPERTIES: Mapping[str, str] = MappingProxyType({})

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from sluicegate.engine.compiler import validate
+from sluicegate.engine.validation import validate
 from sluicegate.resources.faults import Fault, InvalidInput, format_path
 from sluicegate.resources.parsing import parse_resource
 from sluicegate.resources.scalars import resolve

@@ -45,7 +45,7 @@ class Dialer:
                     return await self._connect_securely(link, link.tls, receiver)
                 _, connected = await asyncio.get_running_loop().create_connection(receiver, link.host, link.port)
         except (OSError, ValueError, SecretError) as error:
-            raise BrokerError(f"{link.host}:{link.port}: {describe(error)}") from error
+            raise BrokerError(f"{link.host}:{link.port}: {_describe(error)}") from error
         return connected
 
     async def _connect_securely(self, link: BrokerLink, tls: BrokerTLS, receiver: Callable[[], _Receiver]) -> _Receiver:
@@ -81,7 +81,7 @@ class _Opening(asyncio.Protocol, Generic[_Receiver]):
             self.outcome.set_result(error or ConnectionError("it closed the connection during the TLS handshake"))
 
 
-def describe(error: Exception) -> str:
+def _describe(error: Exception) -> str:
     if isinstance(error, TimeoutError):
         return "timed out"
     if isinstance(error, ConnectionError) and error.errno:

@@ -50,7 +50,6 @@ class Handshakes:
 class Handshake(asyncio.Protocol):
     """It stays on top while layers are put beneath it. Each calls `connection_made` again when it is ready."""
 
-    __slots__ = ("_handshakes", "_header", "_peer", "_spec", "_transport")
     _peer: Peer
     _transport: asyncio.Transport
 

@@ -17,18 +17,6 @@ class LayerError(ConnectionError):
 
 
 class Layer(asyncio.Transport, asyncio.Protocol, ABC):
-    __slots__ = (
-        "_above",
-        "_below",
-        "_failed",
-        "_finished",
-        "_half_open",
-        "_heard",
-        "_open",
-        "_paused",
-        "_peer_done",
-        "_resting",
-    )
     _below: asyncio.Transport
     NAME: str
 

@@ -18,7 +18,6 @@ _RECORD = 16 * 2**10
 
 
 class TlsLayer(Layer):
-    __slots__ = ("_incoming", "_outgoing", "_tls", "_unread")
     NAME = "TLS"
 
     def __init__(self, above: asyncio.Protocol, context: ssl.SSLContext, server_name: str | None = None) -> None:

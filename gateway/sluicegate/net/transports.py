@@ -12,13 +12,10 @@ _LINGER_SECONDS = 5.0
 
 
 class SocketTransport(asyncio.Protocol):
-    __slots__ = ("_linger", "_peer_done", "_transport", "session")
     _transport: asyncio.Transport
-
-    def __init__(self) -> None:
-        self.session: StreamSession | None = None  # None once it has closed this transport
-        self._linger: asyncio.TimerHandle | None = None
-        self._peer_done = False
+    session: StreamSession | None = None  # None once it has closed this transport
+    _linger: asyncio.TimerHandle | None = None
+    _peer_done = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
@@ -63,17 +60,25 @@ class SocketTransport(asyncio.Protocol):
         if self.session:
             self._ended(self.session, str(error or "it closed the connection"))
 
+    def pause_writing(self) -> None:
+        if self.session:
+            self._congested(self.session, True)
+
+    def resume_writing(self) -> None:
+        if self.session:
+            self._congested(self.session, False)
+
+    def _congested(self, session: StreamSession, congested: bool) -> None:
+        """Tell the session that writes pile up, or have drained."""
+
     def _ended(self, session: StreamSession, reason: str) -> None:
         """Tell the session that nothing more will come."""
 
 
 class ClientTransport(SocketTransport):
-    __slots__ = ("_connections", "_ingress", "_is_charged", "_start")
-
     def __init__(
         self, start: Callable[[Transport], StreamSession], connections: Connections, ingress: Ingress | None
     ) -> None:
-        super().__init__()
         self._start, self._connections, self._ingress, self._is_charged = start, connections, ingress, True
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -88,42 +93,29 @@ class ClientTransport(SocketTransport):
             if self._is_charged and self.session:
                 self._is_charged = self._connections.charge(self.session, len(data))
 
-    def pause_writing(self) -> None:
-        if self.session:
-            self.session.client_congested(True)
-
-    def resume_writing(self) -> None:
-        if self.session:
-            self.session.client_congested(False)
+    def _congested(self, session: StreamSession, congested: bool) -> None:
+        session.client_congested(congested)
 
     def _ended(self, session: StreamSession, reason: str) -> None:
         session.client_closed()
 
 
 class BrokerTransport(SocketTransport):
-    __slots__ = ("_waiting",)
-
     def __init__(self, session: StreamSession) -> None:
-        super().__init__()
-        self._waiting: StreamSession | None = session
+        self._waiting = session
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
-        self.session, self._waiting = self._waiting, None
-        if self.session:
-            self.session.broker_opened(self)
+        self.session = self._waiting
+        del self._waiting
+        self.session.broker_opened(self)
 
     def data_received(self, data: bytes) -> None:
         if self.session:
             self.session.from_broker(data)
 
-    def pause_writing(self) -> None:
-        if self.session:
-            self.session.broker_congested(True)
-
-    def resume_writing(self) -> None:
-        if self.session:
-            self.session.broker_congested(False)
+    def _congested(self, session: StreamSession, congested: bool) -> None:
+        session.broker_congested(congested)
 
     def _ended(self, session: StreamSession, reason: str) -> None:
         session.broker_closed(reason)

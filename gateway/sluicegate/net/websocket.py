@@ -17,7 +17,6 @@ LONGEST_REQUEST = 16 * 2**10
 
 
 class WebSocketLayer(Layer):
-    __slots__ = ("_congested", "_frames", "_pong", "_request", "_speaks_text", "_terms")
     NAME = "WebSocket"
     _frames: Connection
 

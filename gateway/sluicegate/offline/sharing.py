@@ -15,7 +15,7 @@ from sluicegate.engine.decisions import Refusal
 from sluicegate.engine.revision import Revision
 from sluicegate.net.dialer import BrokerError
 from sluicegate.protocols import registry
-from sluicegate.protocols.broker_client import DriverHost, LoginRefused
+from sluicegate.protocols.broker_client import DriverHost, LoginRefused, in_time
 from sluicegate.protocols.driver import SessionDriver
 from sluicegate.protocols.pool import OWN_LOGIN_REFUSED
 from sluicegate.state import rows
@@ -184,12 +184,10 @@ async def _unsubscribe(host: DriverHost, session: StoredSession, expiry: int, fi
     if driver is None or isinstance(login, Refusal):
         raise BrokerError(login.reason if isinstance(login, Refusal) else "its protocol keeps no sessions")
     try:
-        async with asyncio.timeout(_UNSUBSCRIBE_SECONDS):
+        async with in_time(_UNSUBSCRIBE_SECONDS):
             return await driver.unsubscribe_offline(host.dialer, login, session.record.key, expiry, filters)
     except LoginRefused:
         raise BrokerError(OWN_LOGIN_REFUSED) from None
-    except TimeoutError:
-        raise BrokerError(f"the broker did not answer within {_UNSUBSCRIBE_SECONDS:.0f} s") from None
 
 
 def _session_driver(session: StoredSession) -> SessionDriver | None:

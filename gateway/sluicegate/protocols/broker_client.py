@@ -1,7 +1,9 @@
 """The gateway's own use of a broker, in no protocol's terms: for dead letters and reports, and on behalf of HTTP."""
 
+import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -25,6 +27,19 @@ class DriverHost(Host, Protocol):
 
     async def end_shared_subscription(self, name: str) -> None:
         """End it for all members: connected here, on other replicas, and offline. Raises BrokerError."""
+
+
+class NoAnswer(BrokerError):
+    """The broker did not answer in time."""
+
+
+@asynccontextmanager
+async def in_time(seconds: float = ANSWER_SECONDS) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(seconds):
+            yield
+    except TimeoutError:
+        raise NoAnswer(f"the broker did not answer within {seconds:.0f} s") from None
 
 
 class BrokerRefusal(BrokerError):
@@ -67,6 +82,14 @@ class BrokerClient(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    async def publish_in_time(self, destination: Destination, envelope: Envelope, expiry: int = 0) -> None:
+        try:
+            async with in_time():
+                await self.publish(destination, envelope, expiry)
+        except NoAnswer:
+            self.close()  # so that it is not used again
+            raise
 
 
 class QueueClient(BrokerClient):

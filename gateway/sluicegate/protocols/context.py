@@ -43,8 +43,6 @@ def ignore(*_: object) -> None:
 class Side:
     """The connection to the client, or the one to the broker."""
 
-    __slots__ = ("congested", "heard", "paused", "transport", "wrote")
-
     def __init__(self, transport: Transport | None = None) -> None:
         self.transport = transport
         self.congested = self.paused = False  # writes to it pile up; it is not being read
@@ -71,19 +69,6 @@ class Side:
 
 
 class BaseContext:
-    __slots__ = (
-        "_timers",
-        "broker",
-        "client",
-        "host",
-        "principal",
-        "run",
-        "session",
-        "to_broker",
-        "to_client",
-        "unsettled",
-    )
-
     def __init__(
         self, host: Host, session: StreamSession, run: Callable[..., None], client: Transport, peer: Peer
     ) -> None:

@@ -3,20 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from sluicegate.dialects.base import Destination
 from sluicegate.enforcement.operations import Envelope, Subscribe
 from sluicegate.engine.decisions import Cause, Refusal, denied
 from sluicegate.engine.login import Credentials
 from sluicegate.engine.revision import Revision
+from sluicegate.net.acceptors import Acceptor
+from sluicegate.net.dialer import Dialer
+from sluicegate.protocols.broker_client import BrokerClient, DriverHost
 from sluicegate.resources.policy_test import Request
 from sluicegate.resources.vocabulary import Action
-
-if TYPE_CHECKING:  # the tools use drivers too, and load nothing that does I/O
-    from sluicegate.net.acceptors import Acceptor
-    from sluicegate.net.dialer import Dialer
-    from sluicegate.protocols.broker_client import BrokerClient, DriverHost
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +32,7 @@ class Driver(ABC):
         """What becomes of a request on a topic or queue, by the same steps that a session takes with it."""
 
     @abstractmethod
-    def acceptor(self, host: "DriverHost") -> "Acceptor":
+    def acceptor(self, host: DriverHost) -> Acceptor:
         """What makes a session for each connection."""
 
 
@@ -51,7 +48,7 @@ class BrokerDriver(Driver):
         """Another protocol's message as this one's broker client would carry it, which is what filters must judge."""
 
     @abstractmethod
-    async def connect(self, dialer: "Dialer", login: Credentials) -> "BrokerClient":
+    async def connect(self, dialer: Dialer, login: Credentials) -> BrokerClient:
         """Raises BrokerError."""
 
     def delivered(self, revision: Revision, envelope: Envelope) -> Envelope:
@@ -68,7 +65,7 @@ class SessionDriver(BrokerDriver):
 
     @abstractmethod
     async def unsubscribe_offline(
-        self, dialer: "Dialer", login: Credentials, client_id: str, expiry: int, filters: Sequence[str]
+        self, dialer: Dialer, login: Credentials, client_id: str, expiry: int, filters: Sequence[str]
     ) -> bool:
         """Leave the session `expiry` seconds to live. False if the broker has no such session. Raises BrokerError."""
 

@@ -12,7 +12,7 @@ from sluicegate.engine.login import Credentials
 from sluicegate.net import descriptors
 from sluicegate.net.dialer import BrokerError, Dialer
 from sluicegate.protocols import registry
-from sluicegate.protocols.broker_client import ANSWER_SECONDS, BrokerClient, LoginRefused
+from sluicegate.protocols.broker_client import BrokerClient, LoginRefused, in_time
 from sluicegate.protocols.driver import BrokerDriver
 from sluicegate.resources.broker import Broker
 
@@ -53,11 +53,8 @@ class Pool:
         """A connection that is not shared, which the caller closes. Raises BrokerError."""
         if not self._uses_reserve and descriptors.is_short():
             raise BrokerError(descriptors.SHORTAGE)
-        try:
-            async with asyncio.timeout(ANSWER_SECONDS):
-                return await driver.connect(self._dialer, login)
-        except TimeoutError:
-            raise BrokerError(f"the broker did not answer within {ANSWER_SECONDS:.0f} s") from None
+        async with in_time():
+            return await driver.connect(self._dialer, login)
 
     @asynccontextmanager
     async def shared(
@@ -92,16 +89,6 @@ class Pool:
             lease.close_if_unused()
 
 
-async def publish_in_time(client: BrokerClient, destination: Destination, envelope: Envelope, expiry: int = 0) -> None:
-    """Raises BrokerError or TimeoutError. A connection that does not answer is closed, so that it is not used again."""
-    try:
-        async with asyncio.timeout(ANSWER_SECONDS):
-            await client.publish(destination, envelope, expiry)
-    except TimeoutError:
-        client.close()
-        raise
-
-
 class OwnPublisher:
     """Publishes dead letters and reports, under the gateway's own login."""
 
@@ -115,8 +102,6 @@ class OwnPublisher:
             raise BrokerError(login.reason if isinstance(login, Refusal) else f"the broker has no {destination.space}s")
         try:
             async with self.pool.shared(driver, login) as client:
-                await publish_in_time(client, destination, envelope)
+                await client.publish_in_time(destination, envelope)
         except LoginRefused:
             raise BrokerError(OWN_LOGIN_REFUSED) from None
-        except TimeoutError:
-            raise BrokerError(f"the broker did not answer within {ANSWER_SECONDS:.0f} s") from None

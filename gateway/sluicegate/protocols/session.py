@@ -44,8 +44,6 @@ Handshake = TypeVar("Handshake", bound=_Handshake)
 
 
 class SessionLoop(ABC, Generic[Context, Handshake]):
-    __slots__ = ("_client_gone", "_closed", "_context", "_handshake", "_unread", "_yielding")
-
     def __init__(self, context: Context, handshake: Handshake) -> None:
         self._context = context
         self._handshake: Handshake | None = handshake  # until the client is logged in

@@ -9,12 +9,10 @@ from sluicegate.resources.documents import FileOrigin, TextFile
 from sluicegate.resources.faults import Fault, FieldPath, InvalidInput
 from sluicegate.resources.manifests import KINDS, TEST_KIND, Document, Manifests, Resource
 from sluicegate.resources.parsing import parse_resource
-from sluicegate.resources.sources import Source, fingerprint, read_sources
+from sluicegate.resources.sources import Source, read_sources
 from sluicegate.resources.values import Model
 from sluicegate.resources.vocabulary import API_VERSION, GROUP
 from sluicegate.resources.yaml_reader import Unreadable
-
-__all__ = ["Source", "fingerprint", "load", "load_sources", "read_sources"]
 
 
 def load(paths: Sequence[str | Path]) -> Manifests:

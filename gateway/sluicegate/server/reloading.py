@@ -9,7 +9,8 @@ from sluicegate.engine.compiler import compile_revision
 from sluicegate.engine.revision import Revision
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import InvalidInput
-from sluicegate.resources.loading import Source, fingerprint, load_sources, read_sources
+from sluicegate.resources.loading import load_sources
+from sluicegate.resources.sources import Source, fingerprint, read_sources
 
 POLL_SECONDS = 0.1
 _RETRY_SECONDS = 1.0

@@ -1,6 +1,6 @@
 """State format 1: a session as JSON. docs/formats.md describes it, and tests/formats holds samples.
 
-Each layout maps the stored names, which never change, to today's attributes. What it does not list is not stored.
+The names here never change, whatever the classes call them. What is not listed is not stored.
 """
 
 from functools import cache
@@ -11,60 +11,17 @@ from pydantic_core import from_json, to_json
 
 from sluicegate.state.records import StoredSession
 
-_Layout = dict[str, str]
-
-_LAYOUTS: dict[str, _Layout] = {
-    "session": {"record": "record", "gateway": "gateway", "saved": "saved", "absence": "absence"},
-    "record": {
-        "key": "key",
-        "owner": "owner",
-        "login": "login",
-        "expiry": "expiry",
-        "tagged": "tagged",
-        "subscriptions": "subscriptions",
-        "keep_alive": "keep_alive",
-        "will_delay": "will_delay",
-    },
-    "login": {
-        "peer": "peer",
-        "client_id": "client_id",
-        "name": "name",
-        "has_password": "has_password",
-        "token": "token",
-        "assigned": "assigned",
-    },
-    "peer": {
-        "protocol": "protocol",
-        "listener": "listener",
-        "address": "address",
-        "common_name": "common_name",
-        "groups": "groups",
-    },
-    "token": {
-        "issuer": "issuer",
-        "audience": "audience",
-        "user": "user",
-        "groups": "groups",
-        "claims": "claims",
-        "expires": "expires",
-    },
-    "subscriptions": {
-        "key": "key",
-        "rules": "rules",
-        "options": "options",
-        "identifier": "identifier",
-        "targets": "targets",
-        "ended": "ended",
-    },
-    "absence": {
-        "since": "since",
-        "noted": "noted",
-        "doubt": "doubt",
-        "counts": "counts",
-        "unreported": "unreported",
-        "visited_until": "locked_until",
-    },
+# The names within each stored object, which itself goes by the name that it is stored under.
+_NAMES = {
+    "session": ("record", "gateway", "saved", "absence"),
+    "record": ("key", "owner", "login", "expiry", "tagged", "subscriptions", "keep_alive", "will_delay"),
+    "login": ("peer", "client_id", "name", "has_password", "token", "assigned"),
+    "peer": ("protocol", "listener", "address", "common_name", "groups"),
+    "token": ("issuer", "audience", "user", "groups", "claims", "expires"),
+    "subscriptions": ("key", "rules", "options", "identifier", "targets", "ended"),
+    "absence": ("since", "noted", "doubt", "counts", "unreported", "visited_until"),
 }
+_ATTRIBUTES = {"visited_until": "locked_until"}  # where a class has another name for it
 
 
 def encode(session: StoredSession) -> bytes:
@@ -81,19 +38,19 @@ def decode(value: bytes | None) -> StoredSession | None:
 
 
 def _stored(name: str, value: Any) -> object:
-    if name not in _LAYOUTS or value is None:
+    if name not in _NAMES or value is None:
         return value
     if isinstance(value, tuple):
         return [_stored(name, each) for each in value]
-    return {stored: _stored(stored, getattr(value, attribute)) for stored, attribute in _LAYOUTS[name].items()}
+    return {key: _stored(key, getattr(value, _ATTRIBUTES.get(key, key))) for key in _NAMES[name]}
 
 
 def _attributes(name: str, value: Any) -> object:
-    if name not in _LAYOUTS or value is None:
+    if name not in _NAMES or value is None:
         return value
     if isinstance(value, list):
         return [_attributes(name, each) for each in value]
-    return {attribute: _attributes(stored, value[stored]) for stored, attribute in _LAYOUTS[name].items()}
+    return {_ATTRIBUTES.get(key, key): _attributes(key, value[key]) for key in _NAMES[name]}
 
 
 @cache

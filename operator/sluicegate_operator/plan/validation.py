@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import orjson
 
-from sluicegate.engine.compiler import validate
+from sluicegate.engine.validation import validate
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import Fault, InvalidInput
 from sluicegate.resources.manifests import Resource

@@ -53,7 +53,8 @@ class Console:
             return web.json_response(await views.clients(self._status.connections, request.query.get("search", "")))
 
     async def _explain(self, request: web.Request) -> web.Response:
-        from sluicegate.analysis.explain import explain, parse_request  # most gateways are never asked
+        from sluicegate.analysis.explain import explain  # most gateways are never asked
+        from sluicegate.analysis.requests import parse_request
 
         try:
             fields = await request.json() if request.content_type == "application/json" else None

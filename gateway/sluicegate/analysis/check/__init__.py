@@ -24,18 +24,18 @@ def check(manifests: Manifests, endpoint: str | None = None) -> list[Finding]:
         faults.append(Fault("there are no resources", f"name files that hold some of apiVersion {API_VERSION}"))
     if not faults:
         endpoints = [manifests.endpoint(endpoint)] if endpoint else list(manifests.all(EndpointSpec))
-        closures = [gather(manifests, each) for each in endpoints]
-        faults = [fault for bundle in closures for fault in bundle.conflicts]
+        bundles = [gather(manifests, each) for each in endpoints]
+        faults = [fault for bundle in bundles for fault in bundle.conflicts]
     if faults:
         return [Finding(Code.INVALID, fault) for fault in dict.fromkeys(faults)]
 
-    findings = [Finding(Code.MISSING_REFERENCE, fault) for bundle in closures for fault in bundle.missing]
-    resources = closures[0].resources if endpoint else manifests.resources
-    for bundle in closures:
+    findings = [Finding(Code.MISSING_REFERENCE, fault) for bundle in bundles for fault in bundle.missing]
+    resources = bundles[0].resources if endpoint else manifests.resources
+    for bundle in bundles:
         findings += _unaccepted(_in_context(bundle), bundle.resources)
     for resource in resources:
         findings += _unaccepted(patterns.warnings(resource), [resource])
-    used = {id(resource) for bundle in closures for resource in bundle.resources}
+    used = {id(resource) for bundle in bundles for resource in bundle.resources}
     for resource in resources:
         if id(resource) not in used and Code.UNUSED not in resource.accepted_warnings:
             lister = "no endpoint, and no policy of one," if resource.kind == "AccessFilter" else "no endpoint"

@@ -10,7 +10,7 @@ from typing import Any
 import jwt
 
 from sluicegate.credentials.key_sets import KNOWN_ALGORITHMS, KeySet
-from sluicegate.engine.decisions import Outcome, Refusal
+from sluicegate.engine.decisions import Refusal, denied
 from sluicegate.engine.login import Token
 from sluicegate.identity import Client
 from sluicegate.resources.authentication import TokenIssuer
@@ -18,7 +18,7 @@ from sluicegate.resources.authentication import TokenIssuer
 LARGEST_TOKEN = 64 * 2**10
 CLOCK_SKEW_SECONDS = 10  # by which an issuer's clock may be ahead. Expiry gets no such allowance.
 
-UNKNOWN_SIGNER = Refusal(Outcome.DENIED, "the token is not signed by a key of its issuer")
+UNKNOWN_SIGNER = denied("the token is not signed by a key of its issuer")
 
 _OPTIONS: Any = {"require": ["exp", "iss", "aud"], "verify_exp": False, "verify_sub": False, "verify_jti": False}
 _REASONS: dict[type[Exception], str] = {
@@ -45,7 +45,7 @@ class Unverified:
 
     def objection(self) -> Refusal | None:
         """What is wrong with it whatever the keys."""
-        return None if self.algorithm in KNOWN_ALGORITHMS else denial("the token is not signed by a known algorithm")
+        return None if self.algorithm in KNOWN_ALGORITHMS else denied("the token is not signed by a known algorithm")
 
 
 def check(token: Unverified, issuer: TokenIssuer, keys: KeySet) -> Token | Refusal:
@@ -63,26 +63,22 @@ def check(token: Unverified, issuer: TokenIssuer, keys: KeySet) -> Token | Refus
         except jwt.InvalidSignatureError:
             continue
         except jwt.MissingRequiredClaimError as error:
-            return denial(f"the token has no {error.claim} claim")
+            return denied(f"the token has no {error.claim} claim")
         except (jwt.PyJWTError, ValueError, TypeError, OverflowError, RecursionError) as error:
-            return denial(_REASONS.get(type(error), "the token is malformed"))
+            return denied(_REASONS.get(type(error), "the token is malformed"))
         return _identity(claims, issuer)
     return UNKNOWN_SIGNER
-
-
-def denial(reason: str) -> Refusal:
-    return Refusal(Outcome.DENIED, reason)
 
 
 def _identity(claims: dict[str, Any], issuer: TokenIssuer) -> Token | Refusal:
     expires, holder = claims["exp"], Client(claims=claims)
     if type(expires) not in (int, float) or not -math.inf < expires < 2**63:
-        return denial("the token's exp claim is not a time")
+        return denied("the token's exp claim is not a time")
     if expires <= time.time():
-        return denial("the token has expired")
+        return denied("the token has expired")
     user = holder.claim(issuer.user_claim)
     if type(user) not in (str, int) or user == "":
-        return denial(f"the token has no {issuer.user_claim} claim that names a user")
+        return denied(f"the token has no {issuer.user_claim} claim that names a user")
     groups = holder.claim_values(issuer.groups_claim)
     return Token(issuer.issuer, issuer.audience, str(user), groups, claims, expires, issuer)
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 
 from sluicegate.credentials.keyring import Keyring
 from sluicegate.credentials.secrets import SecretError
-from sluicegate.credentials.tokens.checking import LARGEST_TOKEN, UNKNOWN_SIGNER, Unverified, check, denial
+from sluicegate.credentials.tokens.checking import LARGEST_TOKEN, UNKNOWN_SIGNER, Unverified, check
 from sluicegate.credentials.tokens.published import PublishedKeys
-from sluicegate.engine.decisions import Outcome, Refusal
+from sluicegate.engine.decisions import Refusal, denied, failed
 from sluicegate.engine.login import Token
 from sluicegate.resources.authentication import TokenIssuer
 from sluicegate.tasks import Tasks
@@ -15,7 +15,7 @@ from sluicegate.tasks import Tasks
 Verdict = Token | Refusal | None
 
 # Why is in the log already, and is not for a client that has yet to prove who it is.
-_WITHOUT_KEYS = Refusal(Outcome.FAILED, "the keys of the token's issuer are unavailable")
+_WITHOUT_KEYS = failed("the keys of the token's issuer are unavailable")
 
 
 class Verifier:
@@ -35,7 +35,7 @@ class Verifier:
             asyncio.get_running_loop().call_soon(done, verdict)
 
         if len(text) > LARGEST_TOKEN:
-            answer(denial(f"the password or token is longer than {LARGEST_TOKEN} bytes"))
+            answer(denied(f"the password or token is longer than {LARGEST_TOKEN} bytes"))
             return
         token = Unverified.read(text)
         issuer = next((listed for listed in issuers if listed.issuer == token.issuer), None)

@@ -1,6 +1,5 @@
 """`GET /queues/NAME`."""
 
-import asyncio
 import contextlib
 import time
 
@@ -9,8 +8,9 @@ from aiohttp import web
 from sluicegate.enforcement.delivery import Deliver, Deliveries
 from sluicegate.enforcement.pending import Pending
 from sluicegate.enforcement.subscriptions import Subscription
+from sluicegate.engine.decisions import Cause, Refusal
 from sluicegate.net.dialer import BrokerError
-from sluicegate.protocols.broker_client import ANSWER_SECONDS, QueueClient, Received
+from sluicegate.protocols.broker_client import QueueClient, Received, in_time
 from sluicegate.protocols.http import reading
 from sluicegate.protocols.http.call import Call
 from sluicegate.protocols.http.caller import Caller, resolve
@@ -27,13 +27,16 @@ async def browse(call: Call) -> web.StreamResponse:
     most, driver = query.number("limit", 1, MOST_MESSAGES, MOST_MESSAGES), call.carrier(Action.BROWSE, Space.QUEUE)
     with contextlib.closing(await caller.connect(driver)) as client, call.listing(Space.QUEUE, most) as listing:
         request = browse_of(caller.principal.revision, driver, name, query.all("filter"))
+        if isinstance(request, Refusal):  # what the broker lacks is told only to a client that may ask
+            denial = caller.follow().authorizer.grant(Action.BROWSE, Space.QUEUE, name)
+            request = denial if isinstance(denial, Refusal) and request.cause is Cause.UNSUPPORTED else request
         subscription = call.subscribe(Action.BROWSE, name, request)
         assert isinstance(client, QueueClient)
         async with call.allowance.browsing:
             try:
-                async with asyncio.timeout(ANSWER_SECONDS):
+                async with in_time():
                     messages, complete = await client.browse(name, MOST_MESSAGES, MOST_BYTES)
-            except (BrokerError, TimeoutError) as error:
+            except BrokerError as error:
                 raise caller.broker_failed(Action.BROWSE, name, error) from None
             await _fill(listing, caller, subscription, messages)
             listing.truncated |= not complete

@@ -11,8 +11,8 @@ from sluicegate.enforcement.publishing import Publisher
 from sluicegate.enforcement.records import CONNECT
 from sluicegate.engine.decisions import Cause, Outcome, Refusal, denied, failed
 from sluicegate.engine.login import Credentials
-from sluicegate.net.dialer import BrokerError, describe
-from sluicegate.protocols.broker_client import BrokerClient, BrokerRefusal, DriverHost, LoginRefused
+from sluicegate.net.dialer import BrokerError
+from sluicegate.protocols.broker_client import BrokerClient, BrokerRefusal, DriverHost, LoginRefused, NoAnswer
 from sluicegate.protocols.driver import BrokerDriver
 from sluicegate.protocols.http.problems import Problem
 from sluicegate.protocols.pool import OWN_LOGIN_REFUSED, Pool
@@ -36,8 +36,6 @@ async def identify(host: DriverHost, pool: Pool, principal: Principal, offered: 
 
 
 class Caller:
-    __slots__ = ("_admitted", "_pool", "_shown", "accepted", "host", "principal", "publisher")
-
     def __init__(self, host: DriverHost, pool: Pool, principal: Principal, shown: Credentials) -> None:
         self.host, self._pool, self.principal, self._shown = host, pool, principal, shown
         self.publisher = Publisher(principal)
@@ -73,16 +71,16 @@ class Caller:
                 client = await stack.enter_async_context(self._pool.shared(driver, self._shown, owner))
             yield client
 
-    def broker_failed(self, action: str, destination: str, error: BrokerError | TimeoutError) -> Problem:
+    def broker_failed(self, action: str, destination: str, error: BrokerError) -> Problem:
         """Record what went wrong at the broker, and return the answer."""
-        principal, reason = self.principal, describe(error)
+        principal, reason = self.principal, str(error)
         if isinstance(error, LoginRefused) and not principal.login.token:
             principal.refuse(CONNECT, "", denied(reason))
             return Problem(401, "the broker refused the login", closes=True)
         if isinstance(error, BrokerRefusal) and error.refusal.cause is not Cause.UNAVAILABLE:
             return Problem.of(principal.refuse(action, destination, error.refusal))
         # Where the broker is, and why it failed, are for the log.
-        timed_out = isinstance(error, TimeoutError)
+        timed_out = isinstance(error, NoAnswer) and action != CONNECT
         detail = "the broker did not answer in time" if timed_out else "the broker is unavailable, or failed"
         reason = OWN_LOGIN_REFUSED if isinstance(error, LoginRefused) else reason
         principal.refuse(action, destination, failed(f"{detail}: {reason}"))

@@ -1,20 +1,16 @@
 """HTTP, as the rest of the gateway sees it."""
 
-from typing import TYPE_CHECKING
-
 from sluicegate.dialects.base import Destination
 from sluicegate.dialects.subscriptions import has_wildcards
 from sluicegate.enforcement.operations import Envelope
 from sluicegate.engine.decisions import Cause, Refusal, denied
 from sluicegate.engine.revision import Revision
+from sluicegate.net.acceptors import Acceptor
+from sluicegate.protocols.broker_client import DriverHost
 from sluicegate.protocols.driver import Driver, Operation, too_large
 from sluicegate.protocols.http.operations import DEFAULT_QOS, WILDCARD_TOPIC, browse_of, carrier_for, subscribe_of
 from sluicegate.resources.policy_test import Request
 from sluicegate.resources.vocabulary import WRITING_ACTIONS, Action, Space
-
-if TYPE_CHECKING:
-    from sluicegate.net.acceptors import Acceptor
-    from sluicegate.protocols.broker_client import DriverHost
 
 
 class HttpDriver(Driver):
@@ -44,9 +40,8 @@ class HttpDriver(Driver):
         envelope = driver.delivered(revision, envelope)
         return asked if isinstance(asked, Refusal) else Operation(asked, envelope)
 
-    def acceptor(self, host: "DriverHost") -> "Acceptor":
-        from sluicegate.net.acceptors import Acceptor
-        from sluicegate.protocols.http.server import HttpServer
+    def acceptor(self, host: DriverHost) -> Acceptor:
+        from sluicegate.protocols.http.server import HttpServer  # loads aiohttp, which the tools do not need
 
         server = HttpServer(host)
         return Acceptor(server.accept, close=server.close)

@@ -18,7 +18,6 @@ from sluicegate.protocols.http.call import Call
 from sluicegate.protocols.http.caller import Caller, resolve
 from sluicegate.protocols.http.operations import DEFAULT_QOS, WILDCARD_TOPIC
 from sluicegate.protocols.http.problems import Problem
-from sluicegate.protocols.pool import publish_in_time
 from sluicegate.resources.vocabulary import WRITING, Space
 
 _LONGEST_EXPIRY = 0xFFFF_FFFF
@@ -69,10 +68,10 @@ async def _forward(
         raise Problem.of(await resolve(caller.host, verdict) if isinstance(verdict, Pending) else verdict)
     expiry = min(filter(None, (expiry, verdict.time_to_live)), default=0)
     try:
-        await publish_in_time(client, destination, replace(envelope, content=verdict.content), expiry)
+        await client.publish_in_time(destination, replace(envelope, content=verdict.content), expiry)
     except NotSent as error:
         raise Problem.of(publisher.refuse(route, error.refusal)) from None
-    except (BrokerError, TimeoutError) as error:
+    except BrokerError as error:
         publisher.forwarded(route) if isinstance(error, BrokerRefusal) else publisher.lost()
         raise caller.broker_failed(route.decision.action, destination.name, error) from None
     publisher.forwarded(route)

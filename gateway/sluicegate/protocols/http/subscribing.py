@@ -13,7 +13,7 @@ from sluicegate.enforcement.operations import Envelope
 from sluicegate.enforcement.subscriptions import Subscription
 from sluicegate.filters.message import Message
 from sluicegate.net.dialer import BrokerError
-from sluicegate.protocols.broker_client import ANSWER_SECONDS, TopicClient
+from sluicegate.protocols.broker_client import TopicClient, in_time
 from sluicegate.protocols.http import reading
 from sluicegate.protocols.http.call import Call
 from sluicegate.protocols.http.caller import Caller
@@ -57,9 +57,9 @@ def _asks_for_events(request: web.BaseRequest) -> bool:
 
 async def _start(caller: Caller, subscriber: Subscriber) -> None:
     try:
-        async with asyncio.timeout(ANSWER_SECONDS):
+        async with in_time():
             await subscriber.subscribe()
-    except (BrokerError, TimeoutError) as error:
+    except BrokerError as error:
         if not subscriber.ended.is_set():
             raise caller.broker_failed(Action.SUBSCRIBE, subscriber.subscription.key, error) from None
 

@@ -94,8 +94,6 @@ def decode_text(data: bytes) -> str:
 class Reader:
     """Reads the fields of one whole packet, or of one block of properties."""
 
-    __slots__ = ("at", "data")
-
     def __init__(self, data: bytes, at: int = 0) -> None:
         self.data, self.at = data, at
 

@@ -21,21 +21,6 @@ Answer = TypeVar("Answer", Ack, Connack, Suback)
 
 
 class Context(BaseContext):
-    __slots__ = (
-        "broker_v5",
-        "client_largest",
-        "client_v5",
-        "delivering",
-        "down",
-        "explains",
-        "level",
-        "pings",
-        "publisher",
-        "publishing",
-        "session_expiry",
-        "up",
-    )
-
     def __init__(
         self, host: Host, session: StreamSession, run: Callable[..., None], client: Transport, peer: Peer
     ) -> None:
@@ -52,7 +37,8 @@ class Context(BaseContext):
 
         self.level = 0  # the client's protocol level, once known
         self.client_v5 = self.broker_v5 = False
-        self.client_largest = codec.LARGEST_PACKET
+        self.client_largest = self.broker_largest = codec.LARGEST_PACKET
+        self.aliases = 0  # how many the client may set
         self.explains = True  # whether the client takes reason strings on acknowledgements
         self.session_expiry = 0  # as the broker has it
         self.pings: list[Callable[[], None] | None] = []  # for each one unanswered; None for the client's own

@@ -14,8 +14,6 @@ NOT_PASSED = -1  # in place of a QoS
 class Copies:
     """What has come of the latest message."""
 
-    __slots__ = ("_mark", "_qos", "_tags")
-
     def __init__(self) -> None:
         self.forget()
 

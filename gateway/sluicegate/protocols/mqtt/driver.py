@@ -1,26 +1,22 @@
 """MQTT, as the rest of the gateway sees it."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 from sluicegate.dialects.base import Destination
 from sluicegate.enforcement.operations import Envelope
 from sluicegate.engine.decisions import Cause, Refusal, denied
-from sluicegate.engine.login import Credentials
 from sluicegate.engine.revision import Revision
+from sluicegate.net.acceptors import Acceptor, WebSocketTerms, stream_acceptor
+from sluicegate.protocols.broker_client import DriverHost
 from sluicegate.protocols.driver import Operation, SessionDriver, too_large
+from sluicegate.protocols.mqtt import broker_client
 from sluicegate.protocols.mqtt.codec import ProtocolError
 from sluicegate.protocols.mqtt.operations import envelope_of, publish_of, subscribe_of
 from sluicegate.protocols.mqtt.packets import topic_name
+from sluicegate.protocols.mqtt.session import MqttSession
 from sluicegate.resources.policy_test import Request
 from sluicegate.resources.vocabulary import Action, Space
-
-if TYPE_CHECKING:
-    from sluicegate.net.acceptors import Acceptor
-    from sluicegate.net.dialer import Dialer
-    from sluicegate.protocols.broker_client import BrokerClient, DriverHost
 
 
 def _has_properties(revision: Revision) -> bool:
@@ -35,6 +31,8 @@ def _carried(revision: Revision, envelope: Envelope) -> Envelope:
 class MqttDriver(SessionDriver):
     actions = (Action.PUBLISH, Action.SUBSCRIBE)
     follows_topics = True
+    connect = staticmethod(broker_client.connect)
+    unsubscribe_offline = staticmethod(broker_client.unsubscribe_offline)
 
     def operation(self, revision: Revision, request: Request, content: bytes) -> Operation | Refusal:
         if request.queue:
@@ -68,25 +66,10 @@ class MqttDriver(SessionDriver):
     def delivered(self, revision: Revision, envelope: Envelope) -> Envelope:
         return replace(_carried(revision, envelope), qos=min(envelope.qos, 1))
 
-    def acceptor(self, host: "DriverHost") -> "Acceptor":
-        from sluicegate.net.acceptors import WebSocketTerms, stream_acceptor
-        from sluicegate.protocols.mqtt.session import MqttSession
-
+    def acceptor(self, host: DriverHost) -> Acceptor:
         return stream_acceptor(
             host.connections, partial(MqttSession, host, {}), WebSocketTerms("MQTT", ("mqtt", "mqttv3.1"))
         )
-
-    async def connect(self, dialer: "Dialer", login: Credentials) -> "BrokerClient":
-        from sluicegate.protocols.mqtt.broker_client import connect
-
-        return await connect(dialer, login)
-
-    async def unsubscribe_offline(
-        self, dialer: "Dialer", login: Credentials, client_id: str, expiry: int, filters: Sequence[str]
-    ) -> bool:
-        from sluicegate.protocols.mqtt.broker_client import unsubscribe_offline
-
-        return await unsubscribe_offline(dialer, login, client_id, expiry, filters)
 
 
 DRIVER = MqttDriver()

@@ -15,7 +15,7 @@ from sluicegate.protocols.mqtt.codec import Code, ProtocolError
 from sluicegate.protocols.mqtt.context import Context
 from sluicegate.protocols.mqtt.operations import code_of
 from sluicegate.protocols.mqtt.packets import Ack, Connack, Connect, Will
-from sluicegate.protocols.mqtt.properties import Property, with_numbers
+from sluicegate.protocols.mqtt.properties import Properties, Property, with_numbers
 from sluicegate.protocols.mqtt.wills import Wills
 from sluicegate.protocols.session import WINDOW_SLACK
 from sluicegate.state.records import NEVER, SessionRecord, StoreFailure
@@ -33,25 +33,22 @@ _OLD_CODES: dict[int, int] = {
 _OLD_UNAVAILABLE = 3
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Agreement:
     """What the handshake settled, beyond what it wrote into the context."""
 
-    client_keep_alive: int
-    broker_keep_alive: int
-    aliases: int
-    highest_qos: int
-    broker_largest: int
-    broker_has_identifiers: bool
-    broker_has_sharing: bool
+    asked: Connect
+    offer: Properties  # of the broker's CONNACK
     session_present: bool
     subscriptions: tuple[Subscription, ...] | None  # of a resumed session that has a record
     tagged: bool
-    will_delay: int
+
+    @property
+    def broker_keep_alive(self) -> int:
+        return self.offer.number(Property.SERVER_KEEP_ALIVE, self.asked.keep_alive)
 
 
 class Handshake:
-    __slots__ = ("_agreed", "_answered", "_asked", "_context", "_sent", "_wills", "broker_accepted")
     _asked: Connect  # as the client sent it
     _sent: Connect  # as the broker gets it
 
@@ -220,24 +217,15 @@ class Handshake:
             self._wills.withdrawn = True
             raise self._failure(Code.UNAVAILABLE, f"the session's state cannot be read: {record.reason}")
         context.session_expiry = terms.number(Property.SESSION_EXPIRY, context.session_expiry)
-        broker_keep_alive = terms.number(Property.SERVER_KEEP_ALIVE, self._asked.keep_alive)
+        context.broker_largest = terms.number(Property.MAXIMUM_PACKET_SIZE, codec.LARGEST_PACKET)
+        context.aliases = min(terms.number(Property.TOPIC_ALIAS_MAXIMUM, 0), MOST_ALIASES)
         agreement = Agreement(
-            client_keep_alive=broker_keep_alive if context.client_v5 else self._asked.keep_alive,
-            broker_keep_alive=broker_keep_alive,
-            aliases=min(terms.number(Property.TOPIC_ALIAS_MAXIMUM, 0), MOST_ALIASES),
-            highest_qos=terms.number(Property.MAXIMUM_QOS, 2),
-            broker_largest=terms.number(Property.MAXIMUM_PACKET_SIZE, codec.LARGEST_PACKET),
-            broker_has_identifiers=context.broker_v5 and bool(terms.number(Property.SUBSCRIPTION_IDS_AVAILABLE, 1)),
-            broker_has_sharing=bool(terms.number(Property.SHARED_SUBSCRIPTIONS_AVAILABLE, 1)),
-            session_present=connack.session_present,
-            subscriptions=subscriptions,
-            tagged=record is not None and record.tagged,
-            will_delay=self._asked.will.properties.number(Property.WILL_DELAY, 0) if self._asked.will else 0,
+            self._asked, terms, connack.session_present, subscriptions, bool(record and record.tagged)
         )
         if context.client_v5:
-            largest = min(agreement.broker_largest, context.principal.revision.spec.limits.max_message_size)
+            largest = min(context.broker_largest, context.principal.revision.spec.limits.max_message_size)
             connack.properties = with_numbers(
-                terms, (Property.MAXIMUM_PACKET_SIZE, largest), (Property.TOPIC_ALIAS_MAXIMUM, agreement.aliases)
+                terms, (Property.MAXIMUM_PACKET_SIZE, largest), (Property.TOPIC_ALIAS_MAXIMUM, context.aliases)
             )
             if context.session_expiry != self._wanted_expiry():
                 connack.properties = connack.properties.replace({Property.SESSION_EXPIRY: context.session_expiry})

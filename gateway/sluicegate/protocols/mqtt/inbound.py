@@ -12,10 +12,9 @@ from sluicegate.protocols.mqtt import codec
 from sluicegate.protocols.mqtt.codec import Code, ProtocolError
 from sluicegate.protocols.mqtt.context import Context
 from sluicegate.protocols.mqtt.flow import RETRY
-from sluicegate.protocols.mqtt.handshake import Agreement
 from sluicegate.protocols.mqtt.operations import broker_refusal, code_of, envelope_of, outgoing_properties
 from sluicegate.protocols.mqtt.packets import Ack, Publish, bare_ack, topic_name
-from sluicegate.protocols.mqtt.properties import LONGEST_CACHED_BLOCK, NO_PROPERTIES, Property
+from sluicegate.protocols.mqtt.properties import LONGEST_CACHED_BLOCK, NO_PROPERTIES, Properties, Property
 from sluicegate.protocols.mqtt.subscriber import Subscriber
 from sluicegate.protocols.session import LONGEST_THROTTLE
 from sluicegate.resources.vocabulary import Action, Space
@@ -26,29 +25,13 @@ def _is_qos_2(packet: bytes) -> bool:
 
 
 class Inbound:
-    __slots__ = (
-        "_alias_count",
-        "_aliases",
-        "_broker_largest",
-        "_context",
-        "_control",
-        "_downgraded",
-        "_freeing",
-        "_highest_qos",
-        "_pending",
-        "_subscriber",
-        "_waiting",
-        "_waiting_bytes",
-        "is_slowed",
-    )
-
     def __init__(
-        self, context: Context, terms: Agreement, subscriber: Subscriber, control: Callable[[bytes], None]
+        self, context: Context, terms: Properties, subscriber: Subscriber, control: Callable[[bytes], None]
     ) -> None:
         """`control` takes, each in its turn, the packets that are neither messages nor subscriptions."""
         self._context, self._subscriber, self._control = context, subscriber, control
-        self._alias_count, self._broker_largest = terms.aliases, terms.broker_largest
-        self._highest_qos = 2 if context.client_v5 else terms.highest_qos  # an MQTT 5 client was told, and keeps to it
+        # An MQTT 5 client was told the broker's Maximum QoS, and keeps to it.
+        self._highest_qos = 2 if context.client_v5 else terms.number(Property.MAXIMUM_QOS, 2)
         self._aliases: dict[int, bytes] = {}
         self._downgraded: dict[int, None] = {}  # sent on at QoS 1, for a client that sent QoS 2
         self._freeing: dict[int, int] = {}  # for each identifier, how many of the gateway's own PUBRELs are unanswered
@@ -57,7 +40,7 @@ class Inbound:
         self._pending = False  # a verdict is
         self.is_slowed = False
         context.up.routes = context.publisher.routes
-        context.up.largest = terms.broker_largest - 2 * (not context.client_v5) if self._highest_qos else 0
+        context.up.largest = context.broker_largest - 2 * (not context.client_v5) if self._highest_qos else 0
 
     @property
     def is_idle(self) -> bool:
@@ -213,7 +196,7 @@ class Inbound:
             packet = None
         if packet is None or context.client_v5 != context.broker_v5:
             packet = publish.encode(context.broker_v5)
-        if len(packet) > self._broker_largest:
+        if len(packet) > context.broker_largest:
             raise Hangup(context.publisher.refuse(route, TOO_LARGE))
         context.to_broker.append(packet)
         context.publisher.forwarded(route)
@@ -235,7 +218,7 @@ class Inbound:
                 self._context.up.usual_properties = properties.encoded
             return
         alias = properties.number(Property.TOPIC_ALIAS, 0)
-        if not 0 < alias <= self._alias_count:
+        if not 0 < alias <= self._context.aliases:
             raise ProtocolError(f"topic alias {alias} is out of range", Code.BAD_TOPIC_ALIAS)
         if publish.topic:
             self._aliases[alias] = publish.topic

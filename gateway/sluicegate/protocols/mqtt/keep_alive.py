@@ -12,8 +12,6 @@ _MOST_UNANSWERED = 65_536  # the answers go unread for as long as a slow client 
 
 
 class KeepAlive:
-    __slots__ = ("_always", "_context", "_patience", "_silence", "_tick", "_wills")
-
     def __init__(self, context: Context, wills: Wills, client_period: int, broker_period: int) -> None:
         """It starts at once. One of the periods must not be 0."""
         self._context, self._wills, self._silence = context, wills, 0.0

@@ -28,18 +28,6 @@ _TOO_LARGE = Refusal(Outcome.DISCARDED, "the message is larger than the client's
 
 
 class Outbound:
-    __slots__ = (
-        "_asking",
-        "_awaits_suback",
-        "_backlog",
-        "_backlog_rounds",
-        "_context",
-        "_copies",
-        "_deliveries",
-        "_owed",
-        "_provisional",
-        "subscriber",
-    )
     subscriber: Subscriber  # set by the session, as each needs the other
 
     def __init__(self, context: Context) -> None:

@@ -60,8 +60,6 @@ LONGEST_CACHED_BLOCK = 256
 class Properties:
     """One immutable block. `encoded` includes its length."""
 
-    __slots__ = ("_items", "_single", "content_type", "encoded", "identifiers", "user", "user_values")
-
     def __init__(self, block: bytes = b"") -> None:
         self.encoded = varint(len(block)) + block
         self._items: list[tuple[int, bytes]] = []

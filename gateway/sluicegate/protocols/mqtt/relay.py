@@ -25,27 +25,6 @@ class Relay:
     Every other packet goes to `slow_path`, which also sets the attributes that say how much the relay may do alone.
     """
 
-    __slots__ = (
-        "ack_size",
-        "answered",
-        "counters",
-        "held",
-        "largest",
-        "limit",
-        "needed",
-        "out",
-        "reads_v5",
-        "room",
-        "routes",
-        "slow_path",
-        "slow_publish",
-        "unacknowledged",
-        "unscanned",
-        "usual_properties",
-        "writes_v5",
-        "yielded",
-    )
-
     def __init__(
         self, out: list[bytes], unacknowledged: Unacknowledged, answered: Unacknowledged, counters: Counters
     ) -> None:

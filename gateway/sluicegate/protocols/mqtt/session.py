@@ -28,7 +28,6 @@ _IN_TURN = (codec.SUBSCRIBE, codec.UNSUBSCRIBE, codec.PINGREQ, codec.DISCONNECT,
 
 
 class MqttSession(SessionLoop[Context, Handshake]):
-    __slots__ = ("_inbound", "_left", "_outbound", "_subscriber", "_wills")
     # From the end of the handshake on:
     _inbound: Inbound
     _outbound: Outbound
@@ -227,14 +226,15 @@ class MqttSession(SessionLoop[Context, Handshake]):
         context = self._context
         self._outbound = Outbound(context)
         self._subscriber = self._outbound.subscriber = Subscriber(context, terms, self._outbound.forget_routes)
-        self._inbound = Inbound(context, terms, self._subscriber, self._control)
+        self._inbound = Inbound(context, terms.offer, self._subscriber, self._control)
         self._logged_in()
         context.up.reads_v5 = context.down.writes_v5 = context.client_v5
         context.up.writes_v5 = context.down.reads_v5 = context.broker_v5
         context.up.ack_size = 3 if context.client_v5 else 2
         self._inbound.revise()
-        if terms.client_keep_alive or terms.broker_keep_alive:
-            KeepAlive(context, self._wills, terms.client_keep_alive, terms.broker_keep_alive)
+        periods = terms.broker_keep_alive if context.client_v5 else terms.asked.keep_alive, terms.broker_keep_alive
+        if any(periods):
+            KeepAlive(context, self._wills, *periods)
         if terms.subscriptions is not None:
             self._subscriber.resume(terms.subscriptions)
         if terms.session_present and is_bounded(context.principal):

@@ -44,28 +44,17 @@ class _Change:
 
 
 class Subscriber:
-    __slots__ = (
-        "_can_share",
-        "_can_tag",
-        "_change",
-        "_changed",
-        "_context",
-        "_ended_shares",
-        "_keep_alive",
-        "_owner",
-        "_stale",
-        "_will_delay",
-        "table",
-        "tagged",
-    )
-
     def __init__(self, context: Context, terms: Agreement, changed: Callable[[], None]) -> None:
         """`changed` is called whenever the table has."""
         self._context, self._changed = context, changed
         self.table = Subscriptions(context.principal.revision.dialect)
-        self._can_tag, self._keep_alive = terms.broker_has_identifiers, terms.broker_keep_alive
-        self._can_share, self.tagged = terms.broker_has_sharing, terms.tagged
-        self._will_delay = terms.will_delay
+        will, offers = terms.asked.will, terms.offer.number
+        self._can_tag = context.broker_v5 and bool(offers(Property.SUBSCRIPTION_IDS_AVAILABLE, 1))
+        self._can_share, self.tagged = bool(offers(Property.SHARED_SUBSCRIPTIONS_AVAILABLE, 1)), terms.tagged
+        self._keep_alive, self._will_delay = (
+            terms.broker_keep_alive,
+            will.properties.number(Property.WILL_DELAY, 0) if will else 0,
+        )
         self._change: _Change | None = None
         self._stale = False  # the targets may not be what the revision in force would give
         self._ended_shares: tuple[str, ...] = ()

@@ -20,8 +20,6 @@ WithdrawnWills = dict[str, Session]
 class Wills:
     """One connection's will."""
 
-    __slots__ = ("_context", "_listed", "given", "held", "withdrawn")
-
     def __init__(self, context: Context, listed: WithdrawnWills) -> None:
         self._context, self._listed = context, listed
         self.given: Will | None = None  # as the client gave it

@@ -21,8 +21,6 @@ def return_frame(broker_id: str) -> bytes:
 
 
 class Acknowledgements:
-    __slots__ = ("_by_ack_header", "_consumers", "_context", "_owners", "count", "forgives", "transactions")
-
     def __init__(self, context: Context, consumers: dict[str, Consumer]) -> None:
         self._context, self._consumers = context, consumers
         self._by_ack_header = context.version is Version.V1_2

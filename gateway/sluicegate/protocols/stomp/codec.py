@@ -56,8 +56,6 @@ def normal(text: str) -> str:
 
 
 class Frame:
-    __slots__ = ("body", "command", "headers", "raw")
-
     def __init__(self, command: str, headers: dict[str, str], body: bytes = b"", raw: bytes = b"") -> None:
         self.command, self.body = command, body
         self.headers = headers  # escaped; of a repeated one, the first
@@ -114,8 +112,6 @@ def _as_1_0(text: str) -> str:
 
 class Reader:
     """Finds the frames in one stream. It is strict with a client, and takes from a broker whatever can be framed."""
-
-    __slots__ = ("_at", "_begun", "_data", "_in_head", "_needed", "_strict", "buffered", "limit", "relay", "version")
 
     def __init__(self, *, from_client: bool, limit: int = LARGEST_FRAME) -> None:
         self._strict, self.limit = from_client, limit

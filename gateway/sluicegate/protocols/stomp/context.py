@@ -13,7 +13,6 @@ from sluicegate.protocols.stomp.receipts import Receipts
 
 
 class Context(BaseContext):
-    __slots__ = ("delivering", "dialect", "ending", "holds", "publisher", "receipts", "version")
     dialect: StompDialect  # from CONNECT on
 
     def __init__(

@@ -1,7 +1,6 @@
 """STOMP, as the rest of the gateway sees it."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 from sluicegate.dialects.base import Destination, Unsupported
 from sluicegate.dialects.stomp import Headers, StompDialect
@@ -10,17 +9,17 @@ from sluicegate.enforcement.operations import Envelope, parse_subscribe
 from sluicegate.engine.decisions import Cause, Refusal, denied
 from sluicegate.engine.login import Credentials
 from sluicegate.engine.revision import Revision
+from sluicegate.net.acceptors import Acceptor, WebSocketTerms, stream_acceptor
+from sluicegate.net.dialer import Dialer
+from sluicegate.protocols.broker_client import BrokerClient, DriverHost
 from sluicegate.protocols.driver import BrokerDriver, Operation, too_large
 from sluicegate.protocols.errors import ProtocolError
+from sluicegate.protocols.stomp.broker_client import StompClient
 from sluicegate.protocols.stomp.codec import LONGEST_LINE, Frame, escape_all
 from sluicegate.protocols.stomp.operations import MOST_PROPERTIES, dialect_of, envelope_of, fits, subscribe_of
+from sluicegate.protocols.stomp.session import StompSession
 from sluicegate.resources.policy_test import Request
 from sluicegate.resources.vocabulary import WRITING_ACTIONS, Action, Space
-
-if TYPE_CHECKING:
-    from sluicegate.net.acceptors import Acceptor
-    from sluicegate.net.dialer import Dialer
-    from sluicegate.protocols.broker_client import BrokerClient, DriverHost
 
 
 class StompDriver(BrokerDriver):
@@ -64,16 +63,11 @@ class StompDriver(BrokerDriver):
         reason = f"{dialect.name} cannot browse: it would consume the queue"
         return None if dialect.can_browse else denied(reason, Cause.UNSUPPORTED)
 
-    def acceptor(self, host: "DriverHost") -> "Acceptor":
-        from sluicegate.net.acceptors import WebSocketTerms, stream_acceptor
-        from sluicegate.protocols.stomp.session import StompSession
-
+    def acceptor(self, host: DriverHost) -> Acceptor:
         websocket = WebSocketTerms("STOMP", ("v12.stomp", "v11.stomp", "v10.stomp"), takes_text=True)
         return stream_acceptor(host.connections, partial(StompSession, host), websocket)
 
-    async def connect(self, dialer: "Dialer", login: Credentials) -> "BrokerClient":
-        from sluicegate.protocols.stomp.broker_client import StompClient
-
+    async def connect(self, dialer: Dialer, login: Credentials) -> BrokerClient:
         client = StompClient(dialer, login)
         await client.connected()
         return client

@@ -31,7 +31,6 @@ def connect_frame(credentials: Credentials, headers: dict[str, str]) -> Frame:
 
 
 class Handshake:
-    __slots__ = ("_asked", "_context", "_for_broker", "begun", "heart_beats")
     _asked: Frame
     _for_broker: bytes
     heart_beats: Intervals  # the client's

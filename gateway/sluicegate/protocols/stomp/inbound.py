@@ -14,8 +14,6 @@ from sluicegate.resources.vocabulary import Action
 
 
 class Inbound:
-    __slots__ = ("_context",)
-
     def __init__(self, context: Context) -> None:
         self._context = context
 

@@ -26,8 +26,6 @@ _OPEN, _AUTO = State.OPEN, AckMode.AUTO
 class Outbound:
     """Each consumer is a lane of the backlog."""
 
-    __slots__ = ("_acks", "_context", "_counters", "_deliveries", "at_broker", "backlog")
-
     def __init__(self, context: Context, acks: Acknowledgements) -> None:
         self._context, self._acks, self._counters = context, acks, context.host.enforcer.records.delivered
         self._deliveries: Deliveries[Frame] = Deliveries(context.principal)

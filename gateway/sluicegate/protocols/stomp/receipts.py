@@ -12,8 +12,6 @@ _OVERHEAD = 128
 
 
 class Receipts:
-    __slots__ = ("_own", "_to_broker", "_to_client", "_unconfirmed", "due", "due_bytes", "version")
-
     def __init__(self, to_client: list[bytes], to_broker: list[bytes]) -> None:
         self._to_client, self._to_broker = to_client, to_broker
         self.version = Version.V1_2

@@ -52,8 +52,6 @@ _AUTO = AckMode.AUTO  # looking a member up in its enum is slow
 class Relay:
     """Each method starts at `at`, and returns where the first frame that it left begins."""
 
-    __slots__ = ("_acks", "_context", "_outbound", "_send_head")
-
     def __init__(self, context: Context, outbound: Outbound, acks: Acknowledgements) -> None:
         self._context, self._outbound, self._acks = context, outbound, acks
         self._send_head = _send_head(context.dialect)

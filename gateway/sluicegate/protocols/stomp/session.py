@@ -23,7 +23,6 @@ _LONGEST_REASON = 1024
 
 
 class StompSession(SessionLoop[Context, Handshake]):
-    __slots__ = ("_disconnect", "_down", "_ending", "_handlers", "_subscriber", "_up")
     _subscriber: Subscriber  # from the end of the handshake on
 
     def __init__(self, host: Host, peer: Peer, client: Transport) -> None:

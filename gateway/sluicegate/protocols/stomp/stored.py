@@ -12,8 +12,6 @@ from sluicegate.state.records import SessionRecord, StoredSubscription, StoreFai
 class StoredConsumers:
     """The keys that it makes are part of the stored format."""
 
-    __slots__ = ("_context", "owner")
-
     def __init__(self, context: Context) -> None:
         self._context = context
         self.owner = token_hex(8)  # names this connection in the store

@@ -30,8 +30,6 @@ _Then = Callable[[], None] | None
 
 
 class Subscriber:
-    __slots__ = ("_context", "_stored", "_too_narrow", "_used_ids", "acks", "outbound", "table")
-
     def __init__(self, context: Context) -> None:
         self._context, self._stored = context, StoredConsumers(context)
         self.table: dict[str, Consumer] = {}  # by the client's id, if it gave one
