@@ -16,6 +16,7 @@ from sluicegate.resources.policy_test import Request, Verdict
 from sluicegate.resources.values import format_duration
 from sluicegate.resources.vocabulary import WRITING_ACTIONS, Action, Space
 
+_MISSING = "it does not exist, so it grants nothing"
 Phase = Literal["identity", "connection", "policy", "filter", "limit"]
 Result = Literal["matched", "missed", "refused", "passed", "rejected", "failed", "skipped", "applies", "note"]
 
@@ -149,9 +150,7 @@ def _walk(authorizer: Authorizer, action: Action, space: Space, name: str) -> It
         if policy is found and policy:
             yield _step("policy", listed, "matched", f"grants {action} on {space} {policy.destination.text}")
             return
-        reason = (
-            _why_not(authorizer, policy, action, space, name) if policy else "it does not exist, so it grants nothing"
-        )
+        reason = _why_not(authorizer, policy, action, space, name) if policy else _MISSING
         yield _step("policy", listed, "missed", reason)
     if isinstance(found, Refusal):
         yield _step("policy", "", "refused", found.reason)
@@ -221,10 +220,7 @@ def limits_of(decision: Decision) -> dict[str, str]:
         limits["maxMessagesTimeToLive"] = format_duration(decision.time_to_live)
     if buffer := decision.buffer:
         limits["maxMessages"] = f"{buffer.size}, keeping the {'newest' if buffer.keeps_newest else 'oldest'}"
-    if (
-        decision.action is Action.SUBSCRIBE
-        and decision.policy
-        and decision.policy.spec.disconnected_client_notification
-    ):
+    policy = decision.policy if decision.action is Action.SUBSCRIBE else None
+    if policy and policy.spec.disconnected_client_notification:
         limits["disconnectedClientNotification"] = "on"
     return limits

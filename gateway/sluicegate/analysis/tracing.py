@@ -77,23 +77,14 @@ class Trace:
 
 def applicant(spec: EndpointSpec, request: Request) -> Client:
     """The client as the request describes it, at the first listener that fits."""
-    fitting = [
-        listener
-        for listener in spec.listeners
-        if request.listener in (None, listener.name) and request.protocol in (None, listener.protocol)
-    ]
+    fitting = [each for each in spec.listeners if request.listener in (None, each.name)]
+    fitting = [each for each in fitting if request.protocol in (None, each.protocol)]
     if request.queue:
         fitting.sort(key=lambda listener: request.action not in registry.driver(listener.protocol).actions)
-    return Client(
-        request.client_id,
-        request.user,
-        request.groups,
-        request.common_name,
-        request.claims,
-        parse_address(request.address) if request.address else None,
-        request.protocol or (fitting[0].protocol if fitting else Protocol.MQTT),
-        request.listener or (fitting[0].name if fitting else ""),
-    )
+    address = parse_address(request.address) if request.address else None
+    protocol, listener = (fitting[0].protocol, fitting[0].name) if fitting else (Protocol.MQTT, "")
+    identity = request.client_id, request.user, request.groups, request.common_name, request.claims
+    return Client(*identity, address, request.protocol or protocol, request.listener or listener)
 
 
 def trace_request(
@@ -198,10 +189,5 @@ def _conclude(
         content = verdict.content if isinstance(verdict, Forward) else verdict.message.content
         trace.content = None if content == envelope.content else content
         return None
-    return (
-        verdict.expected
-        if isinstance(verdict, Pending)
-        else verdict.refusal
-        if isinstance(verdict, Throttle)
-        else verdict
-    )
+    refusal = verdict.refusal if isinstance(verdict, Throttle) else verdict
+    return refusal.expected if isinstance(refusal, Pending) else refusal

@@ -49,9 +49,7 @@ def explain(
     content_file: Annotated[Path | None, option("content-file", "A file that holds the message.", "FILE")] = None,
     content_type: Annotated[str | None, option("content-type", "The message's MIME type.", "TYPE")] = None,
     property: Annotated[list[str] | None, option("property", "A property or header; repeatable.", "NAME=VALUE")] = None,
-    qos: Annotated[
-        int | None, option("qos", "The message's quality of service; by default 0, or 1 over HTTP.", "0|1|2")
-    ] = None,
+    qos: Annotated[int | None, option("qos", "The message's QoS; by default 0, or 1 over HTTP.", "0|1|2")] = None,
     retain: Annotated[bool, option("retain", "The message is retained.")] = False,
     endpoint: Endpoint = None,
     output: Annotated[Output, OUTPUT] = Output.TEXT,

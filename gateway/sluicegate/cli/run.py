@@ -8,9 +8,7 @@ import typer
 
 from sluicegate.cli.options import Endpoint, option
 
-_STATE = (
-    "Keeps durable sessions' state: a directory, by default $XDG_STATE_HOME/sluicegate/ENDPOINT, or a redis:// URL."
-)
+_STATE = "Keeps sessions' state: a directory, by default $XDG_STATE_HOME/sluicegate/ENDPOINT, or a redis:// URL."
 
 
 class LogLevel(StrEnum):

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from sluicegate.credentials.certificates import explain
 from sluicegate.credentials.secrets import SecretError, Secrets
+from sluicegate.engine.decisions import Refusal, failed
+from sluicegate.engine.login import Credentials
 from sluicegate.engine.revision import Revision
 from sluicegate.resources.authentication import TokenIssuer
 from sluicegate.resources.broker import BrokerTLS
@@ -83,11 +85,15 @@ class Keyring:
             for path, held in needed.items()
             if held.error
         ]
-        try:
-            self._secrets.credentials(revision.spec.broker.credentials_secret_name)
-        except SecretError as error:
-            faults.append(fault(("broker", "credentialsSecretName"), str(error), ""))
+        if isinstance(login := self.own_login(revision), Refusal):
+            faults.append(fault(("broker", "credentialsSecretName"), login.reason, ""))
         return faults
+
+    def own_login(self, revision: Revision) -> Credentials | Refusal:
+        try:
+            return self._secrets.credentials(revision.spec.broker.credentials_secret_name)
+        except SecretError as error:
+            return failed(str(error))
 
     def _needs(self, spec: EndpointSpec) -> Iterator[tuple[FieldPath, Rotating[Any]]]:
         for position, listener in enumerate(spec.listeners):

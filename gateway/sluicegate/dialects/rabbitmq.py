@@ -59,9 +59,9 @@ class RabbitMQ(StompDialect):
         return Destination(Space.QUEUE, name)
 
     def write(self, space: Space, name: str) -> str:
-        return (
-            f"/topic/{self._dotted(name.split('/'))}" if space is Space.TOPIC else f"/queue/{name.replace('/', '%2F')}"
-        )
+        if space is Space.TOPIC:
+            return "/topic/" + self._dotted(name.split("/"))
+        return "/queue/" + name.replace("/", "%2F")
 
     def largest_frame(self, max_message_size: int) -> int:
         return max(4 * 2**20, max_message_size)  # its default, unless the endpoint shows that it has been raised

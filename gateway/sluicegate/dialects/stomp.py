@@ -115,14 +115,8 @@ class StompDialect(Dialect, ABC):
         """Whether a property can go as a header without the broker acting on it, or taking it amiss."""
         if header == "priority":
             return value in _PRIORITIES
-        special = (
-            FRAMING_HEADERS,
-            _MESSAGE_HEADERS,
-            self.refused_headers,
-            self.scheduling_headers,
-            self.acting_headers,
-        )
-        return not any(header in names for names in special)
+        own = self.refused_headers, self.scheduling_headers, self.acting_headers
+        return not any(header in names for names in (FRAMING_HEADERS, _MESSAGE_HEADERS, *own))
 
     def _dotted(self, levels: list[str]) -> str:
         """The levels as a dotted topic, with the broker's wildcards for MQTT's."""

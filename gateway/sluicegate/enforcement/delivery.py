@@ -80,15 +80,9 @@ def _weigh_route(_key: Hashable, route: DeliveryRoute) -> int:
     return len(route.name) + ROUTE_BYTES + _MATCH_BYTES * len(route.matches)
 
 
-def _weigh_message(content: bytes, known: tuple[object, Message]) -> int:
-    message = known[1]
-    properties = sum(len(name) + len(value) for name, value in message.properties.items())
-    return min(len(content) + len(message.destination) + properties + ROUTE_BYTES, _RECENT_BYTES)
-
-
 # The broker sends one message once for each subscriber. They share a Message, and so one parse of its content.
 _RECENT_BYTES = 256 * 2**10
-_recent: Cache[bytes, tuple[object, Message]] = Cache(_RECENT_BYTES, _weigh_message)
+_recent: Cache[bytes, tuple[object, Message, int]] = Cache(_RECENT_BYTES, lambda _, known: known[2])
 
 
 class Deliveries(Generic[Item]):
@@ -103,9 +97,8 @@ class Deliveries(Generic[Item]):
     def route_by_topic(self, key: Hashable, topic: str, table: Subscriptions) -> DeliveryRoute:
         """For a protocol on which the broker names only the topic of a message."""
         decision = self._principal.authorizer.decide(Action.SUBSCRIBE, Space.TOPIC, topic)
-        matches, retired = (
-            self._matches(topic, decision, found) for found in (table.matching(topic), table.retired_matching(topic))
-        )
+        matches = self._matches(topic, decision, table.matching(topic))
+        retired = self._matches(topic, decision, table.retired_matching(topic))
         name = self._principal.revision.dialect.topic(topic)
         return self.routes.put(key, DeliveryRoute(name, decision, matches, retired))
 
@@ -190,17 +183,11 @@ def _is_named(match: Match, identifiers: tuple[int, ...]) -> bool:
 
 
 def _shared_message(route: DeliveryRoute, envelope: Envelope) -> Message:
-    decision = route.decision
-    rest = (
-        route.name,
-        envelope.qos,
-        envelope.retain,
-        envelope.label,
-        decision.content_type,
-        decision.meta,
-        envelope.properties,
-    )
-    known = _recent.get(envelope.content)
+    decision, content, properties = route.decision, envelope.content, envelope.properties
+    rest = route.name, envelope.qos, envelope.retain, envelope.label, decision.content_type, decision.meta, properties
+    known = _recent.get(content)
     if known and known[0] == rest:
         return known[1]
-    return _recent.put(envelope.content, (rest, message_of(decision, route.name, envelope)))[1]
+    size = len(content) + len(route.name) + len(envelope.label or "") + ROUTE_BYTES
+    size += sum(len(name) + len(value) for name, value in properties.items()) if properties else 0
+    return _recent.put(content, (rest, message_of(decision, route.name, envelope), min(size, _RECENT_BYTES)))[1]

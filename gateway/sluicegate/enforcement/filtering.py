@@ -11,10 +11,8 @@ from sluicegate.resources.vocabulary import Action, Space
 
 def message_of(decision: Decision, name: str, envelope: Envelope) -> Message:
     """The message as filters see it."""
-    content_type = decision.content_type or envelope.label or UNLABELLED
-    return Message(
-        name, envelope.content, content_type, envelope.qos, envelope.retain, envelope.properties, decision.meta
-    )
+    label = decision.content_type or envelope.label or UNLABELLED
+    return Message(name, envelope.content, label, envelope.qos, envelope.retain, envelope.properties, decision.meta)
 
 
 def screen(principal: Principal, decision: Decision, message: Message) -> Message | Refusal:
@@ -39,9 +37,7 @@ def screen(principal: Principal, decision: Decision, message: Message) -> Messag
 def apply_rules(principal: Principal, rules: Rules, message: Message) -> Message | Refusal:
     """Run a subscriber's rules on a message that has passed `screen`. They hold in Audit mode too."""
     if withdrawn := rules.types - principal.revision.rule_types:
-        return denied(
-            f"the subscription has a rule of a type that is no longer allowed: {', '.join(sorted(withdrawn))}"
-        )
+        return denied(f"the subscription has a rule whose type is no longer allowed: {', '.join(sorted(withdrawn))}")
     result = principal.enforcer.run_chain(rules.steps, message, principal.client, None)
     if isinstance(result, Stop):
         outcome = Outcome.FAILED if result.failed else Outcome.FILTERED
@@ -57,11 +53,6 @@ def _refusal(principal: Principal, decision: Decision, message: Message, stop: S
         # Reading dead letters must not make more of them.
         if (space, message.destination) not in revision.own_destinations:
             target = step.spec.dead_letter or revision.spec.dead_letter
-    return Refusal(
-        Outcome.FAILED if stop.failed else Outcome.FILTERED,
-        stop.reason,
-        decision.policy.name if decision.policy else "",
-        step.name,
-        disconnect=disposal == "Disconnect",
-        dead_letter=target,
-    )
+    outcome = Outcome.FAILED if stop.failed else Outcome.FILTERED
+    policy = decision.policy.name if decision.policy else ""
+    return Refusal(outcome, stop.reason, policy, step.name, disconnect=disposal == "Disconnect", dead_letter=target)

@@ -66,9 +66,8 @@ class Publisher:
         revision, space = self._principal.revision, destination.space
         if destination.reach is not Reach.NAMED:
             action, usable = WRITING[space], self._may_use_temporary(destination)
-            return PublishRoute(
-                destination, revision.temporary(action) if usable else revision.denial(action, _NOT_ASKED), None
-            )
+            decision = revision.temporary(action) if usable else revision.denial(action, _NOT_ASKED)
+            return PublishRoute(destination, decision, None)
         decision = self._principal.authorizer.decide(WRITING[space], space, destination.name)
         if (name := revision.canonical(space, destination.name)) != destination.name:
             destination = Destination(space, name)
@@ -93,10 +92,8 @@ class Publisher:
     def judge_will(self, topic: str, envelope: Envelope) -> Forward | Refusal:
         """A will is no message yet, so it meets no rate limit, makes no dead letter, and is not recorded here."""
         route = self.route(None, Destination(Space.TOPIC, topic))
-        decision = route.decision
-        passed = self._check_properties(route, envelope) or screen(
-            self._principal, decision, message_of(decision, route.destination.name, envelope)
-        )
+        decision, message = route.decision, message_of(route.decision, route.destination.name, envelope)
+        passed = self._check_properties(route, envelope) or screen(self._principal, decision, message)
         return passed if isinstance(passed, Refusal) else Forward(passed.content, decision.time_to_live)
 
     def forwarded(self, route: PublishRoute, in_transaction: bool = False) -> None:

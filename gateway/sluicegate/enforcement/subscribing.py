@@ -73,7 +73,7 @@ def _complete(principal: Principal, request: Subscribe) -> Subscription | Refusa
             return denied(f"{name} cannot end one durable subscription after the connection's maxSessionExpiry")
     if request.rules and subject.competes:
         raise QueryError(
-            "a queue's consumer or a shared subscription takes no rules, as they would drop messages for all"
+            "a queue's consumer or a shared subscription takes no rules, which would drop messages for all"
         )
     rules = compile_rules(request.rules, revision.spec.subscriber_filter_types)
     if subject.query is None:
@@ -83,10 +83,8 @@ def _complete(principal: Principal, request: Subscribe) -> Subscription | Refusa
 
 def check_creation(principal: Principal, subscription: Subscription) -> Pending[Refusal | None] | None:
     """A client without Control may only join a shared subscription that some member holds, as the store knows."""
-    name = subscription.subject.share
-    if name is None or not isinstance(
-        lacking := principal.authorizer.grant(Action.CONTROL, Space.SUBSCRIPTION, name), Refusal
-    ):
+    name, grant = subscription.subject.share, principal.authorizer.grant
+    if name is None or not isinstance(lacking := grant(Action.CONTROL, Space.SUBSCRIPTION, name), Refusal):
         return None
 
     def conclude(held: bool | StoreFailure) -> Refusal | None:
@@ -130,9 +128,9 @@ def report_revocation(principal: Principal, subject: Subject, written: str, deni
 
 def restore(stored: StoredSubscription) -> Subscription:
     """As it was stored; `revised` brings it up to date. Raises ValueError if it no longer compiles."""
-    subject, rules = parse_subject(stored.key), compile_rules(stored.rules, None)
+    key, rules = stored.key, compile_rules(stored.rules, None)
     return Subscription(
-        stored.key, subject, rules, stored.targets, None, stored.options, stored.identifier, stored.ended
+        key, parse_subject(key), rules, stored.targets, None, stored.options, stored.identifier, stored.ended
     )
 
 

@@ -60,15 +60,8 @@ def gather(manifests: Manifests, endpoint: Resource[EndpointSpec]) -> Bundle:
     for resource in (endpoint, *connection, *messaging, *filters):
         digest.update(orjson.dumps(resource.manifest(), option=orjson.OPT_SORT_KEYS))
     conflicts = tuple(_conflicts(endpoint, connection, messaging, filters))
-    return Bundle(
-        endpoint,
-        tuple(connection),
-        tuple(messaging),
-        tuple(filters),
-        tuple(missing),
-        conflicts,
-        digest.hexdigest()[:16],
-    )
+    listed_in_order = tuple(connection), tuple(messaging), tuple(filters)
+    return Bundle(endpoint, *listed_in_order, tuple(missing), conflicts, digest.hexdigest()[:16])
 
 
 def _conflicts(

@@ -119,8 +119,7 @@ class Revision:
         return self._decisions.get(key) or self._decisions.put(key, self._granted(*key))
 
     def denial(self, action: Action, refusal: Refusal, entry: int | None = None) -> Decision:
-        content_type, meta = self._facts(entry)
-        return Decision(action, None, refusal, entry=entry, content_type=content_type, meta=meta)
+        return Decision(action, None, refusal, (), *self._facts(entry))
 
     def temporary(self, action: Action) -> Decision:
         """No policy names a temporary destination, so only the endpoint's own filters apply."""
@@ -148,20 +147,9 @@ class Revision:
                 limits.max_messages, limits.max_messages_behavior == "DiscardOldMessages", granting[-1].name
             )
         fast_path = not (steps or rate_limit or time_to_live or (publishing and self.reports_offline))
-        content_type, meta = self._facts(entry)
-        return Decision(
-            action,
-            policy,
-            steps=tuple(steps),
-            entry=entry,
-            content_type=content_type,
-            meta=meta,
-            time_to_live=time_to_live,
-            rate_limit=rate_limit,
-            buffer=buffer,
-            fast_path=fast_path,
-            hits=self.hits[policy.name],
-        )
+        facts, hits = self._facts(entry), self.hits[policy.name]
+        return Decision(action, policy, None, tuple(steps), *facts, time_to_live, rate_limit, buffer, fast_path, hits)
 
-    def _facts(self, entry: int | None) -> tuple[str, str]:
-        return ("", "") if entry is None else (self.spec.topics[entry].content_type or "", self.spec.topics[entry].meta)
+    def _facts(self, entry: int | None) -> tuple[int | None, str, str]:
+        found = None if entry is None else self.spec.topics[entry]
+        return (entry, found.content_type or "", found.meta) if found else (None, "", "")

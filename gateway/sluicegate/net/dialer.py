@@ -9,6 +9,7 @@ from sluicegate.credentials.keyring import Keyring
 from sluicegate.credentials.secrets import SecretError
 from sluicegate.enforcement.enforcer import Enforcer
 from sluicegate.net import descriptors
+from sluicegate.net.broker_errors import BrokerError
 from sluicegate.net.sessions import HANDSHAKE_SECONDS, StreamSession
 from sluicegate.net.tls import TlsLayer
 from sluicegate.net.transports import BrokerTransport
@@ -16,10 +17,6 @@ from sluicegate.resources.broker import BrokerLink, BrokerTLS
 from sluicegate.resources.vocabulary import Protocol
 
 _Receiver = TypeVar("_Receiver", bound=asyncio.Protocol)
-
-
-class BrokerError(Exception):
-    """The broker cannot be reached, or did not do what was asked. The text says why."""
 
 
 class Dialer:

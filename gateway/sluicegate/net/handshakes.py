@@ -154,6 +154,5 @@ class Handshake(asyncio.Protocol):
     def _report(self, reason: str, outcome: Outcome) -> None:
         enforcer = self._handshakes.enforcer
         enforcer.records.connections[self._spec.protocol, False] += 1
-        Principal(enforcer, Login(self._peer)).refuse(
-            CONNECT, "", Refusal(outcome, f"listener {self._spec.name}: {reason}")
-        )
+        refusal = Refusal(outcome, f"listener {self._spec.name}: {reason}")
+        Principal(enforcer, Login(self._peer)).refuse(CONNECT, "", refusal)

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from typing import Any, cast
 
 TURN_SECONDS = 0.002  # for one read, which may hold tens of thousands of tiny records or frames
-_PARTING_SECONDS = 1.0  # for the peer to read why it is turned away
+_CLOSING_SECONDS = 1.0  # for the peer to read why it is turned away
 _NOBODY = asyncio.Protocol()
 
 
@@ -23,13 +23,13 @@ class Layer(asyncio.Transport, asyncio.Protocol, ABC):
     def __init__(self, above: asyncio.Protocol) -> None:
         self._above = above
         self._heard = self._open = self._failed = False
-        self._paused = self._resting = self._peer_done = False
+        self._paused = self._yielding = self._peer_done = False
         self._finished = False  # nothing more may be written
         self._half_open: bool | None = None  # once the peer has finished: whether what is above still wants to write
 
     @abstractmethod
     def _receive(self, data: bytes) -> None:
-        """Raises LayerError. After `_rest` it is called with no data, to go on with what it has left."""
+        """Raises LayerError. After `_yield` it is called with no data, to go on with what it has left."""
 
     @abstractmethod
     def _say_goodbye(self) -> None:
@@ -50,7 +50,7 @@ class Layer(asyncio.Transport, asyncio.Protocol, ABC):
 
     def eof_received(self) -> bool:
         self._peer_done = True
-        if self._resting:
+        if self._yielding:
             return True
         if self._half_open is None:
             self._half_open = self._open and bool(self._above.eof_received())
@@ -79,20 +79,11 @@ class Layer(asyncio.Transport, asyncio.Protocol, ABC):
 
     def resume_reading(self) -> None:
         self._paused = False
-        if not self._resting:
+        if not self._yielding:
             self._below.resume_reading()
-
-    def is_reading(self) -> bool:
-        return self._below.is_reading()
 
     def get_write_buffer_size(self) -> int:
         return self._below.get_write_buffer_size()
-
-    def get_write_buffer_limits(self) -> tuple[int, int]:
-        return self._below.get_write_buffer_limits()
-
-    def set_write_buffer_limits(self, high: int | None = None, low: int | None = None) -> None:
-        self._below.set_write_buffer_limits(high, low)
 
     def get_extra_info(self, name: str, default: Any = None) -> Any:
         return self._below.get_extra_info(name, default)
@@ -128,19 +119,19 @@ class Layer(asyncio.Transport, asyncio.Protocol, ABC):
         if data and not self._finished and not self._below.is_closing():
             self._below.write(data)
 
-    def _rest(self) -> None:
+    def _yield(self) -> None:
         """Let other connections have their turn before the remainder of this read."""
-        if not self._resting and not self._below.is_closing():
-            self._resting = True
+        if not self._yielding and not self._below.is_closing():
+            self._yielding = True
             self._below.pause_reading()
-            asyncio.get_running_loop().call_soon(self._wake)
+            asyncio.get_running_loop().call_soon(self._resume)
 
-    def _wake(self) -> None:
-        self._resting = False
+    def _resume(self) -> None:
+        self._yielding = False
         self.data_received(b"")
         if self._peer_done:
             self.eof_received()
-        elif not (self._resting or self._paused or self._below.is_closing()):
+        elif not (self._yielding or self._paused or self._below.is_closing()):
             self._below.resume_reading()
 
     def _finish(self) -> None:
@@ -152,7 +143,7 @@ class Layer(asyncio.Transport, asyncio.Protocol, ABC):
         self._failed = self._finished = True
         self.connection_lost(error)
         # Closing with input unread would reset the connection, and the peer could miss the alert or status.
-        asyncio.get_running_loop().call_later(_PARTING_SECONDS, self._below.abort)
+        asyncio.get_running_loop().call_later(_CLOSING_SECONDS, self._below.abort)
         try:
             self.write_eof()
         except OSError:

@@ -15,29 +15,14 @@ from sluicegate.resources.listeners import Listener
 from sluicegate.resources.vocabulary import Protocol
 
 
-class _Socket:
-    server: asyncio.Server
-
-    def __init__(self, spec: Listener) -> None:
-        self.spec = spec
-
-    async def open(self, handshakes: Handshakes, address: str, port: int) -> None:
-        self.server = await asyncio.get_running_loop().create_server(
-            lambda: Handshake(handshakes, self.spec), sock=listening_socket(address, port), backlog=BACKLOG
-        )
-
-
 class Listeners:
     def __init__(
-        self,
-        handshakes: Handshakes,
-        connections: Connections,
-        acceptor_for: Callable[[Protocol], Acceptor],
-        default_address: str,
+        self, handshakes: Handshakes, connections: Connections, acceptor_for: Callable[[Protocol], Acceptor], bind: str
     ) -> None:
         self._handshakes, self._connections, self._enforcer = handshakes, connections, handshakes.enforcer
-        self._acceptor_for, self._default_address = acceptor_for, default_address
-        self._sockets: dict[tuple[str, int], _Socket] = {}
+        self._acceptor_for, self._default_address = acceptor_for, bind
+        self._servers: dict[tuple[str, int], asyncio.Server] = {}  # by address and port
+        self._specs: dict[tuple[str, int], Listener] = {}
         self._followed = self._enforcer.revision.spec.listeners
 
     async def follow(self) -> list[Fault]:
@@ -53,13 +38,11 @@ class Listeners:
             if spec.transport == "WebSocket":
                 import_module("sluicegate.net.websocket")
         wanted = {(spec.address or self._default_address, spec.port): spec for spec in specs}
-        for place, socket in list(self._sockets.items()):
-            if place in wanted:
-                socket.spec = wanted[place]
-            else:
-                self._sockets.pop(place).server.close()
+        self._specs |= wanted
+        for place in self._servers.keys() - wanted:
+            self._servers.pop(place).close()
         for place, spec in wanted.items():
-            if place not in self._sockets and (cause := await self._open(place, spec)):
+            if place not in self._servers and (cause := await self._open(place)):
                 problem = f"cannot listen on {place[0]}:{place[1]}: {cause}"
                 hint = "free the port, or choose another port or address"
                 faults.append(revision.bundle.endpoint.fault(("listeners", specs.index(spec), "port"), problem, hint))
@@ -70,8 +53,8 @@ class Listeners:
 
     def close(self) -> None:
         """Take no new clients. Those that are connected stay."""
-        for socket in self._sockets.values():
-            socket.server.close()
+        for server in self._servers.values():
+            server.close()
         self._handshakes.clear()
 
     def stop(self) -> None:
@@ -79,14 +62,14 @@ class Listeners:
         for acceptor in self._handshakes.acceptors.values():
             acceptor.close()
 
-    async def _open(self, place: tuple[str, int], spec: Listener) -> str:
+    async def _open(self, place: tuple[str, int]) -> str:
         """What went wrong, or ""."""
-        socket = _Socket(spec)
         try:
-            await socket.open(self._handshakes, *place)
+            self._servers[place] = await asyncio.get_running_loop().create_server(
+                lambda: Handshake(self._handshakes, self._specs[place]), sock=listening_socket(*place), backlog=BACKLOG
+            )
         except OSError as error:
             return os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
-        self._sockets[place] = socket
         return ""
 
     def _end_if_shut_out(self, session: Session) -> None:

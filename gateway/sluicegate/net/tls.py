@@ -64,7 +64,7 @@ class TlsLayer(Layer):
         for at in range(0, len(data), _RECORD):
             if at and time.monotonic() > turn_ends:
                 self._unread = data[at:]
-                self._rest()
+                self._yield()
                 break
             incoming.write(data[at : at + _RECORD])
             if not (self._open or self._shake_hands()):

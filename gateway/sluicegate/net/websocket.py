@@ -63,9 +63,7 @@ class WebSocketLayer(Layer):
                 self._speaks_text = True
                 pieces.append(event.data.encode())
             elif isinstance(event, events.TextMessage):
-                closing = events.CloseConnection(
-                    CloseReason.UNSUPPORTED_DATA, f"{self._terms.protocol} needs binary frames"
-                )
+                closing = events.CloseConnection(CloseReason.UNSUPPORTED_DATA, "only binary frames are taken")
             elif isinstance(event, events.Ping):
                 self._pong = event.response()
             elif isinstance(event, events.CloseConnection):
@@ -73,7 +71,7 @@ class WebSocketLayer(Layer):
             if closing:
                 break
             if time.monotonic() > turn_ends:
-                self._rest()
+                self._yield()
                 break
         self._answer_ping()
         if content := b"".join(pieces):

@@ -48,6 +48,7 @@ def interests_of(enforcer: Enforcer, key: str, session: StoredSession) -> list[I
     if session.absence is None:
         return []
     login, principal, found = session.record.login, Principal(enforcer, session.record.login), []
+    grant = principal.authorizer.grant
     for stored in session.record.subscriptions:
         if stored.ended or not stored.targets:
             continue
@@ -58,14 +59,10 @@ def interests_of(enforcer: Enforcer, key: str, session: StoredSession) -> list[I
         subject = subscription.subject
         granting: MessagingPolicy | Refusal | None = None
         if subject.query is None:
-            granting = principal.authorizer.grant(Action.SUBSCRIBE, Space.TOPIC, subject.name)
+            granting = grant(Action.SUBSCRIBE, Space.TOPIC, subject.name)
         else:
             subscription = subscribing.revised(principal, subscription)
-        deciding = (
-            granting
-            if subject.share is None
-            else principal.authorizer.grant(Action.RECEIVE, Space.SUBSCRIPTION, subject.share)
-        )
+        deciding = granting if subject.share is None else grant(Action.RECEIVE, Space.SUBSCRIPTION, subject.share)
         if isinstance(granting, MessagingPolicy) and isinstance(deciding, MessagingPolicy):
             if deciding.spec.disconnected_client_notification:
                 exceptions = bool(granting.spec.excepted)

@@ -13,7 +13,7 @@ from sluicegate.dialects.base import Destination
 from sluicegate.enforcement.enforcer import Enforcer
 from sluicegate.enforcement.operations import Envelope
 from sluicegate.engine.revision import Revision
-from sluicegate.net.dialer import BrokerError
+from sluicegate.net.broker_errors import BrokerError
 from sluicegate.offline import traffic
 from sluicegate.offline.interests import Counts, OfflineSessions, interests_of
 from sluicegate.offline.traffic import Period
@@ -155,10 +155,8 @@ class Notifier:
 
         async def send(key: str, session: StoredSession) -> None:
             if report := self._text_of(key, session):
-                topic = self._enforcer.revision.spec.notifications.topic
-                await self._publisher.publish(
-                    Destination(Space.TOPIC, topic), Envelope(report, "application/json", {}, qos=1)
-                )
+                topic = Destination(Space.TOPIC, self._enforcer.revision.spec.notifications.topic)
+                await self._publisher.publish(topic, Envelope(report, "application/json", {}, qos=1))
             reported[key] = session
 
         def mark(key: str, session: StoredSession) -> StoredSession | None:

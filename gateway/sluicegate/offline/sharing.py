@@ -13,9 +13,9 @@ from sluicegate.enforcement import admission, subscribing
 from sluicegate.enforcement.enforcer import Principal
 from sluicegate.engine.decisions import Refusal
 from sluicegate.engine.revision import Revision
-from sluicegate.net.dialer import BrokerError
+from sluicegate.net.broker_errors import BrokerError, LoginRefused, in_time
 from sluicegate.protocols import registry
-from sluicegate.protocols.broker_client import DriverHost, LoginRefused, in_time
+from sluicegate.protocols.broker_client import DriverHost
 from sluicegate.protocols.driver import SessionDriver
 from sluicegate.protocols.pool import OWN_LOGIN_REFUSED
 from sluicegate.state import rows

@@ -100,9 +100,7 @@ class Pattern:
 
     def example(self) -> str:
         """A name that a pattern without variables matches."""
-        return "".join(
-            {Wildcard.REST: ""}.get(token, "x") if isinstance(token, Wildcard) else str(token) for token in self.tokens
-        )
+        return "".join(token if isinstance(token, str) else "x" for token in self.tokens if token is not Wildcard.REST)
 
     def _matcher(self, values: dict[Variable, str]) -> Matcher:
         return matcher([values[token] if isinstance(token, Variable) else token for token in self.tokens])

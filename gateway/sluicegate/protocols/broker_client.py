@@ -2,20 +2,22 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Generic, Protocol, TypeVar, cast
 
 from sluicegate.dialects.base import Destination
 from sluicegate.enforcement.operations import Envelope
 from sluicegate.engine.decisions import Refusal
+from sluicegate.net.broker_errors import BrokerError, NoAnswer, in_time
 from sluicegate.net.connections import Connections
-from sluicegate.net.dialer import BrokerError, Dialer
+from sluicegate.net.dialer import Dialer
 from sluicegate.protocols.context import Host, ignore
 from sluicegate.tasks import Tasks
 
-ANSWER_SECONDS = 10.0
+_CLOSED = "the broker closed the connection"
+
+Answer = TypeVar("Answer")
 
 
 class DriverHost(Host, Protocol):
@@ -29,35 +31,6 @@ class DriverHost(Host, Protocol):
         """End it for all members: connected here, on other replicas, and offline. Raises BrokerError."""
 
 
-class NoAnswer(BrokerError):
-    """The broker did not answer in time."""
-
-
-@asynccontextmanager
-async def in_time(seconds: float = ANSWER_SECONDS) -> AsyncIterator[None]:
-    try:
-        async with asyncio.timeout(seconds):
-            yield
-    except TimeoutError:
-        raise NoAnswer(f"the broker did not answer within {seconds:.0f} s") from None
-
-
-class BrokerRefusal(BrokerError):
-    """The broker answered, and said no."""
-
-    def __init__(self, refusal: Refusal) -> None:
-        super().__init__(refusal.reason)
-        self.refusal = refusal
-
-
-class LoginRefused(BrokerError):
-    """The broker does not accept the credentials."""
-
-
-class NotSent(BrokerRefusal):
-    """The broker could not have taken the message, so it never got it."""
-
-
 @dataclass(frozen=True, slots=True)
 class Received:
     """A message that the broker has delivered to the gateway itself."""
@@ -67,6 +40,64 @@ class Received:
     size: int
     seconds_to_live: float | None = None
     identifiers: tuple[int, ...] = ()  # of the subscriptions that it came for
+
+
+class BrokerConnection(asyncio.Protocol, Generic[Answer]):
+    """What the broker clients of all protocols share: requests that wait for their answers, by name."""
+
+    GOODBYE: bytes
+    _transport: asyncio.Transport
+
+    def __init__(self) -> None:
+        self._awaited: dict[object, asyncio.Future[Answer]] = {}
+        self._unsent: list[bytes] = []
+        self._timer: asyncio.TimerHandle | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return not self._transport.is_closing()
+
+    def ask(self, name: object, request: bytes) -> asyncio.Future[Answer]:
+        self._write(request)
+        answer = self._awaited[name] = asyncio.get_running_loop().create_future()
+        return answer
+
+    def close(self) -> None:
+        if self.is_open:
+            self._transport.write(self.GOODBYE)
+            self._transport.abort() if self._transport.get_write_buffer_size() else self._transport.close()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._fail(BrokerError(_CLOSED))
+
+    def _answer(self, name: object, answer: Answer) -> None:
+        if (awaited := self._awaited.pop(name, None)) and not awaited.done():
+            awaited.set_result(answer)
+
+    def _fail(self, error: BrokerError) -> None:
+        self._transport.abort()
+        if self._timer:
+            self._timer.cancel()
+        while self._awaited:
+            if not (awaited := self._awaited.popitem()[1]).done():
+                awaited.set_exception(error)
+                awaited.exception()  # or asyncio would log those that nobody waits for
+
+    def _write(self, data: bytes) -> None:
+        if not self.is_open:
+            raise BrokerError(_CLOSED)
+        if not self._unsent:
+            asyncio.get_running_loop().call_soon(self._flush)
+        self._unsent.append(data)
+
+    def _flush(self) -> None:
+        """One write for all the requests of a turn of the loop: the system call is what costs."""
+        data, self._unsent = b"".join(self._unsent), []
+        if self.is_open:
+            self._transport.write(data)
 
 
 class BrokerClient(ABC):
@@ -104,15 +135,19 @@ class TopicClient(BrokerClient):
     on_close: Callable[[], None] = staticmethod(ignore)
 
     @abstractmethod
-    def subscribe(self, topic_filter: str, identifier: int = 0) -> Awaitable[Refusal | None]:
+    def subscribe(self, topic_filter: str, identifier: int = 0) -> Awaitable[int]:
         """The request is sent at once, and its answer need not be awaited."""
 
     @abstractmethod
-    def unsubscribe(self, topic_filters: Sequence[str]) -> Awaitable[Refusal | None]: ...
+    def refusal(self, what: str, answer: int) -> Refusal | None:
+        """What the answer to such a request says against it."""
 
     @abstractmethod
-    async def round_trip(self) -> None:
-        """Return once the broker has read all that was sent so far."""
+    def unsubscribe(self, topic_filters: Sequence[str]) -> Awaitable[int]: ...
+
+    @abstractmethod
+    def round_trip(self) -> Awaitable[int]:
+        """Answered once the broker has read all that was sent so far."""
 
     @abstractmethod
     def hold(self, held: bool) -> None:

@@ -1,11 +1,13 @@
 """What the parts of a session share on any protocol: its two sides, its principal, and the way back in after a wait."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Protocol
 
 from sluicegate.enforcement import admission
 from sluicegate.enforcement.enforcer import Enforcer, Principal
 from sluicegate.enforcement.pending import Pending, Result, Services
+from sluicegate.enforcement.publishing import Publisher
 from sluicegate.enforcement.records import CONNECT
 from sluicegate.engine.decisions import Refusal
 from sluicegate.engine.login import Credentials, Login, Peer
@@ -68,17 +70,23 @@ class Side:
             self.transport = None
 
 
-class BaseContext:
+class BaseContext(ABC):
     def __init__(
         self, host: Host, session: StreamSession, run: Callable[..., None], client: Transport, peer: Peer
     ) -> None:
         self.host, self.session, self.principal = host, session, Principal(host.enforcer, Login(peer))
+        self.publisher = Publisher(self.principal)
         self.run = run  # the session's way in for anything that happens later
         self.client, self.broker = Side(client), Side()
         self.to_client: list[bytes] = []
         self.to_broker: list[bytes] = []
         self.unsettled = True  # something may be waiting or paused, so the session has to look
         self._timers: dict[str, Timer] = {}
+        self._add_parts()
+
+    @abstractmethod
+    def _add_parts(self) -> None:
+        """Set up what only this protocol shares."""
 
     def then(self, step: Callable[..., None], *fixed: object) -> Callable[..., None]:
         """A callback for the host, which resumes the session at `step`."""

@@ -42,9 +42,7 @@ class BrokerDriver(Driver):
     follows_topics = False  # its broker client is a TopicClient
 
     @abstractmethod
-    def prepare(
-        self, revision: Revision, destination: Destination, envelope: Envelope, expiry: int
-    ) -> Envelope | Refusal:
+    def prepare(self, revision: Revision, to: Destination, envelope: Envelope, expiry: int) -> Envelope | Refusal:
         """Another protocol's message as this one's broker client would carry it, which is what filters must judge."""
 
     @abstractmethod

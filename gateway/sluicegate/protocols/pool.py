@@ -10,9 +10,10 @@ from sluicegate.enforcement.operations import Envelope
 from sluicegate.engine.decisions import Refusal
 from sluicegate.engine.login import Credentials
 from sluicegate.net import descriptors
-from sluicegate.net.dialer import BrokerError, Dialer
+from sluicegate.net.broker_errors import BrokerError, LoginRefused, in_time
+from sluicegate.net.dialer import Dialer
 from sluicegate.protocols import registry
-from sluicegate.protocols.broker_client import BrokerClient, LoginRefused, in_time
+from sluicegate.protocols.broker_client import BrokerClient
 from sluicegate.protocols.driver import BrokerDriver
 from sluicegate.resources.broker import Broker
 

@@ -17,7 +17,7 @@ import uvloop
 
 from sluicegate.admin.routes import serve_admin
 from sluicegate.admin.status import Status
-from sluicegate.credentials.provider import CredentialProvider
+from sluicegate.credentials.keyring import Keyring
 from sluicegate.credentials.secrets import Secrets
 from sluicegate.enforcement.enforcer import Enforcer
 from sluicegate.engine.revision import Revision
@@ -92,12 +92,12 @@ class _Gateway:
         self._enforcer, self._watchers, self._jobs = Enforcer(revision), Tasks(), Tasks()
         secrets, tasks = Secrets(options.secrets), Tasks()
         self._store = StateStore(Database(lambda: locate(options.state, secrets, self._enforcer.revision)), tasks)
-        host = self._host = ServerHost(self._enforcer, CredentialProvider(secrets, tasks), self._store, tasks)
+        host = self._host = ServerHost(self._enforcer, Keyring(secrets), self._store, tasks)
         self._connections = host.connections
         self._status = Status(self._enforcer, host.connections, self._store, revision.id)
         self._replica = Replica(self._store, partial(end_for_connected, host))
         self._notifier = Notifier(self._enforcer, self._store.database, host.publisher)
-        handshakes = Handshakes(self._enforcer, host.credentials.keyring)
+        handshakes = Handshakes(self._enforcer, host.keyring)
         self._listeners = Listeners(
             handshakes, host.connections, lambda name: registry.driver(name).acceptor(host), options.bind
         )
@@ -176,7 +176,10 @@ class _Gateway:
             self._announce("reloaded")
 
     async def _open_listeners(self) -> list[Fault]:
-        return self._host.credentials.follow(self._enforcer.revision) + await self._listeners.follow()
+        faults = self._host.keyring.follow(self._enforcer.revision)
+        if issuers := self._enforcer.revision.spec.authentication.jwt:
+            self._host.verifier.follow(issuers)
+        return faults + await self._listeners.follow()
 
     async def _follow_listeners(self) -> None:
         """A port that cannot be opened is reported and tried again. It never holds up a change of policy."""

@@ -2,15 +2,18 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from sluicegate.credentials.provider import CredentialProvider
+from sluicegate.credentials.keyring import Keyring
 from sluicegate.dialects.base import Destination
 from sluicegate.enforcement.enforcer import Enforcer
 from sluicegate.enforcement.operations import Envelope
 from sluicegate.engine.decisions import Refusal
 from sluicegate.engine.login import Credentials, Token
+from sluicegate.net.broker_errors import BrokerError
 from sluicegate.net.connections import Connections
-from sluicegate.net.dialer import BrokerError, Dialer
+from sluicegate.net.dialer import Dialer
 from sluicegate.net.sessions import Session, StreamSession
 from sluicegate.offline import sharing
 from sluicegate.protocols.context import Timer
@@ -20,13 +23,22 @@ from sluicegate.resources.vocabulary import Protocol
 from sluicegate.state.store import StateStore
 from sluicegate.tasks import Tasks
 
+if TYPE_CHECKING:
+    from sluicegate.credentials.tokens.verifier import Verifier
+
 
 class ServerHost:
-    def __init__(self, enforcer: Enforcer, credentials: CredentialProvider, sessions: StateStore, tasks: Tasks) -> None:
-        self.enforcer, self.credentials, self.sessions, self.tasks = enforcer, credentials, sessions, tasks
-        self.connections, self.dialer = Connections(), Dialer(enforcer, credentials.keyring)
+    def __init__(self, enforcer: Enforcer, keyring: Keyring, sessions: StateStore, tasks: Tasks) -> None:
+        self.enforcer, self.keyring, self.sessions, self.tasks = enforcer, keyring, sessions, tasks
+        self.connections, self.dialer = Connections(), Dialer(enforcer, keyring)
         self.publisher = OwnPublisher(self.dialer, self.own_login)
         self._loop = asyncio.get_running_loop()
+
+    @cached_property
+    def verifier(self) -> "Verifier":
+        from sluicegate.credentials.tokens.verifier import Verifier  # most endpoints take no tokens
+
+        return Verifier(self.keyring, self.tasks)
 
     def later(self, seconds: float, callback: Callable[[], None]) -> Timer:
         return self._loop.call_later(seconds, callback)
@@ -41,10 +53,10 @@ class ServerHost:
         self.tasks.start("dial", self.dialer.connect_session(protocol, session))
 
     def own_login(self) -> Credentials | Refusal:
-        return self.credentials.own_login(self.enforcer.revision)
+        return self.keyring.own_login(self.enforcer.revision)
 
     def verify_token(self, text: bytes, done: Callable[[Token | Refusal | None], None]) -> None:
-        self.credentials.verify_token(self.enforcer.revision, text, done)
+        self.verifier.verify(text, self.enforcer.revision.spec.authentication.jwt, done)
 
     def send_dead_letter(self, target: DeadLetter, letter: Envelope, done: Callable[[str], None]) -> None:
         async def send() -> None:

@@ -1,6 +1,6 @@
 """One gateway's place among those that share a store: its lease, notices to all, and clearing up after the dead.
 
-There is no leader. Each chore is a set of atomic edits that any number of gateways may make at once.
+There is no leader. Each job is a set of atomic edits that any number of gateways may make at once.
 """
 
 import asyncio

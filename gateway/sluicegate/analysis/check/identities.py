@@ -32,41 +32,39 @@ def warnings(revision: Revision) -> Iterator[Finding]:
         yield from _unmeetable(revision, bundle.endpoint, ("blockedClients", position), blocked)
     for admitting in bundle.connection_policies:
         yield from _unmeetable(revision, admitting, ("clients",), admitting.spec.clients)
-    doors = _OpenDoors(revision)
+    open_ids = _OpenClientIDs(revision)
     for resource, policy in zip(bundle.messaging_policies, revision.policies, strict=True):
         yield from _unmeetable(revision, resource, ("clients",), policy.spec.clients)
         for variable in variables_of(policy):
             path = (policy.space.value if variable in policy.destination.variables else "except",)
             yield from _lacking(revision, resource, path, variable)
-        if door := doors.for_policy(policy):
+        if lax := open_ids.for_policy(policy):
             in_name = CLIENT_ID in variables_of(policy)
-            message = (
-                f"it trusts the client ID, which connection policy {door} of {bundle.endpoint} lets clients choose"
-            )
+            message = f"it trusts the client ID, which connection policy {lax} of {bundle.endpoint} lets clients choose"
             hint = 'tie the ID to an identity, as in clientIDs: ["${UserID}-*"], or go by user or certificate instead'
             where = (policy.space.value,) if in_name else ("clients", "clientIDs")
             yield Finding(Code.UNBOUND_CLIENT_ID, resource.fault(where, message, hint))
 
 
-class _OpenDoors:
+class _OpenClientIDs:
     """The connection policies that let a client choose its ID."""
 
     def __init__(self, revision: Revision) -> None:
         self._revision = revision
-        self._doors = [policy for policy in revision.connection_policies if not _binds_id(policy.spec.clients)]
-        self._reasoner = Reasoner(revision) if self._doors else None
+        self._policies = [policy for policy in revision.connection_policies if not _binds_id(policy.spec.clients)]
+        self._reasoner = Reasoner(revision) if self._policies else None
 
     def for_policy(self, policy: MessagingPolicy) -> str | None:
         clients = policy.spec.clients
         goes_by_id = bool(id_patterns(clients)) and not _names_someone(clients)
         if not self._reasoner or _binds_id(clients) or not (goes_by_id or CLIENT_ID in variables_of(policy)):
             return None
-        for door in self._doors[:_MOST_CONNECTION_POLICIES]:
-            if door.clients.is_everyone:
-                return door.name
-            within = [Demand(self._revision, policy.clients), Demand(self._revision, door.clients)]
+        for admitting in self._policies[:_MOST_CONNECTION_POLICIES]:
+            if admitting.clients.is_everyone:
+                return admitting.name
+            within = [Demand(self._revision, policy.clients), Demand(self._revision, admitting.clients)]
             if self._reasoner.answer(Question(None, within, (), lambda *_: True)).example:
-                return door.name
+                return admitting.name
         return None
 
 

@@ -105,11 +105,8 @@ class _Comparison:
     ) -> Answer:
         def confirm(client: Client, name: str) -> bool:
             request = request_for((self.less, self.more), asked, client, name)
-            return (
-                trace_request(self.less, request, by_protocol=False).verdict
-                == "Denied"
-                != trace_request(self.more, request, by_protocol=False).verdict
-            )
+            traces = [trace_request(each, request, by_protocol=False) for each in (self.less, self.more)]
+            return traces[0].verdict == "Denied" != traces[1].verdict
 
         return self.reasoner.answer(Question(asked, [demand], beyond, confirm, self.more, filters))
 

@@ -85,7 +85,7 @@ class Population:
 
     def __init__(self, *revisions: Revision) -> None:
         criteria = [spec for revision in revisions for spec in _all_criteria(revision)]
-        self._doors = _doors(revisions, criteria)
+        self._ingresses = _ingresses(revisions, criteria)
         ranges = [_span(text) for spec in criteria for text in spec.addresses or ()]
         self._cuts = sorted({cut for low, high in ranges for cut in (low, high + 1)})
         # Other users need no cases of their own: they are like any user that brings the same groups along.
@@ -106,9 +106,9 @@ class Population:
                 slots = list(_slots(demands, patterns, user, self.regrouped.get(user or "", ()), budget))
                 for globs in product(*(slot.globs for slot in slots)):
                     for identity, ties in _identities(demands, patterns, slots, globs, user, budget):
-                        for address, door in product(addresses, self._doors):
+                        for address, ingress in product(addresses, self._ingresses):
                             budget.spend(10)
-                            yield Generic(Client(*identity, address, *door), ties)
+                            yield Generic(Client(*identity, address, *ingress), ties)
 
     def _addresses(self, specs: Sequence[ClientCriteria]) -> Sequence[Address | None]:
         """One address from each window that the first list allows. The engine weeds out what the others do not."""
@@ -134,13 +134,13 @@ def _address(point: int) -> Address:
     return IPv6Address(point - _IPV6) if point >= _IPV6 else IPv4Address(point)
 
 
-def _doors(revisions: Sequence[Revision], criteria: Sequence[ClientCriteria]) -> list[tuple[str, str]]:
+def _ingresses(revisions: Sequence[Revision], criteria: Sequence[ClientCriteria]) -> list[tuple[str, str]]:
     """Pairs of protocol and listener."""
-    doors = [(str(each.protocol), each.name) for revision in revisions for each in revision.spec.listeners]
+    ingresses = [(str(each.protocol), each.name) for revision in revisions for each in revision.spec.listeners]
     if not any(spec.protocols or spec.listeners for spec in criteria):
-        return doors[:1]
-    served = {protocol for protocol, _ in doors}
-    return [*dict.fromkeys(doors), *((str(protocol), "") for protocol in Protocol if protocol not in served)]
+        return ingresses[:1]
+    served = {protocol for protocol, _ in ingresses}
+    return [*dict.fromkeys(ingresses), *((str(protocol), "") for protocol in Protocol if protocol not in served)]
 
 
 def _globs(texts: Sequence[str]) -> list[str]:

@@ -75,8 +75,9 @@ class _Search:
         """The plainest request that the first policy matches is often one, and needs no search."""
         question = self._question
         generic = next(self._population.generics(question.within, self.budget), None)
-        if generic and (door := question.admitted_by) and door.connection_policies and not self._is_admitted(generic):
-            demands = [*question.within, Demand(door, door.connection_policies[0].clients)]
+        admitting = question.admitted_by
+        if generic and admitting and admitting.connection_policies and not self._is_admitted(generic):
+            demands = [*question.within, Demand(admitting, admitting.connection_policies[0].clients)]
             generic = next(self._population.generics(demands, self.budget), None)
         if generic is None or question.asked is None:
             return None
@@ -91,17 +92,17 @@ class _Search:
 
     def open_kinds(self) -> Iterator[Generic]:
         """The kinds of client for which the answer may be yes."""
-        within, door = self._question.within, self._question.admitted_by
+        within, admitting = self._question.within, self._question.admitted_by
         hinges_on_connecting = False
         for generic in self._open(within):
             if self._is_admitted(generic):
                 yield generic
             else:
                 hinges_on_connecting = True
-        if door and hinges_on_connecting:
-            for policy in door.connection_policies:
+        if admitting and hinges_on_connecting:
+            for policy in admitting.connection_policies:
                 self.budget.spend(10)
-                yield from self._open([*within, Demand(door, policy.clients)])
+                yield from self._open([*within, Demand(admitting, policy.clients)])
 
     def example(self, generic: Generic) -> tuple[Client, str] | None:
         for applicant in instances(generic, list(self._hints)):
@@ -113,8 +114,8 @@ class _Search:
         return None
 
     def _is_admitted(self, generic: Generic) -> bool:
-        door = self._question.admitted_by
-        return door is None or door.audit or door.admitted.first(log_in(door, generic.applicant)) is not None
+        by = self._question.admitted_by
+        return by is None or by.audit or by.admitted.first(log_in(by, generic.applicant)) is not None
 
     def _open(self, demands: Sequence[Demand]) -> Iterator[Generic]:
         for generic in self._population.generics(demands, self.budget):
@@ -136,7 +137,7 @@ class _Search:
             unmet = demand.criteria.unmet(log_in(demand.revision, applicant))
             if unmet and not (unmet == "clientIDs" and generic.ties):
                 return False
-        if (door := question.admitted_by) and door.blocked.first(log_in(door, applicant)) is not None:
+        if (admitting := question.admitted_by) and admitting.blocked.first(log_in(admitting, applicant)) is not None:
             return False
         for revision, stop in question.beyond if question.asked is None else ():
             position = revision.admitted.first(log_in(revision, applicant))

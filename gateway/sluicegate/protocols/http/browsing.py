@@ -9,8 +9,8 @@ from sluicegate.enforcement.delivery import Deliver, Deliveries
 from sluicegate.enforcement.pending import Pending
 from sluicegate.enforcement.subscriptions import Subscription
 from sluicegate.engine.decisions import Cause, Refusal
-from sluicegate.net.dialer import BrokerError
-from sluicegate.protocols.broker_client import QueueClient, Received, in_time
+from sluicegate.net.broker_errors import BrokerError, in_time
+from sluicegate.protocols.broker_client import QueueClient, Received
 from sluicegate.protocols.http import reading
 from sluicegate.protocols.http.call import Call
 from sluicegate.protocols.http.caller import Caller, resolve

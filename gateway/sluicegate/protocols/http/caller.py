@@ -11,8 +11,8 @@ from sluicegate.enforcement.publishing import Publisher
 from sluicegate.enforcement.records import CONNECT
 from sluicegate.engine.decisions import Cause, Outcome, Refusal, denied, failed
 from sluicegate.engine.login import Credentials
-from sluicegate.net.dialer import BrokerError
-from sluicegate.protocols.broker_client import BrokerClient, BrokerRefusal, DriverHost, LoginRefused, NoAnswer
+from sluicegate.net.broker_errors import BrokerError, BrokerRefusal, LoginRefused, NoAnswer
+from sluicegate.protocols.broker_client import BrokerClient, DriverHost
 from sluicegate.protocols.driver import BrokerDriver
 from sluicegate.protocols.http.problems import Problem
 from sluicegate.protocols.pool import OWN_LOGIN_REFUSED, Pool

@@ -55,7 +55,7 @@ class Connection(web.RequestHandler):
         self._evidence: object = None  # what the caller was identified by
         self._identified_at = 0.0
         self._subscriber: Subscriber | None = None
-        self._counted = self._busy = self._ending = self._gone = False
+        self._counted = self._busy = self.is_ending = self._gone = False
         self._deadline = 0.0  # for the next request
         self._watchdog: asyncio.TimerHandle | None = None
 
@@ -70,12 +70,8 @@ class Connection(web.RequestHandler):
             self._busy = False
             if self._gone:
                 self.host.release(self)
-            elif not self._ending:
+            elif not self.is_ending:
                 self._deadline = self.host.enforcer.clock() + (IDLE_SECONDS if self._counted else HANDSHAKE_SECONDS)
-
-    @property
-    def is_ending(self) -> bool:
-        return self._ending
 
     @property
     def has_logged_in(self) -> bool:
@@ -190,9 +186,9 @@ class Connection(web.RequestHandler):
         return True  # `shut_down` itself lets a request under way finish
 
     def shut_down(self) -> None:
-        if self._ending:
+        if self.is_ending:
             return
-        self._ending = True
+        self.is_ending = True
         asyncio.get_running_loop().call_later(_CLOSING_SECONDS, self._cut_off)
         if self._subscriber and self._subscriber.sink.is_endless:
             self._subscriber.end(Problem(503, "the gateway is shutting down"))
@@ -203,10 +199,8 @@ class Connection(web.RequestHandler):
     def describe(self) -> Description | None:
         if self._caller is None or not self._caller.accepted:
             return None
-        subscriptions = (
-            {self._subscriber.subscription.key: self._subscriber.subscription.rules.texts} if self._subscriber else {}
-        )
-        return Description(self._caller.principal.client, subscriptions)
+        held = [self._subscriber.subscription] if self._subscriber else []
+        return Description(self._caller.principal.client, {each.key: each.rules.texts for each in held})
 
     def end_shared_subscription(self, name: str) -> None:
         """No HTTP client is a member of one."""

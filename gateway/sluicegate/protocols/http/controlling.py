@@ -3,7 +3,7 @@
 from aiohttp import web
 
 from sluicegate.engine.decisions import failed
-from sluicegate.net.dialer import BrokerError
+from sluicegate.net.broker_errors import BrokerError
 from sluicegate.protocols.http import reading
 from sluicegate.protocols.http.call import Call
 from sluicegate.protocols.http.problems import Problem

@@ -17,10 +17,8 @@ class HttpDriver(Driver):
     actions = (Action.PUBLISH, Action.SUBSCRIBE, Action.SEND, Action.BROWSE)
 
     def operation(self, revision: Revision, request: Request, content: bytes) -> Operation | Refusal:
-        action, destination = (
-            Action(request.action),
-            Destination(Space.QUEUE if request.queue else Space.TOPIC, request.destination),
-        )
+        action, name = Action(request.action), request.destination
+        destination = Destination(Space.QUEUE if request.queue else Space.TOPIC, name)
         if action not in self.actions:
             return denied("HTTP acknowledges nothing, so it cannot consume from a queue", Cause.UNSUPPORTED)
         if action is Action.PUBLISH and has_wildcards(destination.name):
@@ -34,9 +32,7 @@ class HttpDriver(Driver):
         if action in WRITING_ACTIONS:
             prepared = too_large(revision, len(content)) or driver.prepare(revision, destination, envelope, 0)
             return prepared if isinstance(prepared, Refusal) else Operation(destination, prepared)
-        asked = (
-            browse_of(revision, driver, destination.name, ()) if request.queue else subscribe_of(destination.name, ())
-        )
+        asked = browse_of(revision, driver, name, ()) if request.queue else subscribe_of(name, ())
         envelope = driver.delivered(revision, envelope)
         return asked if isinstance(asked, Refusal) else Operation(asked, envelope)
 

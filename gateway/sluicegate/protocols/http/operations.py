@@ -19,9 +19,7 @@ def carrier_for(revision: Revision, action: Action, space: Space) -> BrokerDrive
     if driver is None:
         return failed("queues need a broker that speaks STOMP, and the endpoint has none", Cause.UNSUPPORTED)
     if action is Action.SUBSCRIBE and not driver.follows_topics:
-        return failed(
-            "getting and following topics need a broker that speaks MQTT, and this one speaks STOMP", Cause.UNSUPPORTED
-        )
+        return failed("getting and following topics need a broker that speaks MQTT", Cause.UNSUPPORTED)
     return driver
 
 

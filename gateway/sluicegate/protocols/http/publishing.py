@@ -11,8 +11,8 @@ from sluicegate.enforcement.operations import Envelope
 from sluicegate.enforcement.pending import Pending
 from sluicegate.enforcement.publishing import Forward, Throttle
 from sluicegate.engine.decisions import Refusal
-from sluicegate.net.dialer import BrokerError
-from sluicegate.protocols.broker_client import BrokerClient, BrokerRefusal, NotSent
+from sluicegate.net.broker_errors import BrokerError, BrokerRefusal, NotSent
+from sluicegate.protocols.broker_client import BrokerClient
 from sluicegate.protocols.http import reading
 from sluicegate.protocols.http.call import Call
 from sluicegate.protocols.http.caller import Caller, resolve
@@ -56,11 +56,9 @@ async def _post(call: Call, destination: Destination) -> web.Response:
     return web.Response(status=204)
 
 
-async def _forward(
-    caller: Caller, client: BrokerClient, destination: Destination, envelope: Envelope, expiry: int
-) -> None:
+async def _forward(caller: Caller, client: BrokerClient, to: Destination, envelope: Envelope, expiry: int) -> None:
     publisher = caller.publisher
-    route = publisher.routes.get(destination) or publisher.route(destination, destination)
+    route = publisher.routes.get(to) or publisher.route(to, to)
     verdict = publisher.publish(route, envelope)
     if isinstance(verdict, Throttle):
         raise Problem.of(publisher.refuse(route, verdict.refusal), {"Retry-After": str(math.ceil(verdict.seconds))})
@@ -68,12 +66,12 @@ async def _forward(
         raise Problem.of(await resolve(caller.host, verdict) if isinstance(verdict, Pending) else verdict)
     expiry = min(filter(None, (expiry, verdict.time_to_live)), default=0)
     try:
-        await client.publish_in_time(destination, replace(envelope, content=verdict.content), expiry)
+        await client.publish_in_time(to, replace(envelope, content=verdict.content), expiry)
     except NotSent as error:
         raise Problem.of(publisher.refuse(route, error.refusal)) from None
     except BrokerError as error:
         publisher.forwarded(route) if isinstance(error, BrokerRefusal) else publisher.lost()
-        raise caller.broker_failed(route.decision.action, destination.name, error) from None
+        raise caller.broker_failed(route.decision.action, to.name, error) from None
     publisher.forwarded(route)
 
 

@@ -12,8 +12,8 @@ from sluicegate.enforcement.pending import Pending
 from sluicegate.enforcement.subscriptions import Subscription, Subscriptions, tag_of
 from sluicegate.engine.decisions import Refusal
 from sluicegate.filters.message import Message
-from sluicegate.net.dialer import BrokerError
-from sluicegate.protocols.broker_client import BrokerRefusal, Received, TopicClient
+from sluicegate.net.broker_errors import BrokerError, BrokerRefusal
+from sluicegate.protocols.broker_client import Received, TopicClient
 from sluicegate.protocols.http.caller import Caller
 from sluicegate.protocols.http.problems import Problem
 from sluicegate.resources.vocabulary import Action
@@ -59,7 +59,7 @@ class Subscriber:
         new, refusal = [target for target in wanted if target not in self._targets], None
         self._targets = set(wanted)
         for answer in [self._client.subscribe(target, tag_of(target) if is_query else 0) for target in new]:
-            if (refusal := await answer) is None:
+            if (refusal := self._client.refusal("the subscription", await answer)) is None:
                 return
         if refusal and len(new) == len(wanted):
             raise BrokerRefusal(refusal)
@@ -86,10 +86,8 @@ class Subscriber:
         self.revise()
         while (entry := self._backlog.first()) and (passed := entry.outgoing) and not self.sink.congested:
             if self._backlog.take(entry):
-                envelope = passed.envelope
-                self.sink.put(
-                    Message(passed.name, envelope.content, envelope.label or "", properties=envelope.properties)
-                )
+                sent = passed.envelope
+                self.sink.put(Message(passed.name, sent.content, sent.label or "", properties=sent.properties))
         self._client.hold(self._backlog.is_full())
         self.settled.clear() if self._backlog.pending else self.settled.set()
 
@@ -148,10 +146,8 @@ class Subscriber:
             verdict.start(self._caller.host, partial(self._conclude, entry))
         else:
             message = verdict.message  # which is not kept, as it may hold parsed content
-            passed = Received(
-                message.destination, Envelope(message.content, message.content_type, message.properties), 0
-            )
-            deliveries.hold(entry, passed, verdict, self.sink.congested)
+            passed = Envelope(message.content, message.content_type, message.properties)
+            deliveries.hold(entry, Received(message.destination, passed, 0), verdict, self.sink.congested)
 
     def _conclude(self, entry: Entry[Received] | None, refusal: Refusal) -> None:
         if refusal.disconnect:

@@ -12,8 +12,8 @@ from sluicegate.enforcement.backlog import PAUSE_BYTES
 from sluicegate.enforcement.operations import Envelope
 from sluicegate.enforcement.subscriptions import Subscription
 from sluicegate.filters.message import Message
-from sluicegate.net.dialer import BrokerError
-from sluicegate.protocols.broker_client import TopicClient, in_time
+from sluicegate.net.broker_errors import BrokerError, in_time
+from sluicegate.protocols.broker_client import TopicClient
 from sluicegate.protocols.http import reading
 from sluicegate.protocols.http.call import Call
 from sluicegate.protocols.http.caller import Caller

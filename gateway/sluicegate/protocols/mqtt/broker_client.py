@@ -1,13 +1,10 @@
 """An MQTT connection that the gateway makes itself."""
 
 import asyncio
-from collections import deque
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import replace
 from itertools import count
 from secrets import token_hex
-from typing import cast
 
 from sluicegate.dialects.base import Destination
 from sluicegate.enforcement.operations import Envelope
@@ -15,18 +12,12 @@ from sluicegate.enforcement.publishing import TOO_LARGE
 from sluicegate.enforcement.records import Counters
 from sluicegate.engine.decisions import Cause, Refusal, failed
 from sluicegate.engine.login import RESERVED_ID_PREFIX, Credentials
-from sluicegate.net.dialer import BrokerError, Dialer
-from sluicegate.protocols.broker_client import BrokerRefusal, LoginRefused, NotSent, Received, TopicClient
+from sluicegate.net.broker_errors import BrokerError, BrokerRefusal, LoginRefused, NotSent
+from sluicegate.net.dialer import Dialer
+from sluicegate.protocols.broker_client import BrokerConnection, Received, TopicClient
 from sluicegate.protocols.context import ignore
-from sluicegate.protocols.mqtt import codec
+from sluicegate.protocols.mqtt import codec, operations
 from sluicegate.protocols.mqtt.codec import Code, ProtocolError
-from sluicegate.protocols.mqtt.operations import (
-    broker_refusal,
-    envelope_of,
-    is_publishers_fault,
-    publish_of,
-    seconds_to_live,
-)
 from sluicegate.protocols.mqtt.packets import Ack, Connack, Connect, Publish, Suback, Subscribe, bare_ack, topic_name
 from sluicegate.protocols.mqtt.properties import NO_PROPERTIES, Property
 from sluicegate.protocols.mqtt.relay import Relay
@@ -36,7 +27,6 @@ _KEEP_ALIVE = 30
 _WIDEST_WINDOW = 1024
 _CONNACK_ID = 0  # no packet has it, so the answer to CONNECT is awaited under it
 _BAD_LOGINS = (4, 5, Code.BAD_CREDENTIALS, Code.NOT_AUTHORIZED, Code.BANNED)  # the first two are MQTT 3's
-_CLOSED = "the broker closed the connection"
 
 
 async def connect(dialer: Dialer, login: Credentials, client_id: str = "", expiry: int = 0) -> "MqttClient":
@@ -56,32 +46,27 @@ async def unsubscribe_offline(
 ) -> bool:
     """MQTT has one way to do that, which is to log in as the session. False if the broker has no such session."""
     with closing(await connect(dialer, login, client_id, expiry)) as client:
-        if client.session_present and (refusal := await client.unsubscribe(filters)):
+        if client.session_present and (refusal := client.refusal("to unsubscribe", await client.unsubscribe(filters))):
             raise BrokerRefusal(refusal)
     if not client.session_present:
         (await connect(dialer, login, client_id)).close()  # asking has made a session, which a clean start removes
     return client.session_present
 
 
-class MqttClient(TopicClient, asyncio.Protocol):
-    _transport: asyncio.Transport
+class MqttClient(BrokerConnection[int], TopicClient):
+    """The answer to each request is its reason code."""
+
+    GOODBYE = codec.frame(codec.DISCONNECT)
     _window: asyncio.Semaphore
 
     def __init__(self, v5: bool) -> None:
-        self.session_present = False
+        super().__init__()
+        self.session_present = self._heard = self._held = self._paused = self._is_resumed = False
         self._v5, self._terms = v5, NO_PROPERTIES  # of the broker's CONNACK
         self._relay = Relay([], {}, {}, Counters())  # only its framing is of use here
         self._relay.slow_path = self._relay.slow_publish = self._take
-        self._awaited: dict[int, tuple[str, asyncio.Future[Refusal | None]]] = {}  # each with what was asked
-        self._pings: deque[asyncio.Future[None] | None] = deque()
         self._ids = (number % 0xFFFF + 1 for number in count())
-        self._unsent: list[bytes] = []
-        self._pinger: asyncio.TimerHandle | None = None
-        self._heard = self._held = self._paused = self._is_resumed = False
-
-    @property
-    def is_open(self) -> bool:
-        return not self._transport.is_closing()
+        self._pings, self._pongs = count(-1, -1), count(-1, -1)  # name those requests, which are answered in order
 
     async def log_in(self, client_id: str, login: Credentials, expiry: int) -> None:
         # A resumed session's messages are its client's, so none is acknowledged, and the window keeps them to one.
@@ -89,16 +74,18 @@ class MqttClient(TopicClient, asyncio.Protocol):
         wishes = NO_PROPERTIES.replace({Property.SESSION_EXPIRY: expiry or None, Property.RECEIVE_MAXIMUM: window})
         name = "" if login.name is None and login.password is not None and not self._v5 else login.name
         request = Connect(5 if self._v5 else 4, client_id, not expiry, _KEEP_ALIVE, wishes, None, name, login.password)
-        if refusal := await self._ask("the login", _CONNACK_ID, request.encode()):
-            raise (LoginRefused if refusal.cause is Cause.BAD_CREDENTIALS else BrokerError)(refusal.reason)
+        if code := await self.ask(_CONNACK_ID, request.encode()):
+            raise (LoginRefused if code in _BAD_LOGINS else BrokerError)(
+                operations.broker_refusal("the login", code).reason
+            )
         self._window = asyncio.Semaphore(min(self._terms.number(Property.RECEIVE_MAXIMUM, 20), _WIDEST_WINDOW))
         interval = (self._terms.number(Property.SERVER_KEEP_ALIVE, 0) or _KEEP_ALIVE) / 2
-        self._pinger = asyncio.get_running_loop().call_later(interval, self._keep_alive, interval)
+        self._timer = asyncio.get_running_loop().call_later(interval, self._keep_alive, interval)
 
     async def publish(self, destination: Destination, envelope: Envelope, expiry: int = 0) -> None:
         """At the highest QoS, up to the message's own, that the broker takes."""
         try:
-            publish = publish_of(destination.name, envelope, expiry)
+            publish = operations.publish_of(destination.name, envelope, expiry)
         except ProtocolError as error:
             raise NotSent(failed(error.reason, Cause.MALFORMED)) from None
         if publish.retain and not self._terms.number(Property.RETAIN_AVAILABLE, 1):
@@ -113,39 +100,32 @@ class MqttClient(TopicClient, asyncio.Protocol):
             if not publish.qos:
                 self._write(packet)
                 await self.round_trip()
-            elif refusal := await self._ask("it", publish.id, packet):
+            elif refusal := self.refusal("it", await self.ask(publish.id, packet)):
                 raise BrokerRefusal(refusal)
             elif publish.qos == 2:
-                await self._ask("it", publish.id, bare_ack(codec.PUBREL, publish.id))
+                await self.ask(publish.id, bare_ack(codec.PUBREL, publish.id))
 
-    def subscribe(self, topic_filter: str, identifier: int = 0) -> asyncio.Future[Refusal | None]:
+    def subscribe(self, topic_filter: str, identifier: int = 0) -> asyncio.Future[int]:
         tagged = identifier and self._terms.number(Property.SUBSCRIPTION_IDS_AVAILABLE, 1)
         properties = NO_PROPERTIES.replace({Property.SUBSCRIPTION_ID: identifier if tagged else None})
         request = Subscribe(codec.SUBSCRIBE, self._free_id(), [(topic_filter, 1)], properties)
-        return self._ask("the subscription", request.id, request.encode(self._v5))
+        return self.ask(request.id, request.encode(self._v5))
 
-    def unsubscribe(self, topic_filters: Sequence[str]) -> asyncio.Future[Refusal | None]:
+    def unsubscribe(self, topic_filters: Sequence[str]) -> asyncio.Future[int]:
         request = Subscribe(codec.UNSUBSCRIBE, self._free_id(), [(text, 0) for text in topic_filters])
-        return self._ask("to unsubscribe", request.id, request.encode(self._v5))
+        return self.ask(request.id, request.encode(self._v5))
 
-    async def round_trip(self) -> None:
-        self._write(codec.frame(codec.PINGREQ))
-        self._pings.append(answer := asyncio.get_running_loop().create_future())
-        await answer
+    def refusal(self, what: str, answer: int) -> Refusal | None:
+        return operations.broker_refusal(what, answer) if answer >= Code.UNSPECIFIED else None
+
+    def round_trip(self) -> asyncio.Future[int]:
+        return self.ask(next(self._pings), codec.frame(codec.PINGREQ))
 
     def hold(self, held: bool) -> None:
-        self._held = held
-        self._pace()
-
-    def close(self) -> None:
-        if self.is_open and self._pinger and not self._transport.get_write_buffer_size():
-            self._transport.write(codec.frame(codec.DISCONNECT))
-            self._transport.close()
-        elif self.is_open:
-            self._transport.abort()
-
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._transport = cast(asyncio.Transport, transport)
+        self._held, paused = held, held or self._relay.yielded
+        if paused != self._paused and self.is_open:
+            self._paused = paused
+            self._transport.pause_reading() if paused else self._transport.resume_reading()
 
     def data_received(self, data: bytes) -> None:
         self._heard = True
@@ -156,52 +136,21 @@ class MqttClient(TopicClient, asyncio.Protocol):
             self._transport.abort()
         if self._relay.yielded and not had_yielded:
             asyncio.get_running_loop().call_soon(self._resume)
-        self._pace()
+        self.hold(self._held)
 
     def connection_lost(self, error: Exception | None) -> None:
-        if self._pinger:
-            self._pinger.cancel()
-        for answer in (*(answer for _, answer in self._awaited.values()), *self._pings):
-            if answer and not answer.done():
-                answer.set_exception(BrokerError(_CLOSED))
-                answer.exception()  # or asyncio would log those that nobody waits for
+        super().connection_lost(error)
         self.on_close()
         # Break the cycles, so that none waits for the garbage collector.
         self.on_message = self.on_unreadable = self.on_close = self._relay.slow_path = self._relay.slow_publish = ignore
-        self._awaited.clear()
-        self._pings.clear()
 
     def _resume(self) -> None:
         self._relay.yielded = False
         if self.is_open:
             self.data_received(b"")
 
-    def _pace(self) -> None:
-        paused = self._held or self._relay.yielded
-        if paused != self._paused and self.is_open:
-            self._paused = paused
-            self._transport.pause_reading() if paused else self._transport.resume_reading()
-
     def _free_id(self) -> int:
         return next(number for number in self._ids if number not in self._awaited)
-
-    def _write(self, packet: bytes) -> None:
-        if not self.is_open:
-            raise BrokerError(_CLOSED)
-        if not self._unsent:
-            asyncio.get_running_loop().call_soon(self._flush)
-        self._unsent.append(packet)
-
-    def _flush(self) -> None:
-        """One write for all the requests of a turn of the loop: the system call is what costs."""
-        data, self._unsent = b"".join(self._unsent), []
-        if data and self.is_open:
-            self._transport.write(data)
-
-    def _ask(self, what: str, packet_id: int, packet: bytes) -> asyncio.Future[Refusal | None]:
-        self._write(packet)
-        self._awaited[packet_id] = what, asyncio.get_running_loop().create_future()
-        return self._awaited[packet_id][1]
 
     def _take(self, packet: bytes) -> None:
         first = packet[0]
@@ -212,43 +161,35 @@ class MqttClient(TopicClient, asyncio.Protocol):
         elif first == codec.CONNACK:
             connack = Connack.parse(packet)
             self._terms, self.session_present = connack.properties, connack.session_present
-            cause = Cause.BAD_CREDENTIALS if connack.code in _BAD_LOGINS else None
-            self._answer(_CONNACK_ID, connack.code, failing=1, cause=cause)
+            self._answer(_CONNACK_ID, connack.code)
         elif first in (codec.PUBACK, codec.PUBREC, codec.PUBCOMP):
             ack = Ack.parse(packet, self._v5)
             self._answer(ack.id, ack.code)
         elif first in (codec.SUBACK, codec.UNSUBACK):
             suback = Suback.parse(packet, self._v5)
             self._answer(suback.id, max(suback.codes, default=0))
-        elif first == codec.PINGRESP and self._pings and (ping := self._pings.popleft()) and not ping.done():
-            ping.set_result(None)
+        elif first == codec.PINGRESP:
+            self._answer(next(self._pongs), Code.SUCCESS)
 
     def _receive(self, packet: bytes) -> None:
         try:
             publish = Publish.parse(packet, self._v5)
             topic = topic_name(publish.topic)
         except ProtocolError as error:
-            if not is_publishers_fault(error):
+            if not operations.is_publishers_fault(error):
                 raise
             publish = Publish.parse(packet, False)
             self.on_unreadable(publish.topic.decode(errors="replace"), error.refusal)
         else:
-            identifiers = publish.properties.identifiers
-            self.on_message(Received(topic, envelope_of(publish), len(packet), seconds_to_live(publish), identifiers))
+            envelope, lifetime = operations.envelope_of(publish), operations.seconds_to_live(publish)
+            self.on_message(Received(topic, envelope, len(packet), lifetime, publish.properties.identifiers))
         if publish.qos and self.is_open:
             self._write(bare_ack(codec.PUBACK, publish.id))
-
-    def _answer(self, packet_id: int, code: int, failing: int = Code.UNSPECIFIED, cause: Cause | None = None) -> None:
-        what, answer = self._awaited.pop(packet_id, ("", None))
-        if answer and not answer.done():
-            refusal = broker_refusal(what, code) if code >= failing else None
-            answer.set_result(replace(refusal, cause=cause) if refusal and cause else refusal)
 
     def _keep_alive(self, interval: float) -> None:
         if not (self._heard or self._held):  # the last ping went unanswered
             self._transport.abort()
         elif self.is_open:
             self._heard = self._held
-            self._pings.append(None)
-            self._write(codec.frame(codec.PINGREQ))
-            self._pinger = asyncio.get_running_loop().call_later(interval, self._keep_alive, interval)
+            self.round_trip()
+            self._timer = asyncio.get_running_loop().call_later(interval, self._keep_alive, interval)

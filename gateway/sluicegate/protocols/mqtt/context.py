@@ -4,10 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
-from sluicegate.enforcement.publishing import Publisher
-from sluicegate.engine.login import Peer
-from sluicegate.net.sessions import StreamSession, Transport
-from sluicegate.protocols.context import BaseContext, Host
+from sluicegate.protocols.context import BaseContext
 from sluicegate.protocols.mqtt import codec
 from sluicegate.protocols.mqtt.flow import Flow
 from sluicegate.protocols.mqtt.packets import Ack, Connack, Suback
@@ -21,17 +18,10 @@ Answer = TypeVar("Answer", Ack, Connack, Suback)
 
 
 class Context(BaseContext):
-    def __init__(
-        self, host: Host, session: StreamSession, run: Callable[..., None], client: Transport, peer: Peer
-    ) -> None:
-        super().__init__(host, session, run, client, peer)
-        self.publisher = Publisher(self.principal)
+    def _add_parts(self) -> None:
         self.publishing, self.delivering = Flow(self.to_client), Flow(self.to_broker)
-        published, delivered, records = (
-            self.publishing.unacknowledged,
-            self.delivering.unacknowledged,
-            host.enforcer.records,
-        )
+        published, delivered = self.publishing.unacknowledged, self.delivering.unacknowledged
+        records = self.host.enforcer.records
         self.up = Relay(self.to_broker, published, delivered, records.published)
         self.down = Relay(self.to_client, delivered, published, records.delivered)
 

@@ -37,9 +37,8 @@ class MqttDriver(SessionDriver):
     def operation(self, revision: Revision, request: Request, content: bytes) -> Operation | Refusal:
         if request.queue:
             return denied("MQTT has no queues", Cause.UNSUPPORTED)
-        envelope = _carried(
-            revision, Envelope(content, request.content_type, request.properties, request.qos or 0, request.retain)
-        )
+        envelope = Envelope(content, request.content_type, request.properties, request.qos or 0, request.retain)
+        envelope = _carried(revision, envelope)
         try:
             if Action(request.action) is Action.SUBSCRIBE:
                 asked = subscribe_of(request.destination, [], revision.dialect.has_mqtt_shares)
@@ -48,13 +47,10 @@ class MqttDriver(SessionDriver):
             destination = Destination(Space.TOPIC, topic_name(publish.topic))
         except ProtocolError as error:
             return denied(error.reason, Cause.MALFORMED)
-        return too_large(revision, len(publish.encode(_has_properties(revision)))) or Operation(
-            destination, envelope_of(publish, revision.dialect)
-        )
+        size = len(publish.encode(_has_properties(revision)))
+        return too_large(revision, size) or Operation(destination, envelope_of(publish, revision.dialect))
 
-    def prepare(
-        self, revision: Revision, destination: Destination, envelope: Envelope, expiry: int
-    ) -> Envelope | Refusal:
+    def prepare(self, revision: Revision, to: Destination, envelope: Envelope, expiry: int) -> Envelope | Refusal:
         if _has_properties(revision):
             reply_property = revision.dialect.reply_property
             envelope.reply_to = [value for name, value in envelope.pairs if name == reply_property]
@@ -67,9 +63,8 @@ class MqttDriver(SessionDriver):
         return replace(_carried(revision, envelope), qos=min(envelope.qos, 1))
 
     def acceptor(self, host: DriverHost) -> Acceptor:
-        return stream_acceptor(
-            host.connections, partial(MqttSession, host, {}), WebSocketTerms("MQTT", ("mqtt", "mqttv3.1"))
-        )
+        websocket = WebSocketTerms("MQTT", ("mqtt", "mqttv3.1"))
+        return stream_acceptor(host.connections, partial(MqttSession, host, {}), websocket)
 
 
 DRIVER = MqttDriver()

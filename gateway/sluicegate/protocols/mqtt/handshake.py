@@ -96,9 +96,8 @@ class Handshake:
         if self._answered or not (context.level or code == Code.UNSUPPORTED_VERSION):
             return
         if context.client_v5:
-            context.to_client.append(
-                context.for_client(Connack(code, False, context.reason(hangup.reason, always=True)))
-            )
+            reason = context.reason(hangup.reason, always=True)
+            context.to_client.append(context.for_client(Connack(code, False, reason)))
         elif code in _OLD_CODES or not isinstance(hangup, ProtocolError):
             context.to_client.append(Connack(_OLD_CODES.get(code, _OLD_UNAVAILABLE)).encode(False))
 
@@ -173,9 +172,8 @@ class Handshake:
         self.broker_accepted = True
         assigned = None if self._asked.client_id else connack.properties.text(Property.ASSIGNED_CLIENT_ID)
         if assigned or not principal.is_current:
-            principal.identify(
-                replace(principal.login, client_id=assigned or self._asked.client_id, assigned=bool(assigned))
-            )
+            login = principal.login
+            principal.identify(replace(login, client_id=assigned, assigned=True) if assigned else login)
             wills.withdrawn = True  # unless it passes again, just as the broker holds it
             will = self._admit()
             wills.withdrawn = will is not None and wills.held is not None and will.payload != wills.held.payload

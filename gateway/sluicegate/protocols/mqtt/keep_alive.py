@@ -27,11 +27,8 @@ class KeepAlive:
         if self._patience and self._silence >= self._patience:
             raise Hangup("the client was silent for longer than its keep-alive allows", Code.KEEP_ALIVE_TIMEOUT)
         # With a will to withdraw, the gateway must be the first to give up on the client.
-        if (
-            not broker.wrote
-            and (alive or self._always or self._wills.withdrawn)
-            and len(context.pings) < _MOST_UNANSWERED
-        ):
+        is_due = not broker.wrote and (alive or self._always or self._wills.withdrawn)
+        if is_due and len(context.pings) < _MOST_UNANSWERED:
             context.ping(ignore)
         client.heard = broker.wrote = False
         context.set_timer("keep-alive", self._tick, self._check)

@@ -55,16 +55,14 @@ class MqttSession(SessionLoop[Context, Handshake]):
         context = self._context
         if self._closed or self._handshake:
             return self._closed or not context.level
-        return self._inbound.is_idle and not (
-            context.up.unscanned or context.publishing.is_open or context.delivering.is_open
-        )
+        under_way = context.up.unscanned or context.publishing.is_open or context.delivering.is_open
+        return self._inbound.is_idle and not under_way
 
     def describe(self) -> Description | None:
         if self._handshake:
             return None
-        return Description(
-            self._context.principal.client, {each.key: each.rules.texts for each in self._subscriber.table}
-        )
+        rules = {each.key: each.rules.texts for each in self._subscriber.table}
+        return Description(self._context.principal.client, rules)
 
     # What the loop calls
 
@@ -99,11 +97,12 @@ class MqttSession(SessionLoop[Context, Handshake]):
         return self._inbound.is_idle and self._outbound.is_idle
 
     def _backed_up(self) -> tuple[bool, bool]:
-        established = self._handshake is None
-        return (
-            _is_backed_up(self._context.up) or (established and self._inbound.is_full),
-            _is_backed_up(self._context.down) or (established and self._outbound.is_full),
+        established, up, down = (
+            self._handshake is None,
+            _is_backed_up(self._context.up),
+            _is_backed_up(self._context.down),
         )
+        return up or (established and self._inbound.is_full), down or (established and self._outbound.is_full)
 
     def _settle(self) -> None:
         super()._settle()

@@ -51,10 +51,8 @@ class Subscriber:
         will, offers = terms.asked.will, terms.offer.number
         self._can_tag = context.broker_v5 and bool(offers(Property.SUBSCRIPTION_IDS_AVAILABLE, 1))
         self._can_share, self.tagged = bool(offers(Property.SHARED_SUBSCRIPTIONS_AVAILABLE, 1)), terms.tagged
-        self._keep_alive, self._will_delay = (
-            terms.broker_keep_alive,
-            will.properties.number(Property.WILL_DELAY, 0) if will else 0,
-        )
+        self._keep_alive = terms.broker_keep_alive
+        self._will_delay = will.properties.number(Property.WILL_DELAY, 0) if will else 0
         self._change: _Change | None = None
         self._stale = False  # the targets may not be what the revision in force would give
         self._ended_shares: tuple[str, ...] = ()
@@ -298,16 +296,11 @@ class Subscriber:
     def _save(self, done: Callable[[StoreFailure | None], None] = lambda _: None) -> None:
         context = self._context
         self._owner = self._owner or token_hex(8)
+        tagged, stored = self.tagged or self._needs_tags(), tuple(each.stored() for each in self.table)
         record = SessionRecord(
-            self._key(),
-            self._owner,
-            context.principal.login,
-            context.session_expiry,
-            self.tagged or self._needs_tags(),
-            tuple(subscription.stored() for subscription in self.table),
-            self._keep_alive,
-            self._will_delay,
+            self._key(), self._owner, context.principal.login, context.session_expiry, tagged, stored
         )
+        record = replace(record, keep_alive=self._keep_alive, will_delay=self._will_delay)
         context.host.sessions.save(record, done)
 
     def _key(self) -> str:

@@ -86,7 +86,7 @@ class Acknowledgements:
             raise ProtocolError(f"a connection may have at most {MOST_TRANSACTIONS} open transactions")
         else:
             self.transactions[name] = []
-        self._context.forward(Frame(frame.command, _only(frame, "transaction", "receipt")))
+        self._context.forward(frame.only("transaction", "receipt"))
 
     def _owner(self, frame: Frame, name: str) -> Consumer | None:
         if self._by_ack_header:
@@ -96,7 +96,7 @@ class Acknowledgements:
         return next((candidate for candidate in candidates if name in candidate.unacknowledged), None)
 
     def _settle(self, frame: Frame, consumer: Consumer, last: str) -> None:
-        context, options = self._context, _only(frame, "transaction", "requeue")
+        context, options = self._context, frame.only("transaction", "requeue").headers
         transaction = self._transaction(normal(options["transaction"])) if "transaction" in options else None
         earlier = takewhile(last.__ne__, consumer.unacknowledged) if consumer.mode is AckMode.CLIENT else ()
         for name in [*earlier, last]:
@@ -107,7 +107,7 @@ class Acknowledgements:
             else:
                 transaction.append((consumer, name, broker_id))
             if name is last:
-                context.forward(Frame(frame.command, {"id": broker_id} | options | _only(frame, "receipt")))
+                context.forward(Frame(frame.command, {"id": broker_id} | options | frame.only("receipt").headers))
             elif options or frame.command == "NACK":
                 context.to_broker.append(Frame(frame.command, {"id": broker_id} | options).for_broker())
             else:
@@ -133,7 +133,3 @@ class Acknowledgements:
             self.count += len(names)
             if self._by_ack_header:
                 self._owners.update(dict.fromkeys(names, consumer))
-
-
-def _only(frame: Frame, *names: str) -> dict[str, str]:
-    return {name: frame.headers[name] for name in names if name in frame.headers}

@@ -5,15 +5,15 @@ import contextlib
 import time
 from collections.abc import Callable, Iterator
 from itertools import count
-from typing import cast
 
 from sluicegate.dialects.base import Destination, Unsupported
 from sluicegate.enforcement.operations import Envelope
 from sluicegate.enforcement.publishing import TOO_LARGE
 from sluicegate.engine.decisions import Cause, failed
 from sluicegate.engine.login import Credentials
-from sluicegate.net.dialer import BrokerError, Dialer
-from sluicegate.protocols.broker_client import BrokerRefusal, LoginRefused, NotSent, QueueClient, Received
+from sluicegate.net.broker_errors import BrokerError, BrokerRefusal, LoginRefused, NotSent
+from sluicegate.net.dialer import Dialer
+from sluicegate.protocols.broker_client import BrokerConnection, QueueClient, Received
 from sluicegate.protocols.errors import ProtocolError
 from sluicegate.protocols.stomp.codec import Frame, Reader, escape, escape_all
 from sluicegate.protocols.stomp.handshake import connect_frame
@@ -79,7 +79,9 @@ class StompClient(QueueClient):
             dialect = dialect_of(self._dialer.enforcer.revision)
             headers = {"id": _BROWSE, "destination": dialect.spell(Space.QUEUE, name), "browser": "true"}
             dialect.plan(headers["destination"], headers)  # refuses where the broker would consume instead
-            await (await self.connected()).browse(Frame("SUBSCRIBE", escape_all(headers)), take)
+            connection = await self.connected()
+            connection.take = take
+            await connection.ask(_BROWSE, Frame("SUBSCRIBE", escape_all(headers)).for_broker())
         return messages, complete
 
     def close(self) -> None:
@@ -114,19 +116,13 @@ def _unsent_if_unsupported() -> Iterator[None]:
         raise NotSent(failed(str(error), Cause.MALFORMED)) from error
 
 
-class _Connection(asyncio.Protocol):
-    _transport: asyncio.Transport
+class _Connection(BrokerConnection[None]):
+    GOODBYE = Frame("DISCONNECT", {}).for_broker()
 
     def __init__(self) -> None:
-        self._reader = Reader(from_client=False)
-        self._awaited: dict[str, asyncio.Future[None]] = {}
-        self._receipts = map(str, count())
-        self._take: Callable[[Frame], bool] | None = None
-        self._idle: asyncio.TimerHandle | None = None
-
-    @property
-    def is_open(self) -> bool:
-        return not self._transport.is_closing()
+        super().__init__()
+        self._reader, self._receipts = Reader(from_client=False), map(str, count())
+        self.take: Callable[[Frame], bool] | None = None  # is handed messages until it has had enough
 
     async def send(self, destination: str, frame: Frame, largest: int) -> None:
         receipt = next(self._receipts)
@@ -135,59 +131,23 @@ class _Connection(asyncio.Protocol):
             raise NotSent(TOO_LARGE)
         await self.ask(receipt, data)
 
-    async def browse(self, subscribe: Frame, take: Callable[[Frame], bool]) -> None:
-        """Hand messages to `take` until it has had enough."""
-        self._take = take
-        await self.ask(_BROWSE, subscribe.for_broker())
-
-    async def ask(self, name: str, data: bytes) -> None:
-        if not self.is_open:
-            raise BrokerError("the broker closed the connection")
-        loop = asyncio.get_running_loop()
-        if self._idle:
-            self._idle.cancel()
-        self._awaited[name] = answer = loop.create_future()
-        self._transport.write(data)
-        try:
-            await answer
-        finally:
-            del self._awaited[name]
-            if not self._awaited and self.is_open:
-                self._idle = loop.call_later(IDLE_SECONDS, self.close)
-
-    def close(self) -> None:
-        if self.is_open:
-            self._transport.write(Frame("DISCONNECT", {}).for_broker())
-            self._transport.abort() if self._transport.get_write_buffer_size() else self._transport.close()
-
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._transport = cast(asyncio.Transport, transport)
+    def _close_if_idle(self) -> None:
+        if not self._awaited:
+            self.close()
 
     def data_received(self, data: bytes) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._close_if_idle)
         self._reader.feed(data)
         try:
             for frame in self._reader.frames():
                 if frame.command == "ERROR":
                     self._fail(_Refused(frame))
                 elif frame.command != "MESSAGE":
-                    self._answer(_LOGIN if frame.command == "CONNECTED" else frame.headers.get("receipt-id", ""))
-                elif self._take and not self._take(frame):
-                    self._take = None
-                    self._answer(_BROWSE)
+                    self._answer(_LOGIN if frame.command == "CONNECTED" else frame.headers.get("receipt-id"), None)
+                elif self.take and not self.take(frame):
+                    self.take = None
+                    self._answer(_BROWSE, None)
         except ProtocolError as error:
             self._fail(BrokerError(f"the broker broke the protocol: {error.reason}"))
-
-    def connection_lost(self, error: Exception | None) -> None:
-        if self._idle:
-            self._idle.cancel()
-        self._fail(BrokerError("the broker closed the connection"))
-
-    def _answer(self, name: str) -> None:
-        if (answer := self._awaited.get(name)) and not answer.done():
-            answer.set_result(None)
-
-    def _fail(self, error: BrokerError) -> None:
-        self._transport.abort()
-        for answer in self._awaited.values():
-            if not answer.done():
-                answer.set_exception(error)

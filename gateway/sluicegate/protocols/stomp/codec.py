@@ -77,6 +77,9 @@ class Frame:
             return {name: unescape(value) if "\\" in value else value for name, value in headers.items()}
         return {unescape(name): unescape(value) for name, value in headers.items()}
 
+    def only(self, *names: str) -> "Frame":
+        return Frame(self.command, {name: self.headers[name] for name in names if name in self.headers})
+
     def with_body(self, body: bytes) -> "Frame":
         # To ActiveMQ a length marks a message as bytes rather than text, so one is added only where it has to be.
         counted = "content-length" in self.headers or 0 in body

@@ -3,10 +3,7 @@
 from collections.abc import Callable
 
 from sluicegate.dialects.stomp import StompDialect
-from sluicegate.enforcement.publishing import Publisher
-from sluicegate.engine.login import Peer
-from sluicegate.net.sessions import StreamSession, Transport
-from sluicegate.protocols.context import BaseContext, Host
+from sluicegate.protocols.context import BaseContext
 from sluicegate.protocols.errors import Hangup
 from sluicegate.protocols.stomp.codec import Frame, Version
 from sluicegate.protocols.stomp.receipts import Receipts
@@ -15,11 +12,7 @@ from sluicegate.protocols.stomp.receipts import Receipts
 class Context(BaseContext):
     dialect: StompDialect  # from CONNECT on
 
-    def __init__(
-        self, host: Host, session: StreamSession, run: Callable[..., None], client: Transport, peer: Peer
-    ) -> None:
-        super().__init__(host, session, run, client, peer)
-        self.publisher = Publisher(self.principal)
+    def _add_parts(self) -> None:
         self.version = Version.V1_2  # the client's
         self.receipts = Receipts(self.to_client, self.to_broker)
         self.holds = 0  # while there are any, the client's next frame waits

@@ -39,16 +39,12 @@ class StompDriver(BrokerDriver):
         except (Unsupported, FilterSyntaxError, ProtocolError, UnicodeError) as error:
             return denied(str(error), Cause.MALFORMED)
 
-    def prepare(
-        self, revision: Revision, destination: Destination, envelope: Envelope, expiry: int
-    ) -> Envelope | Refusal:
+    def prepare(self, revision: Revision, to: Destination, envelope: Envelope, expiry: int) -> Envelope | Refusal:
         if envelope.retain:
-            return denied(
-                "retained messages need a broker that speaks MQTT, and this one speaks STOMP", Cause.UNSUPPORTED
-            )
+            return denied("retained messages need a broker that speaks MQTT", Cause.UNSUPPORTED)
         try:
             dialect = dialect_of(revision)
-            dialect.spell(destination.space, destination.name)
+            dialect.spell(to.space, to.name)
             _check_properties(dialect, envelope)
         except Unsupported as error:
             return denied(str(error), Cause.MALFORMED)
@@ -83,11 +79,8 @@ def _subscribe_headers(dialect: StompDialect, request: Request) -> Headers:
         raise Unsupported(asked.reason if isinstance(asked, Refusal) else "STOMP has no topic queries")
     rules = {f"filter-{number}": rule for number, rule in enumerate(asked.rules, 1)}
     written = dialect.write(Space.TOPIC, asked.subject.name)
-    return (
-        {"id": request.client_id or "1"}
-        | rules
-        | dialect.subscribe_headers(written, asked.subject.share, request.durable)
-    )
+    headers = dialect.subscribe_headers(written, asked.subject.share, request.durable)
+    return {"id": request.client_id or "1"} | rules | headers
 
 
 def _check_properties(dialect: StompDialect, envelope: Envelope) -> None:

@@ -26,10 +26,10 @@ class Inbound:
             route = route or publisher.route(written, context.dialect.resolve(unescape(written)))
             verdict = publisher.publish(route, envelope_of(frame, context.dialect))
         except Unsupported as error:
-            refusal, refuse = denied(str(error), Cause.MALFORMED), context.principal.refuse_message
-            raise Hangup(
-                publisher.refuse(route, refusal) if route else refuse(Action.SEND, unescape(written), refusal)
-            ) from None
+            action, name = (
+                (route.decision.action, route.destination.name) if route else (Action.SEND, unescape(written))
+            )
+            raise Hangup(context.principal.refuse_message(action, name, denied(str(error), Cause.MALFORMED))) from None
         if isinstance(verdict, Forward):
             self._forward(frame, route, verdict)
         elif isinstance(verdict, Refusal):
@@ -51,9 +51,8 @@ class Inbound:
         context.to_broker.append(frame.for_broker())
         in_transaction = "transaction" in frame.headers
         context.publisher.forwarded(route, in_transaction)
-        context.receipts.forwarded(
-            None if in_transaction and dialect.confirms_at_commit else frame.headers.get("receipt")
-        )
+        is_deferred = in_transaction and dialect.confirms_at_commit
+        context.receipts.forwarded(None if is_deferred else frame.headers.get("receipt"))
 
     def _refuse(self, frame: Frame, refusal: Refusal) -> None:
         if refusal.disconnect or refusal.outcome is Outcome.DENIED:

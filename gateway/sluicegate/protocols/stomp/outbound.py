@@ -79,9 +79,8 @@ class Outbound:
             if has_room and not waited and consumer not in self.backlog.lanes:
                 self._send(consumer, outgoing)
                 return
-            for evicted in self._deliveries.hold(
-                waited or self._entry(consumer, frame), outgoing, verdict, not has_room
-            ):
+            entry = waited or self._entry(consumer, frame)
+            for evicted in self._deliveries.hold(entry, outgoing, verdict, client_is_slow=not has_room):
                 self._acknowledge(consumer, evicted.received)
 
     def pump(self, budget: int) -> bool:
@@ -148,9 +147,8 @@ class Outbound:
 
     def _entry(self, consumer: Consumer, frame: Frame) -> Entry[Frame]:
         size = 2 * (len(frame.raw) or len(frame.body) + sum(map(len, frame.headers.values())))  # raw and parsed
-        return self.backlog.entry(
-            frame, size, self._context.dialect.seconds_to_live(frame.headers, time.time()), consumer
-        )
+        lifetime = self._context.dialect.seconds_to_live(frame.headers, time.time())
+        return self.backlog.entry(frame, size, lifetime, consumer)
 
     def _concluded(self, consumer: Consumer, entry: Entry[Frame], refusal: Refusal) -> None:
         if self.backlog.remove(entry) or refusal.disconnect:  # or else it has gone back to the broker meanwhile

@@ -28,9 +28,8 @@ class StompSession(SessionLoop[Context, Handshake]):
     def __init__(self, host: Host, peer: Peer, client: Transport) -> None:
         context = Context(host, self, self._run, client, peer)
         super().__init__(context, Handshake(context))
-        self._up = Reader(
-            from_client=True, limit=min(LARGEST_HEAD, host.enforcer.revision.spec.limits.max_message_size)
-        )
+        most = host.enforcer.revision.spec.limits.max_message_size
+        self._up = Reader(from_client=True, limit=min(LARGEST_HEAD, most))
         self._down = Reader(from_client=False)
         self._handlers: dict[str, Callable[[Frame], None]] = {}
         self._ending: Hangup | None = None  # it takes effect when no receipt is due
@@ -52,10 +51,8 @@ class StompSession(SessionLoop[Context, Handshake]):
     def is_settled(self) -> bool:
         if self._handshake:
             return not self._handshake.begun
-        context, acks = self._context, self._subscriber.acks
-        waiting = (
-            context.holds or context.receipts.due or self._up.buffered or self._subscriber.outbound.backlog.pending
-        )
+        context, acks, backlog = self._context, self._subscriber.acks, self._subscriber.outbound.backlog
+        waiting = context.holds or context.receipts.due or self._up.buffered or backlog.pending
         return not (waiting or acks.count or acks.transactions)
 
     def shut_down(self) -> None:
@@ -209,9 +206,7 @@ class StompSession(SessionLoop[Context, Handshake]):
 
     def _take_disconnect(self, frame: Frame) -> None:
         # RabbitMQ would close without the receipts that it still owes.
-        self._disconnect = Frame(
-            frame.command, {name: frame.headers[name] for name in frame.headers.keys() & {"receipt"}}
-        )
+        self._disconnect = frame.only("receipt")
         self._wind_down(Closed())
 
     def _take_error(self, frame: Frame) -> None:

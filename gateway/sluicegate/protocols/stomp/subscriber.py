@@ -91,9 +91,8 @@ class Subscriber:
 
     def end_share(self, name: str) -> None:
         """End a shared subscription for good, and then the connection, as STOMP has no other way to say so."""
-        members = [
-            each for each in self.table.values() if each.subscription.subject.share == name and each.state is State.OPEN
-        ]
+        members = [each for each in self.table.values() if each.plan.shared and each.plan.name == name]
+        members = [each for each in members if each.state is State.OPEN]
 
         def tell() -> None:
             raise Hangup(f"the shared subscription {name} has been ended")
@@ -126,10 +125,8 @@ class Subscriber:
 
     def _follow(self, consumer: Consumer, gather: bool | None = None) -> None:
         principal, subject = self._context.principal, consumer.subscription.subject
-        denial, is_wanted = (
-            subscribing.revocation(principal, subject),
-            self.table.get(consumer.id or consumer.broker_id) is consumer,
-        )
+        denial = subscribing.revocation(principal, subject)
+        is_wanted = self.table.get(consumer.id or consumer.broker_id) is consumer
         if consumer.state is State.OPEN and denial:
             refusal = subscribing.report_revocation(principal, subject, subject.name, denial)
             if self.acks.is_in_transaction(consumer):
