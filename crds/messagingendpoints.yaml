@@ -590,7 +590,7 @@ spec:
                     nullable: true
                 nullable: true
               notifications:
-                description: Where and how often absent durable clients are reported.
+                description: Where and how often offline durable clients are reported.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
                 properties:

@@ -42,7 +42,7 @@ def check(data):
     encoded, key = split_rules(text.decode(errors="ignore"))
     with suppress(QueryError, FilterSyntaxError):
         if (query := parse_subject(key).query) is not None:
-            assert select_topics(_REVISION, query).entries <= {0, 1}
+            assert select_topics(_REVISION, query)[1] <= {0, 1}
     try:
         rules = compile_rules([decode(rule) for rule in encoded], _REVISION.spec.subscriber_filter_types)
     except QueryError as refusal:

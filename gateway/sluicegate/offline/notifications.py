@@ -70,7 +70,7 @@ class Notifier:
             await asyncio.sleep(min(FLUSH_SECONDS, period + interval - now))
 
     async def flush(self) -> None:
-        """Add the messages that passed to the absent clients' counts. While the store is down, they are kept here."""
+        """Add the messages that passed to the offline clients' counts. While the store is down, they are kept here."""
         async with self._flushing:
             if self._enforcer.revision.reports_offline:
                 await self._flush()

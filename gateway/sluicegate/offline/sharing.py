@@ -1,4 +1,4 @@
-"""Shared subscriptions beyond one connection: ending them everywhere, and taking absent members out of their groups."""
+"""Shared subscriptions beyond one connection: ending them, and taking offline members out of their groups."""
 
 import asyncio
 import contextlib
@@ -78,7 +78,7 @@ async def _end_everywhere(host: DriverHost, database: Database, name: str) -> No
             await asyncio.sleep(_LOOK_SECONDS)
             members &= (await database.find(rows.member_of(name), database.now())).keys() - failures.keys()
     if failures:
-        raise BrokerError(f"{len(failures)} of its absent members could not be taken out yet: {failures.popitem()[1]}")
+        raise BrokerError(f"{len(failures)} of its offline members could not be taken out yet: {failures.popitem()[1]}")
 
 
 class OfflineMembers:
@@ -141,7 +141,7 @@ class OfflineMembers:
 async def _take_out(
     host: DriverHost, database: Database, key: str, session: StoredSession, revoked: dict[str, Refusal]
 ) -> bool:
-    """Unsubscribe an absent session from what is ended or revoked. False if its client or another gateway has it."""
+    """Unsubscribe an offline session from what is ended or revoked. False if its client or another gateway has it."""
     record, now = session.record, database.now()
     leaving = [s.key for s in record.subscriptions if s.targets and (s.ended or s.key in revoked)]
     if not leaving:

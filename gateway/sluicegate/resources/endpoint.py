@@ -26,7 +26,7 @@ class TopicEntry(Model):
 
 
 class Notifications(Model):
-    """Reports on absent durable clients."""
+    """Reports on offline durable clients."""
 
     topic: ConcreteName = "sluicegate/disconnected"
     """Where reports go. Only a policy that names it without wildcards grants reading it, and none grants writing."""
@@ -100,7 +100,7 @@ class EndpointSpec(Model):
     dead_letter: DeadLetter | None = None
     """Where filters send dead letters, unless they name a destination of their own."""
     notifications: Notifications = Field(default_factory=lambda: Notifications())
-    """Where and how often absent durable clients are reported."""
+    """Where and how often offline durable clients are reported."""
     mode: Mode = Mode.ENFORCE
     """Audit passes, unchanged, what policies and filters would have refused, and logs and counts it."""
     limits: Limits = Field(default_factory=lambda: Limits())

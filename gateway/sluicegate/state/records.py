@@ -27,7 +27,7 @@ class StoredSubscription:
 class SessionRecord:
     key: str  # the client ID at the broker
     owner: str  # names the connection that wrote the record
-    login: Login  # from which each revision works out what the absent client is granted
+    login: Login  # from which each revision works out what the offline client is granted
     expiry: int  # seconds for which the session outlives its connection
     tagged: bool  # whether its subscriptions carry the gateway's identifiers
     subscriptions: tuple[StoredSubscription, ...]
