@@ -33,10 +33,11 @@ def test_the_tour_prints_what_its_page_shows(front, stomp_broker, broker_name):
 
 
 def test_every_row_of_the_table_of_brokers_cites_tests_that_exist():
-    sources = "".join(path.read_text() for path in (CHECKOUT / "tests" / "brokers").glob("test_*.py"))
+    files = [path for folder in ("conformance", "brokers") for path in (CHECKOUT / "tests" / folder).glob("test_*.py")]
+    names = [name for path in files for name in (path.stem, *re.findall(r"def (test_\w+)", path.read_text()))]
     tables = (CHECKOUT / "docs" / "brokers.md").read_text().partition("## Broker settings")[0]
     rows = [row for row in tables.splitlines() if row.startswith("| ") and not row.endswith("| Tests |")]
     assert len(rows) > 20
     for row in rows:
         cited = re.findall(r"`(\w+)`", row.split("|")[-2])
-        assert cited and all(re.search(rf"def test_\w*{words}", sources) for words in cited), row
+        assert cited and all(any(words in name for name in names) for words in cited), row
