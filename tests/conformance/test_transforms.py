@@ -3,7 +3,7 @@
 import pytest
 
 from conformance.rig.terms import FAILED, FILTERED, FORWARDED, JSON, XML, Message, Queue
-from support.manifests import access_filter, messaging_policy
+from support.manifests import access_filter, messaging_policy, stylesheet
 from support.stomp_front import queue_policy
 
 RECORD, REDACTED = '{"salary":100,"name":"ana"}', '{"name":"ana"}'
@@ -13,13 +13,6 @@ PRIVACY = (
     messaging_policy("others", "*", filters=["no-salary"]),
     access_filter("no-salary", "Redact", "$.salary"),
 )
-
-
-def stylesheet(body):
-    return (
-        '<xsl:stylesheet version="1.0" xmlns:xsl="http://www.w3.org/1999/XSL/Transform">'
-        f'<xsl:output omit-xml-declaration="yes"/><xsl:template match="/">{body}</xsl:template></xsl:stylesheet>'
-    )
 
 
 def test_a_transform_runs_on_publishing_only_if_its_stages_say_so(site):

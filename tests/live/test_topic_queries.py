@@ -1,22 +1,18 @@
-"""`$xpath/` subscribes to the `topics` entries whose facts an expression selects."""
+"""A `$xpath/` subscription beside others, in MQTT's SUBSCRIBE and UNSUBSCRIBE."""
 
 from support import codes
 from support.manifests import messaging_policy
 from support.mqtt import MARKER
 from support.rules import topic_query
 
-OPEN = messaging_policy("open", "*", except_=["quotes/insider"])
-TOPICS = [
-    {"topic": "ticker", "meta": "<StockData market='NYSE'/>"},
-    {"topic": "quotes/*", "contentType": "text/csv", "meta": "<StockData market='LSE'/>"},
-    {"topic": "sky/*/wind", "meta": "<Weather/>"},
-]
+OPEN = messaging_policy("open", "*")
+TOPICS = [{"topic": topic, "meta": "<StockData/>"} for topic in ("ticker", "quotes/*")]
 STOCKS = topic_query("//StockData")
 
 
 def reaching(reader, source):
     """The topics on which a message reaches `reader`, once for each copy."""
-    for topic in ("ticker", "quotes/a/b", "quotes/insider", "sky/a/wind", "sky/a/rain", "unlisted"):
+    for topic in ("ticker", "quotes/a/b", "unlisted"):
         source.publish(topic)
     source.publish("marker", MARKER)
     return [message.topic for message in reader.messages_before()]

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support import codes
-from support.manifests import access_filter, messaging_policy
+from support.manifests import access_filter, messaging_policy, stylesheet
 from support.mqtt import MARKER, V5, V311, Will
 
 JSON, XML = "application/json", "application/xml"
@@ -16,13 +16,6 @@ PRIVACY = (
     messaging_policy("others", "*", filters=["no-salary"]),
     access_filter("no-salary", "Redact", "$.salary"),
 )
-
-
-def stylesheet(body):
-    return (
-        '<xsl:stylesheet version="1.0" xmlns:xsl="http://www.w3.org/1999/XSL/Transform">'
-        f'<xsl:output omit-xml-declaration="yes"/><xsl:template match="/">{body}</xsl:template></xsl:stylesheet>'
-    )
 
 
 def test_a_redaction_is_private_to_its_subscriber(gateway, observer, version):

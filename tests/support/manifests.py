@@ -26,6 +26,14 @@ def access_filter(name, type, query, **spec):
     return resource("AccessFilter", name, type=type, query=query, **spec)
 
 
+def stylesheet(body):
+    """The query of an XSLT filter that writes `body` for the whole document."""
+    return (
+        '<xsl:stylesheet version="1.0" xmlns:xsl="http://www.w3.org/1999/XSL/Transform">'
+        f'<xsl:output omit-xml-declaration="yes"/><xsl:template match="/">{body}</xsl:template></xsl:stylesheet>'
+    )
+
+
 def endpoint(*resources, name="test", port=1883, broker_port=11883, **spec):
     """An MQTT endpoint that lists the policies among `resources`, in the order given."""
 
