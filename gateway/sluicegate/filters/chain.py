@@ -33,6 +33,7 @@ class Step:
     mime_types: MimeSet | None = None  # None for every type
     negate: bool = False
     audit: bool = False
+    transforms: bool = False
     stages: tuple[Stage, ...] = tuple(Stage)
     spec: AccessFilterSpec | None = None  # None for a step that no AccessFilter declares
     on_reject: str = "Drop"
@@ -44,6 +45,11 @@ class Step:
     def is_missing(self) -> bool:
         """Whether it stands in for a filter that does not exist."""
         return self.spec is None and self.on_error == "Disconnect"
+
+    @property
+    def drops_by_default(self) -> bool:
+        """Whether it can reject a message, and its manifest does not say what then becomes of it."""
+        return self.spec is not None and self.spec.on_reject is None and not self.transforms and not self.audit
 
 
 @dataclass(slots=True)
@@ -69,10 +75,11 @@ def compile_filter(name: str, spec: AccessFilterSpec) -> Step:
         scope(spec.mime_types or kind.mime_types),
         negate=spec.negate,
         audit=spec.mode is Mode.AUDIT,
+        transforms=kind.transforms,
         stages=spec.stages or ((Stage.DELIVER,) if kind.transforms else tuple(Stage)),
         spec=spec,
-        on_reject=spec.on_reject,
-        on_error=spec.on_error,
+        on_reject=spec.on_reject or "Drop",
+        on_error=spec.on_error or "Drop",
         rejection=f"rejected by filter {name}",
     )
 

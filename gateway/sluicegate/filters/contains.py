@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from sluicegate.filters.api import Check, FilterType, QueryError
 from sluicegate.filters.options import refuse_unknown_options
-from sluicegate.filters.text_search import searching
+from sluicegate.filters.text_search import searching, without_final_break
 
 
 class Contains(FilterType):
@@ -12,6 +12,7 @@ class Contains(FilterType):
 
     def compile(self, query: str, options: Mapping[str, str]) -> Check:
         refuse_unknown_options(options)
+        query = without_final_break(query)
         if not query:
             raise QueryError("the text is empty, and all content contains that", "give the text to look for")
         text = query.encode()

@@ -9,7 +9,7 @@ import re2
 from sluicegate.filters.api import Check, FilterType, QueryError
 from sluicegate.filters.budget import RULE_BUDGET, over_budget
 from sluicegate.filters.options import refuse_unknown_options
-from sluicegate.filters.text_search import searching
+from sluicegate.filters.text_search import searching, without_final_break
 
 _FILTER_MEMORY = 8 * 2**20
 _RULE_MEMORY = 256 * 2**10
@@ -22,6 +22,7 @@ class Regex(FilterType):
 
     def compile(self, query: str, options: Mapping[str, str]) -> Check:
         refuse_unknown_options(options)
+        query = without_final_break(query)
         return searching(compile_re2(query).search)
 
     def compile_rule(self, query: str) -> Check:

@@ -38,3 +38,8 @@ def _as_utf8(message: Message) -> bytes:
             raise
     # Binary content claims no charset, so it is searched as it is; each stray byte counts as one character.
     return message.content.decode(errors="replace").encode()
+
+
+def without_final_break(query: str) -> str:
+    """YAML's `|` ends a query with a line break that its author did not mean."""
+    return query.rstrip("\r\n") if query.endswith("\n") else query

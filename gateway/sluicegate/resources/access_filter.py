@@ -71,10 +71,10 @@ class AccessFilterSpec(Model):
     """The filter sees only messages of these MIME types. Defaults to those that its type declares."""
     stages: Annotated[tuple[Stage, ...], Field(min_length=1, max_length=2)] | None = None
     """When the filter runs. Defaults to both stages, or to Deliver alone for a type that transforms."""
-    on_reject: Literal["Drop", "DeadLetter"] = "Drop"
-    """What becomes of a message that the filter rejects."""
-    on_error: Literal["Drop", "DeadLetter", "Disconnect"] = "Drop"
-    """What becomes of a message that the filter cannot judge. Disconnect acknowledges nothing."""
+    on_reject: Literal["Drop", "DeadLetter"] | None = None
+    """What becomes of a message that the filter rejects. Defaults to Drop."""
+    on_error: Literal["Drop", "DeadLetter", "Disconnect"] | None = None
+    """What becomes of a message that the filter cannot judge. Disconnect acknowledges nothing. Defaults to Drop."""
     dead_letter: DeadLetter | None = None
     """Where this filter's dead letters go. Defaults to the endpoint's `deadLetter`."""
     mode: Mode = Mode.ENFORCE

@@ -125,7 +125,7 @@ spec:
                 x-kubernetes-list-type: atomic
                 nullable: true
               onReject:
-                description: What becomes of a message that the filter rejects. Defaults to `Drop`.
+                description: What becomes of a message that the filter rejects. Defaults to Drop.
                 type: string
                 enum:
                 - Drop
@@ -133,7 +133,7 @@ spec:
                 nullable: true
               onError:
                 description: What becomes of a message that the filter cannot judge. Disconnect acknowledges nothing. Defaults
-                  to `Drop`.
+                  to Drop.
                 type: string
                 enum:
                 - Drop

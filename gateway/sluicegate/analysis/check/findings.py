@@ -22,6 +22,7 @@ class Code(StrEnum):
     FOREIGN_VARIABLE = "foreign-variable"
     UNUSED = "unused"
     UNDECIDED = "undecided"
+    MEANING_CHANGED = "meaning-changed"
 
 
 MEANINGS = {
@@ -37,6 +38,7 @@ MEANINGS = {
     Code.FOREIGN_VARIABLE: "What looks like a variable is taken as plain text.",
     Code.UNUSED: "A resource has no effect.",
     Code.UNDECIDED: "It could not be worked out whether a policy is shadowed.",
+    Code.MEANING_CHANGED: "The previous release read this manifest differently.",
 }
 
 
@@ -49,7 +51,7 @@ class Finding:
     def severity(self) -> Severity:
         if self.code in (Code.INVALID, Code.MISSING_REFERENCE):
             return "error"
-        return "note" if self.code is Code.UNDECIDED else "warning"
+        return "note" if self.code in (Code.UNDECIDED, Code.MEANING_CHANGED) else "warning"
 
     def __str__(self) -> str:
         return f"{self.fault} [{self.code}]"
