@@ -32,7 +32,7 @@ def test_sending(serve, stomp_broker):
     assert web.post(f"/queues/{queue}", Authorization=basic("guest", "wrong")).problem == 401
     assert web.post(f"/queues/{queue}?property=reply-to=/queue/other").problem == 400
     assert web.post(f"/queues/{queue}?property=long={'x' * 60_000}").problem == 400
-    assert web.get(f"/queues/{queue}").problem == 403
+    assert web.get(f"/queues/{queue}").problem == {"ActiveMQ": 403, "RabbitMQ": 501}[stomp_broker.flavor]
     login = basic("guest", "guest")
     assert web.post(f"/queues/{queue}?property=k=v", b"\0\xff", Content_Type="a/b", Authorization=login).status == 204
 

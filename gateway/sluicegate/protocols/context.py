@@ -45,6 +45,8 @@ def ignore(*_: object) -> None:
 class Side:
     """The connection to the client, or the one to the broker."""
 
+    __slots__ = ("congested", "heard", "paused", "transport", "wrote")
+
     def __init__(self, transport: Transport | None = None) -> None:
         self.transport = transport
         self.congested = self.paused = False  # writes to it pile up; it is not being read

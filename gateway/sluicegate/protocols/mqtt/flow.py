@@ -16,6 +16,8 @@ RETRY = Refusal(Outcome.DISCARDED, "a second try of a message that is still unde
 
 
 class Flow:
+    __slots__ = ("_ours", "backed_up", "releasing", "to_sender", "unacknowledged", "waiting", "window")
+
     def __init__(self, to_sender: list[bytes]) -> None:
         self.to_sender = to_sender
         self.window = codec.WIDEST_WINDOW + 1  # the receiver's, where the gateway has to keep to it

@@ -1,8 +1,8 @@
 """The data path: scanning a whole read, and forwarding slices of it without making an object for each packet."""
 
 from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
 from time import perf_counter
-from types import MappingProxyType
 from typing import Final
 
 from sluicegate.enforcement.delivery import DeliveryRoute
@@ -12,12 +12,12 @@ from sluicegate.protocols.context import ignore
 from sluicegate.protocols.mqtt.codec import LARGEST_PACKET, Code, ProtocolError, varint
 from sluicegate.protocols.session import TURN_SECONDS
 
-_NO_ROUTES: Final[Mapping[Hashable, PublishRoute]] = MappingProxyType({})
 _LENGTHS: Final = [varint(size) for size in range(1024)]
 
 Unacknowledged = dict[int, bytearray | None]
 
 
+@dataclass(slots=True, eq=False)
 class Relay:
     """One direction of a connection.
 
@@ -25,27 +25,24 @@ class Relay:
     Every other packet goes to `slow_path`, which also sets the attributes that say how much the relay may do alone.
     """
 
-    def __init__(
-        self, out: list[bytes], unacknowledged: Unacknowledged, answered: Unacknowledged, counters: Counters
-    ) -> None:
-        self.out = out
-        self.unacknowledged = unacknowledged  # of the messages that go this way; see `Flow`
-        self.answered = answered  # of those that go the other way, whose acknowledgements pass here
-        self.counters = counters
-        self.slow_path: Callable[[bytes], None] = ignore
-        self.slow_publish: Callable[[bytes], None] = ignore  # the same for a PUBLISH, which can then skip the dispatch
-        self.reads_v5 = False
-        self.writes_v5 = False
-        self.limit: int = LARGEST_PACKET  # a larger packet ends the connection
-        self.largest: int = LARGEST_PACKET  # a larger PUBLISH takes the slow path
-        self.routes: Mapping[Hashable, PublishRoute | DeliveryRoute] = _NO_ROUTES  # by topic
-        self.room = 0  # how many messages may be unacknowledged; 0 stops QoS 0 too
-        self.ack_size = 0  # the longest PUBACK body for the fast path
-        self.usual_properties: bytes | None = None  # the one block for the fast path, or None for any
-        self.held = False  # set by `slow_path` to stop after the packet in hand
-        self.yielded = False  # stopped because its turn was up
-        self.unscanned: bytearray | None = None  # received and not yet scanned
-        self.needed = 0  # how long `unscanned` must be before scanning it again is of use
+    out: list[bytes]
+    unacknowledged: Unacknowledged  # of the messages that go this way; see `Flow`
+    answered: Unacknowledged  # of those that go the other way, whose acknowledgements pass here
+    counters: Counters
+    routes: Mapping[Hashable, PublishRoute | DeliveryRoute] = field(default_factory=dict)  # by topic
+    slow_path: Callable[[bytes], None] = ignore
+    slow_publish: Callable[[bytes], None] = ignore  # the same for a PUBLISH, which can then skip the dispatch
+    reads_v5: bool = False
+    writes_v5: bool = False
+    limit: int = LARGEST_PACKET  # a larger packet ends the connection
+    largest: int = LARGEST_PACKET  # a larger PUBLISH takes the slow path
+    room: int = 0  # how many messages may be unacknowledged; 0 stops QoS 0 too
+    ack_size: int = 0  # the longest PUBACK body for the fast path
+    usual_properties: bytes | None = None  # the one block for the fast path, or None for any
+    held: bool = False  # set by `slow_path` to stop after the packet in hand
+    yielded: bool = False  # stopped because its turn was up
+    unscanned: bytearray | None = None  # received and not yet scanned
+    needed: int = 0  # how long `unscanned` must be before scanning it again is of use
 
     def feed(self, data: bytes) -> None:
         unscanned = self.unscanned
@@ -53,8 +50,7 @@ class Relay:
             unscanned += data
             if self.held or self.yielded or len(unscanned) < self.needed:
                 return
-            data, self.unscanned = bytes(unscanned), None
-        self.needed = 0
+            data, self.unscanned, self.needed = bytes(unscanned), None, 0
         scanned = 0 if self.held or self.yielded else self._scan(data)
         if scanned < len(data):
             self.unscanned = bytearray(data[scanned:])
