@@ -21,7 +21,7 @@ from support.haproxy import haproxy
 from support.manifests import messaging_policy
 from support.rabbitmq import RabbitMQ
 from support.stomp import StompBroker, encode, unique
-from support.stomp_front import Front, queue_policy
+from support.stomp_site import StompSite, queue_policy
 
 ROUNDS = 7
 MESSAGES = 20_000
@@ -79,7 +79,9 @@ def throughput(broker: StompBroker, port: int, work: Workload) -> float:
 def compare(report: Report, broker: StompBroker, folder: Path) -> None:
     policies = [queue_policy(f"p{number}", f"site-{number}.*") for number in range(998)]
     with Gateway(folder / "gateway", None) as gateway, haproxy(folder, broker.stomp_port) as (relay, _):
-        Front(gateway, broker).serve(*policies, queue_policy("queues", "load*"), messaging_policy("topics", "load*"))
+        StompSite(gateway, broker).serve(
+            *policies, queue_policy("queues", "load*"), messaging_policy("topics", "load*")
+        )
         for name, work in WORKLOADS.items():
             for port in (gateway.port, relay):  # to warm the broker up
                 throughput(broker, port, work)

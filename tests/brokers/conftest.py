@@ -8,7 +8,7 @@ from support.activemq import ActiveMQ
 from support.gateway import supervised
 from support.rabbitmq import RabbitMQ
 from support.stomp import unique
-from support.stomp_front import Front
+from support.stomp_site import StompSite
 
 _FLAVORS = {"activemq": "ActiveMQ", "rabbitmq": "RabbitMQ"}
 
@@ -46,11 +46,11 @@ def rabbitmq(stomp_broker):
 
 
 @pytest.fixture
-def front(running, broker_name, stomp_broker):
+def site(running, broker_name, stomp_broker):
     """The gateway before the broker. Call `serve` with the resources."""
     gateway = running(f"{broker_name}-gateway", _gateway)
     logged = len(gateway.output())
-    yield Front(gateway, stomp_broker)
+    yield StompSite(gateway, stomp_broker)
     print(gateway.output()[logged:][-4000:])  # pytest shows this only beside a failure.
     assert "Traceback" not in gateway.output()[logged:]
 

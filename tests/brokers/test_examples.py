@@ -19,14 +19,14 @@ def test_an_example_has_no_findings(name):
     assert checked.returncode == 0, checked.stdout + checked.stderr
 
 
-def test_the_tour_prints_what_its_page_shows(front, stomp_broker, broker_name):
+def test_the_tour_prints_what_its_page_shows(site, stomp_broker, broker_name):
     folder = CHECKOUT / "examples" / broker_name
     endpoint, *resources = yaml.safe_load_all((folder / "gateway.yaml").read_text())
-    endpoint["spec"]["broker"] = front.broker.settings
+    endpoint["spec"]["broker"] = site.broker.settings
     for listener in endpoint["spec"]["listeners"]:
         listener["port"] = free_port()
-    with front.serve().gateway.changing_revision():
-        front.gateway.write(to_yaml([endpoint, *resources]))
+    with site.serve().gateway.changing_revision():
+        site.gateway.write(to_yaml([endpoint, *resources]))
     ports = [str(listener["port"]) for listener in endpoint["spec"]["listeners"]]
     tour = subprocess.run([sys.executable, folder / "tour.py", *ports], capture_output=True, text=True, timeout=90)
     assert f"```text\n{tour.stdout}```" in (folder / "README.md").read_text(), tour.stdout + tour.stderr

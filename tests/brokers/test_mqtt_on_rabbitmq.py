@@ -8,16 +8,16 @@ from support.processes import free_port
 
 
 @pytest.fixture
-def connect(front, rabbitmq, q):
+def connect(site, rabbitmq, q):
     """Puts resources in force behind an MQTT and a STOMP listener, and returns a maker of MQTT clients."""
     port = free_port()
     listeners = [
-        {"name": "stomp", "protocol": "STOMP", "port": front.gateway.port},
+        {"name": "stomp", "protocol": "STOMP", "port": site.gateway.port},
         {"name": "mqtt", "protocol": "MQTT", "port": port},
     ]
 
     def serve(*resources):
-        front.serve(*resources, listeners=listeners)
+        site.serve(*resources, listeners=listeners)
         return lambda name, version=V5, **options: rabbitmq.mqtt.client(q + name, version, port=port, **options)
 
     return serve
@@ -34,10 +34,10 @@ def test_a_dot_is_a_separator(connect, rabbitmq, q):
     assert (observer.receive().payload, own.receive().topic) == (b"dotted", f"dev/{q}a/x")
 
 
-def test_one_policy_serves_both_protocols(connect, front, q):
+def test_one_policy_serves_both_protocols(connect, site, q):
     device = connect(messaging_policy("p", f"{q}/+"))("device")
     assert device.subscribe(f"{q}/down") == [1]
-    office = front.client().subscribe(f"/topic/{q}.up").send(f"/topic/{q}.down", "order")
+    office = site.client().subscribe(f"/topic/{q}.up").send(f"/topic/{q}.down", "order")
     assert device.publish(f"{q}/up", "report") == 0
     assert (device.receive().payload, office.texts(1)) == (b"order", ["report"])
 

@@ -5,19 +5,19 @@ import pytest
 from support.manifests import access_filter, messaging_policy
 from support.processes import free_port
 from support.stomp import unique
-from support.stomp_front import queue_policy
+from support.stomp_site import queue_policy
 from support.web import Web, basic
 
 
 @pytest.fixture
-def serve(front):
+def serve(site):
     """Puts resources in force before the broker's STOMP port alone, and returns an HTTP client."""
     with Web(free_port()) as web:
 
         def reload(*resources):
             listeners = [{"name": "http", "protocol": "HTTP", "port": web.port}]
-            broker = {"flavor": front.broker.flavor, "stomp": {"port": front.broker.stomp_port}}
-            front.serve(*resources, listeners=listeners, broker=broker)
+            broker = {"flavor": site.broker.flavor, "stomp": {"port": site.broker.stomp_port}}
+            site.serve(*resources, listeners=listeners, broker=broker)
             return web
 
         yield reload

@@ -8,17 +8,17 @@ import stomp
 from support.certificates import Authority
 from support.processes import LOOPBACK, PATIENCE
 from support.stomp import encode, split
-from support.stomp_front import queue_policy
+from support.stomp_site import queue_policy
 from support.ways_in import listener, open_socket, open_websocket
 
 
-def test_stomp_py_is_known_by_its_certificate(front, q, tmp_path):
+def test_stomp_py_is_known_by_its_certificate(site, q, tmp_path):
     authority = Authority(tmp_path)
-    front.gateway.add_secret(q, **authority.issue("gateway").secret, **authority.secret)
+    site.gateway.add_secret(q, **authority.issue("gateway").secret, **authority.secret)
     secure = listener(
         "secure", "STOMP", tls={"secretName": q, "clientCertificate": "Required", "clientCASecretName": q}
     )
-    front.serve(queue_policy("p", "${CommonName}"), listeners=[secure])
+    site.serve(queue_policy("p", "${CommonName}"), listeners=[secure])
     address, identity = [(LOOPBACK, secure["port"])], authority.issue(q)
     client, inbox, handler = stomp.Connection12(address, vhost="/"), queue.Queue(), stomp.ConnectionListener()
     client.set_ssl(address, key_file=identity.key, cert_file=identity.certificate, ca_certs=authority.certificate)
@@ -33,9 +33,9 @@ def test_stomp_py_is_known_by_its_certificate(front, q, tmp_path):
 
 
 @pytest.mark.parametrize("body", ["größe", b"\0\xff"], ids=["text", "binary"])
-def test_frames_pass_over_a_websocket(front, q, body):
+def test_frames_pass_over_a_websocket(site, q, body):
     door = listener("web", "STOMP", transport="WebSocket")
-    front.serve(queue_policy("p", q), listeners=[door])
+    site.serve(queue_policy("p", q), listeners=[door])
     content = body.encode() if isinstance(body, str) else body
     with open_websocket(open_socket(door["port"]), "v12.stomp") as websocket:
         websocket.send(encode("CONNECT", {"accept-version": "1.2", "host": "/"}).decode())

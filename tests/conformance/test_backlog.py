@@ -7,7 +7,7 @@ import pytest
 from conformance.rig.terms import DENIED, FORWARDED, Message, Queue
 from support.manifests import messaging_policy
 from support.processes import eventually
-from support.stomp_front import queue_policy
+from support.stomp_site import queue_policy
 
 pytestmark = pytest.mark.needs("subscribe", "wide window")
 

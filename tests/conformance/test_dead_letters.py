@@ -4,7 +4,7 @@ import pytest
 
 from conformance.rig.terms import DENIED, FAILED, FILTERED, FORWARDED, JSON, Message, Queue
 from support.manifests import access_filter, messaging_policy
-from support.stomp_front import queue_policy
+from support.stomp_site import queue_policy
 
 ORDERS = messaging_policy("orders", "orders*", filters=["has-id"])
 SETTINGS = {"deadLetter": {"topic": "dead"}, "topics": [{"topic": "orders*", "contentType": JSON}]}

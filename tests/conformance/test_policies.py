@@ -4,7 +4,7 @@ import pytest
 
 from conformance.rig.terms import DENIED, FILTERED, FORWARDED, Message, Queue
 from support.manifests import access_filter, messaging_policy
-from support.stomp_front import queue_policy
+from support.stomp_site import queue_policy
 
 SHORT = access_filter("short", "ContentLength", "5")
 OWN = messaging_policy("own", "dev/${ClientID}/*")

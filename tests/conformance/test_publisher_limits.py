@@ -4,7 +4,7 @@ import pytest
 
 from conformance.rig.terms import FORWARDED, THROTTLED, Message, Queue
 from support.manifests import messaging_policy
-from support.stomp_front import queue_policy
+from support.stomp_site import queue_policy
 
 OPEN = messaging_policy("p", "*")
 

@@ -4,7 +4,7 @@ import pytest
 
 from conformance.rig.terms import FAILED, FILTERED, FORWARDED, JSON, XML, Message, Queue
 from support.manifests import access_filter, messaging_policy, stylesheet
-from support.stomp_front import queue_policy
+from support.stomp_site import queue_policy
 
 RECORD, REDACTED = '{"salary":100,"name":"ana"}', '{"name":"ana"}'
 STAFF = [{"topic": "staff", "contentType": JSON}]

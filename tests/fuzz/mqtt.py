@@ -2,7 +2,7 @@
 
 The first byte picks the version and the terms. Then come steps, parted by `STEP`: a letter and its data. After
 `AGAIN` the client connects a second time. No exception may escape or be logged, nothing that the revision in force
-refuses may reach the other wire, and the session must end.
+refuses may reach the other side, and the session must end.
 """
 
 import functools
@@ -28,13 +28,13 @@ def _revision(plain):
     return revision(
         messaging_policy("plain", plain),
         messaging_policy("filtered", "f/*", filters=["keep"], maxMessagesTimeToLive="1m"),
-        messaging_policy("buried", "d/*", filters=["bury"]),
+        messaging_policy("diverted", "d/*", filters=["divert"]),
         messaging_policy("bounded", "m/*", maxMessages=2, maxMessagesBehavior="DiscardOldMessages"),
         messaging_policy("slow", "r/*", rateLimit={"messages": 2, "per": "1h"}),
         messaging_policy("groups", actions=["Receive", "Control"], subscription="g"),
         messaging_policy("joiners", actions=["Receive"], subscription="j"),
         access_filter("keep", "Contains", "keep"),
-        access_filter("bury", "Contains", "keep", onReject="DeadLetter"),
+        access_filter("divert", "Contains", "keep", onReject="DeadLetter"),
         deadLetter={"topic": "dead"},
         topics=[{"topic": "ok/t*", "meta": "<T/>"}],
         limits={"maxMessageSize": 2048},
@@ -99,9 +99,9 @@ def _inspect_client(host, frames):
     return packets
 
 
-def _answers(wire):
+def _answers(transport):
     """What a well-behaved peer would say to all that it has been sent."""
-    asked, wire.unanswered = wire.unanswered, []
+    asked, transport.unanswered = transport.unanswered, []
     for packet in asked:
         match packet.kind:
             case Kind.PUBLISH if packet.qos:

@@ -30,7 +30,7 @@ def no_failures_logged():
 
 
 class Game:
-    """The steps that mean the same in every protocol. A closed wire falls silent, as a real one does."""
+    """The steps that mean the same in every protocol. A closed transport falls silent, as a real one does."""
 
     def __init__(self, host, client, session, revisions):
         self.host, self.client, self.broker, self.session = host, client, None, session

@@ -2,7 +2,7 @@
 
 The first byte picks the version and the broker's flavor. Then come steps, parted by `STEP`: a letter and its data. The
 client's bytes must give the same frames however they are cut, no exception may escape or be logged, nothing that the
-revision in force refuses may reach the other wire, and the session must end.
+revision in force refuses may reach the other side, and the session must end.
 """
 
 import re
@@ -14,7 +14,7 @@ from sluicegate.protocols.stomp.session import StompSession
 from support.engine import FakeHost, FakeTransport, revision
 from support.manifests import access_filter, messaging_policy
 from support.stomp import encode, split
-from support.stomp_front import queue_policy
+from support.stomp_site import queue_policy
 
 _MOST_STEPS = 48
 _VERSIONS = ("1.2", "1.1", "1.0", "1.2")
@@ -32,8 +32,8 @@ def _revision(flavor, plain):
         messaging_policy("groups", actions=["Receive", "Control"], subscription="g"),
         messaging_policy("joiners", actions=["Receive"], subscription="j"),
         access_filter("clean", "Contains", "dirty", negate=True),
-        access_filter("bury", "Contains", "buried", negate=True, onReject="DeadLetter"),
-        filters=["clean", "bury"],
+        access_filter("divert", "Contains", "diverted", negate=True, onReject="DeadLetter"),
+        filters=["clean", "divert"],
         deadLetter={"queue": "dead"},
         listeners=[{"name": "stomp", "protocol": "STOMP", "port": 61613}],
         broker={"flavor": flavor, "stomp": {"port": 61614}},
@@ -64,7 +64,7 @@ class _Game(Game):
         while data.strip(b"\n"):
             frame, data = split(data)
             assert frame, data
-            assert b"dirty" not in frame.body and b"buried" not in frame.body, frame
+            assert b"dirty" not in frame.body and b"diverted" not in frame.body, frame
             if frame.command in ("SEND", "SUBSCRIBE"):
                 allowed = granted + (_SUBSCRIBABLE if frame.command == "SUBSCRIBE" else "")
                 assert re.fullmatch(allowed, frame.headers["destination"]), frame
@@ -80,7 +80,7 @@ class _Game(Game):
             bodies = [frame.body for frame in reader.frames() if frame.command == "MESSAGE"]
         except ProtocolError:  # a broker's odd header goes on as it came, and need not survive a change of version
             return
-        assert not any(b"dirty" in body or b"buried" in body for body in bodies), data
+        assert not any(b"dirty" in body or b"diverted" in body for body in bodies), data
 
     def step(self, letter, data):
         session, (client, broker) = self.session, self.open_sides
@@ -137,9 +137,11 @@ def _message(name, body, destination="/queue/ok", **headers):
 
 
 def _scripts():
-    deliveries = [_message(name, body) for name, body in zip("abcde", ("x", "dirty", "buried", "y", "z"), strict=True)]
+    deliveries = [
+        _message(name, body) for name, body in zip("abcde", ("x", "dirty", "diverted", "y", "z"), strict=True)
+    ]
     yield [
-        *(_client("SEND", body, destination="/queue/ok", receipt=body) for body in ("x", "dirty", "buried")),
+        *(_client("SEND", body, destination="/queue/ok", receipt=body) for body in ("x", "dirty", "diverted")),
         *(b"d", b"A", _client("SEND", "a\0b", destination="/topic/ok.a", content_length=3, reply_to="/temp-queue/t")),
         *(_client("SEND", destination="r", key="a\\cb"), b"t", _client("DISCONNECT", receipt="bye"), b"A", b"A"),
     ]

@@ -1,4 +1,4 @@
-"""The shortcut for the usual STOMP frames, against the careful way: on any bytes, the two must do the same.
+"""The fast path for STOMP frames, against the slow path: on any bytes, the two must do the same.
 
 The first byte picks the flavor, the version and the `ack` mode. Then come steps, parted by `STEP`: the bytes of the
 broker if they begin with `b`, and otherwise of the client.

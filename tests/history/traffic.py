@@ -23,7 +23,7 @@ class Sort(enum.StrEnum):
     OPEN = "open"
     SCREENED = "screened"  # passes the filters
     POISON = "poison"  # filtered on its way in
-    BURIED = "buried"  # the same, with a dead letter
+    DEAD_LETTERED = "diverted"  # the same, with a dead letter
     PRIVATE = "private"  # filtered on its way out
     CLOSED = "closed"  # denied on its way in
     SECRET = "secret"  # denied on its way out
@@ -41,16 +41,16 @@ class Answer(enum.Enum):
 TOPIC_MIX = dict(zip(Sort, (55, 15, 5, 1, 5, 5, 5, 7, 2), strict=True))
 QUEUE_MIX = {Sort.SCREENED: 8, Sort.POISON: 1, Sort.PRIVATE: 1}  # a denial would end a STOMP connection
 _ALLOWED = (Sort.OPEN, Sort.SCREENED)
-_AREAS = dict.fromkeys((Sort.POISON, Sort.BURIED, Sort.PRIVATE), Sort.SCREENED)
+_AREAS = dict.fromkeys((Sort.POISON, Sort.DEAD_LETTERED, Sort.PRIVATE), Sort.SCREENED)
 
 
 def resources(revision, *, queues):
     """Every other revision filters the open topics too, which moves them off the fast path and back."""
-    screens = ["poison", "buried", "private"]
+    screens = ["poison", "diverted", "private"]
     queue = messaging_policy("queues", queue="*", actions=["Send", "Receive"], filters=["poison", "private"])
     return [
         access_filter("poison", "Contains", "poison", negate=True, stages=["Publish"]),
-        access_filter("buried", "Contains", "buried", negate=True, stages=["Publish"], onReject="DeadLetter"),
+        access_filter("diverted", "Contains", "diverted", negate=True, stages=["Publish"], onReject="DeadLetter"),
         access_filter("private", "Selector", "content.sort <> 'private'", stages=["Deliver"]),
         messaging_policy("open", "open/*", filters=screens if revision % 2 else None),
         messaging_policy("screened", "screened/*", filters=screens),
@@ -144,7 +144,7 @@ class Inbox:
         sort, answer = sender.sorts[number], sender.answers[number]
         once_answered = Due.MAY if answer is Answer.NONE else Due.MUST
         if self.dead_letters:
-            return once_answered if guarded and sort is Sort.BURIED else Due.NEVER
+            return once_answered if guarded and sort is Sort.DEAD_LETTERED else Due.NEVER
         if not guarded:
             return once_answered
         if self.ruled and not sender.is_red(number):

@@ -90,8 +90,8 @@ def is_closed_in_time(connection, opened):
 
 def test_a_connect_that_is_too_large_is_refused_from_its_header(rig):
     opened = time.monotonic()
-    with open_socket(rig.ports["MQTT"], header=b"\x10" + varint(512 * KIB)) as stranger:
-        assert is_closed_in_time(stranger, opened)
+    with open_socket(rig.ports["MQTT"], header=b"\x10" + varint(512 * KIB)) as newcomer:
+        assert is_closed_in_time(newcomer, opened)
 
 
 UNFINISHED = {
@@ -107,17 +107,17 @@ def test_unfinished_logins_share_one_budget_of_memory(rig, protocol):
     beginning, opened = UNFINISHED[protocol], time.monotonic()
     with contextlib.ExitStack() as cleanup:
 
-        def stranger():
+        def newcomer():
             connection = cleanup.enter_context(open_socket(rig.ports[protocol]))
             with contextlib.suppress(ConnectionError):
                 connection.sendall(beginning)
             return connection
 
-        first = stranger()
+        first = newcomer()
         resident.send(Packet(Kind.PINGREQ))
         link.expect(Kind.PINGREQ)  # By now the gateway has begun to read the first.
         for _ in range(66 * MIB // len(beginning)):
-            stranger()
+            newcomer()
         assert is_closed_in_time(first, opened)
         rig.mqtt("newcomer")
     resident.send(resident.publication("ok/a", "still here"))
@@ -200,11 +200,11 @@ def test_refusals_do_not_pile_up_behind_a_message_that_the_broker_never_answers(
 def test_dead_letters_that_the_broker_is_slow_to_take_hold_their_source_back(sender, most_letters):
     letters = access_filter("letters", "Contains", "keep", onReject="DeadLetter")
     game = played(messaging_policy("p", "t", filters=["letters"]), letters, deadLetter={"topic": "dead"}).connect()
-    wire, send = getattr(game, sender), getattr(game, f"{sender}_sends")
+    transport, send = getattr(game, sender), getattr(game, f"{sender}_sends")
     for _ in range(60):
-        if not wire.paused:
+        if not transport.paused:
             send(Packet(Kind.PUBLISH, topic="t", payload=bytes(10_000)))
-    assert wire.paused and len(game.host.letters) == most_letters
+    assert transport.paused and len(game.host.letters) == most_letters
 
 
 # STOMP

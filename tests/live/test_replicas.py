@@ -85,7 +85,7 @@ def test_a_group_made_on_one_can_be_joined_on_the_other_while_it_has_a_member(pa
     assert worker.subscribe(group) == [codes.NOT_AUTHORIZED]
     lead = one.subscriber("lead", group)
     assert worker.subscribe(group, group + "/more", "$filter/Contains:x/" + group) == [1, 0x87, 0x83]
-    assert other.client("stranger").subscribe(group) == [codes.NOT_AUTHORIZED]
+    assert other.client("outsider").subscribe(group) == [codes.NOT_AUTHORIZED]
     for number in range(4):
         source.publish("joined", str(number))
     assert sorted(int(member.receive().payload) for member in (lead, worker) * 2) == [0, 1, 2, 3]

@@ -100,8 +100,8 @@ def site(request, tmp_path):
 def test_a_record_reaches_other_gateways_of_its_endpoint_only(site):
     assert site.gateway().ask("save", RECORD) is None
     assert site.gateway().ask("load", "van") == RECORD
-    stranger = site.gateway(replace(site.location, endpoint="another"))
-    assert (stranger.ask("load", "van"), stranger.ask("is_held", POOL)) == (None, False)
+    outsider = site.gateway(replace(site.location, endpoint="another"))
+    assert (outsider.ask("load", "van"), outsider.ask("is_held", POOL)) == (None, False)
 
 
 def test_a_fresh_start_forgets(site):

@@ -8,7 +8,7 @@ from support.stomp import encode, split
 TO_QUEUE = {"destination": "/queue/q"}
 
 
-class Wire(FakeTransport):
+class FrameTransport(FakeTransport):
     def take(self):
         frames = []
         while (found := split(self.written))[0]:
@@ -24,7 +24,11 @@ class Game:
     def __init__(self, *resources, flavor="RabbitMQ", **settings):
         listeners = [{"name": "stomp", "protocol": "STOMP", "port": 1}]
         self._settings = {"listeners": listeners, "broker": {"flavor": flavor, "stomp": {"port": 2}}} | settings
-        self.host, self.client, self.broker = FakeHost(revision(*resources, **self._settings)), Wire(None), Wire(None)
+        self.host, self.client, self.broker = (
+            FakeHost(revision(*resources, **self._settings)),
+            FrameTransport(None),
+            FrameTransport(None),
+        )
         self.session = StompSession(self.host, Peer("STOMP", "stomp"), self.client)
 
     def connect(self, **headers):

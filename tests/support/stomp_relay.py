@@ -6,7 +6,7 @@ from sluicegate.protocols.stomp.codec import BROKER_COMMANDS, CLIENT_COMMANDS, R
 from sluicegate.protocols.stomp.relay import Relay
 from support.manifests import access_filter, messaging_policy
 from support.stomp_engine import TO_QUEUE, Game
-from support.stomp_front import queue_policy
+from support.stomp_site import queue_policy
 
 POLICIES = [
     queue_policy("q", "q"),
@@ -55,8 +55,8 @@ def slow_path_outcome(terms, steps):
         return outcome(terms, steps)
 
 
-def frames(wire):
+def frames(transport):
     reader = Reader(from_client=False)
     with mock.patch("sluicegate.protocols.stomp.codec.BROKER_COMMANDS", BROKER_COMMANDS | CLIENT_COMMANDS):
-        reader.feed(wire.written)
+        reader.feed(transport.written)
         return [(frame.command, frame.headers, frame.body) for frame in reader.frames()]

@@ -17,8 +17,8 @@ def publish(packet_id, topic="ok", payload=b"x", qos=1, **fields):
     return Packet(Kind.PUBLISH, packet_id if qos else 0, topic=topic, payload=payload, qos=qos, **fields)
 
 
-def summary(wire):
-    return [(packet.kind.name, packet.id) for packet in wire.take()]
+def summary(transport):
+    return [(packet.kind.name, packet.id) for packet in transport.take()]
 
 
 messages = st.tuples(

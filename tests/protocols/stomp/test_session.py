@@ -11,10 +11,10 @@ from sluicegate.protocols.stomp.subscriber import MOST_RULES, MOST_SUBSCRIPTIONS
 from support.engine import revision
 from support.manifests import access_filter, messaging_policy
 from support.stomp_engine import TO_QUEUE, Game
-from support.stomp_front import queue_policy
+from support.stomp_site import queue_policy
 
 QUEUE = queue_policy("q", "q")
-BURYING = [
+DEAD_LETTERING = [
     queue_policy("q", "q", filters=["keep"]),
     access_filter("keep", "Contains", "keep", onReject="DeadLetter", deadLetter={"queue": "dead"}),
 ]
@@ -57,7 +57,7 @@ def test_what_a_client_sent_before_it_left_still_goes_on():
 
 
 def test_a_filtered_send_is_confirmed_only_when_the_broker_has_the_frames_before_it():
-    game = Game(BURYING[0], access_filter("keep", "Contains", "keep")).connect()
+    game = Game(DEAD_LETTERING[0], access_filter("keep", "Contains", "keep")).connect()
     game.says("SEND", TO_QUEUE, "keep").says("SEND", TO_QUEUE | {"receipt": "r"}, "drop")
     assert game.client.take() == []
     game.confirm()
@@ -89,13 +89,13 @@ def test_what_waits_is_judged_again_after_a_reload():
     game.session.client_congested(True)
     game.deliver(1, "drop")
     game.deliver(2, "keep")
-    game.reload(BURYING[0], access_filter("keep", "Contains", "keep"))
+    game.reload(DEAD_LETTERING[0], access_filter("keep", "Contains", "keep"))
     game.session.client_congested(False)
     assert [frame.text for frame in game.client.take()] == ["keep"]
 
 
 def test_revocation_returns_messages_at_every_stage():
-    game = Game(*BURYING).connect().subscribe(ack="client")
+    game = Game(*DEAD_LETTERING).connect().subscribe(ack="client")
     game.deliver(1)
     game.deliver(2, "on its way to the dead letters")
     game.session.client_congested(True)
@@ -132,7 +132,7 @@ def test_a_late_message_is_not_taken_for_one_of_the_next_subscription_with_that_
 
 
 def test_a_delivery_is_judged_by_its_own_topic_and_a_forged_end_of_browse_like_any_message():
-    game = Game(messaging_policy("t", "a/*"), *BURYING, flavor="ActiveMQ").connect()
+    game = Game(messaging_policy("t", "a/*"), *DEAD_LETTERING, flavor="ActiveMQ").connect()
     game.subscribe(destination="/topic/a.>")
     for number, destination in enumerate(["/topic/b", "/queue/a.x", "/topic/a.x,topic://b", "/topic/a.x"]):
         game.deliver(number, destination, destination=destination)
@@ -185,21 +185,21 @@ def test_subscriptions_are_bounded():
     assert (len(game.broker.take()), "at most" in game.client.take()[0].text) == (MOST_SUBSCRIPTIONS, True)
 
 
-_MOVES = ["keep", "keep", "bury", "buried", "ack", "confirm", "congest", "drain", "revoke", "grant", "resubscribe"]
+_MOVES = ["keep", "keep", "divert", "diverted", "ack", "confirm", "congest", "drain", "revoke", "grant", "resubscribe"]
 
 
 @settings(max_examples=150)
 @given(st.lists(st.sampled_from(_MOVES), max_size=25), st.sampled_from(["auto", "client", "client-individual"]))
 def test_in_any_order_of_events_only_what_was_handled_is_acknowledged_and_only_once(moves, mode):
-    game = Game(*BURYING).connect().subscribe(ack=mode)
+    game = Game(*DEAD_LETTERING).connect().subscribe(ack=mode)
     granted, revoked = game.host.enforcer.revision, revision(**game._settings)
-    received, buried, settled, unacknowledged = set(), set(), [], []
+    received, diverted, settled, unacknowledged = set(), set(), [], []
     for number, move in enumerate(moves):
-        if move in ("keep", "bury"):
+        if move in ("keep", "divert"):
             game.deliver(number, f"{move} a{number}")
-        elif move == "buried" and game.host.letters:
+        elif move == "diverted" and game.host.letters:
             letter, done = game.host.letters.pop(0)
-            buried.add(letter.content.split()[1].decode())
+            diverted.add(letter.content.split()[1].decode())
             done("")
         elif move == "ack" and unacknowledged:
             game.says("ACK", {"id": unacknowledged.pop(0)})
@@ -220,7 +220,7 @@ def test_in_any_order_of_events_only_what_was_handled_is_acknowledged_and_only_o
                 unacknowledged += [frame.headers["ack"]] if mode != "auto" else []
     settled += game.settled()
     assert len({name for _, name in settled}) == len(settled)
-    assert {name for command, name in settled if command == "ACK"} <= received | buried
+    assert {name for command, name in settled if command == "ACK"} <= received | diverted
 
 
 @pytest.mark.parametrize("behavior", ["RejectNewMessages", "DiscardOldMessages"])

@@ -8,7 +8,7 @@ def queue_policy(name, queue, actions=("Send", "Receive", "Browse"), **spec):
     return messaging_policy(name, queue=queue, actions=actions, **spec)
 
 
-class Front:
+class StompSite:
     def __init__(self, gateway, broker):
         self.gateway, self.broker = gateway, broker
         listener = {"name": "stomp", "protocol": "STOMP", "port": gateway.port}
