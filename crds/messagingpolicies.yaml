@@ -120,8 +120,7 @@ spec:
                 x-kubernetes-list-type: atomic
                 nullable: true
               actions:
-                description: 'What is granted. Topic: Publish, Subscribe. Queue: Send, Receive, Browse. Subscription: Control,
-                  Receive.'
+                description: 'Topic: Publish, Subscribe. Queue: Send, Receive, Browse, Configure. Subscription: Control, Receive.'
                 type: array
                 minItems: 1
                 maxItems: 6
@@ -134,6 +133,7 @@ spec:
                   - Receive
                   - Browse
                   - Control
+                  - Configure
                 x-kubernetes-list-type: atomic
               clients:
                 description: The clients to whom it is granted. Every criterion given must hold; within a list, one entry

@@ -123,3 +123,12 @@ def test_killing_the_gateway_in_the_middle_loses_nothing(site, q):
         handled.add(message.text)
         worker.write("ACK", worker.naming(message))
     assert handled == set(texts)
+
+
+def test_a_consumer_needs_configure_to_declare_a_lossy_queue(site, rabbitmq, q):
+    site.serve(queue_policy("p", q))
+    for destination in (q, f"/queue/{q}"):
+        assert "Configure" in site.client().refusal("SUBSCRIBE", {"id": 1, "destination": destination, "x-expires": 1})
+    sender = site.client().send(f"/queue/{q}", "first").send(f"/amq/queue/{q}", "declares nothing", x_max_length=0)
+    assert "Configure" in sender.refusal("SEND", {"destination": f"/queue/{q}", "x-max-length": 0})  # on a known route
+    assert rabbitmq.drain(q) == ["first", "declares nothing"]

@@ -24,7 +24,7 @@ from sluicegate.protocols import registry
 from sluicegate.protocols.driver import Operation
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.policy_test import Request, Verdict
-from sluicegate.resources.vocabulary import WRITING_ACTIONS, Action, Protocol, Space
+from sluicegate.resources.vocabulary import MANAGING_ACTIONS, WRITING_ACTIONS, Action, Protocol, Space
 
 
 class Recorder(Records):
@@ -102,9 +102,13 @@ def trace_request(
 
     trace = Trace(principal, recorder, admission.admit(principal, request.durable), name=request.destination)
     trace.admitted = trace.refusal is None
-    if trace.admitted and request.space:
+    if trace.admitted and (space := request.space):
         request = request if content is not None else request.model_copy(update={"retain": False})
-        trace.refusal = _act(trace, _operation(principal, request, content or b"", by_protocol), request)
+        if (action := Action(request.action)) in MANAGING_ACTIONS:
+            trace.decision = principal.authorizer.decide(action, space, trace.name)
+            trace.refusal = principal.permit(action, space, trace.name)
+        else:
+            trace.refusal = _act(trace, _operation(principal, request, content or b"", by_protocol), request)
     return trace
 
 
@@ -133,9 +137,6 @@ def _act(trace: Trace, operation: Operation | Refusal, request: Request) -> Refu
     principal = trace.principal
     if isinstance(operation, Refusal):
         return operation
-    if Action(request.action) is Action.CONTROL:
-        trace.decision = principal.authorizer.decide(Action.CONTROL, Space.SUBSCRIPTION, trace.name)
-        return principal.permit(Action.CONTROL, Space.SUBSCRIPTION, trace.name)
     if isinstance(operation.target, Subscribe):
         return _subscribe(trace, operation.target, operation.envelope, request)
     publisher = Publisher(principal)

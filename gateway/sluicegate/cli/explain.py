@@ -16,7 +16,7 @@ from sluicegate.resources.faults import Fault, InvalidInput
 if TYPE_CHECKING:
     from sluicegate.analysis.explain import Explanation
 
-_ACTIONS = ("Connect", "Publish", "Subscribe", "Send", "Receive", "Browse", "Control")
+_ACTIONS = ("Connect", "Publish", "Subscribe", "Send", "Receive", "Browse", "Control", "Configure")
 _HEADINGS = {
     "identity": "Client",
     "connection": "Connection policies",

@@ -23,6 +23,14 @@ class Destination:
     reach: Reach = Reach.NAMED
 
 
+@dataclass(frozen=True, slots=True)
+class Setting:
+    """A header with which a frame would set a queue up to drop messages, or to pass them on."""
+
+    header: str
+    queue: str  # the one that is set up, or the one that its messages would go to
+
+
 class Dialect:
     """As it stands, the dialect of a broker that does just what MQTT says."""
 

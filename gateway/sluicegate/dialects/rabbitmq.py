@@ -4,7 +4,7 @@ import re
 from hashlib import sha256
 from urllib.parse import unquote
 
-from sluicegate.dialects.base import Destination, Reach, Unsupported
+from sluicegate.dialects.base import Destination, Reach, Setting, Unsupported
 from sluicegate.dialects.stomp import Headers, Plan, StompDialect, asks_to_browse, header_set, whole_number
 from sluicegate.resources.vocabulary import Space
 
@@ -16,8 +16,16 @@ _REPLY_QUEUES = ("amq.gen-", "amq.rabbitmq.reply-to.")
 _SUBSCRIPTION_QUEUE = "stomp-subscription-"
 # These hold the messages of topics, so queue policies must not reach them.
 _BROKERS_QUEUES = ("amq.", _SUBSCRIPTION_QUEUE, "mqtt-subscription-", "mqtt-will-")
-_REROUTING = frozenset(("x-dead-letter-exchange", "x-dead-letter-routing-key"))
+_EXCHANGE, _KEY = "x-dead-letter-exchange", "x-dead-letter-routing-key"
+_REROUTING = frozenset((_EXCHANGE, _KEY))
+_DROPPING = header_set(
+    "x-delivery-limit x-expires x-max-age x-max-length x-max-length-bytes x-message-ttl x-overflow "
+    "x-stream-max-segment-size-bytes"
+)
+_FALSE = ("false", "False")
 _TRUE = ("true", "True")
+# With any other value, the queue and its messages go with a consumer, a connection or the broker's process.
+_LASTING = {"auto-delete": _FALSE, "exclusive": _FALSE, "durable": _TRUE}
 
 
 class RabbitMQ(StompDialect):
@@ -29,11 +37,9 @@ class RabbitMQ(StompDialect):
     window_header, widest_window = "prefetch-count", "0"
     needs_messages_returned = confirms_at_commit = can_expire_subscriptions = True
     implicit_prefix = "/temp-queue/"
-    refused_headers = _REROUTING | {"BCC", "CC", "x-queue-name"}
-    acting_headers = header_set(
-        "auto-delete durable exclusive expiration user-id x-expires x-max-age x-max-length x-max-length-bytes "
-        "x-max-priority x-message-ttl x-queue-type x-stream-filter-size-bytes x-stream-max-segment-size-bytes"
-    )
+    refused_headers = header_set("BCC CC x-queue-name")
+    declaring_headers = _DROPPING.union(_REROUTING, _LASTING)
+    acting_headers = header_set("expiration user-id x-max-priority x-queue-type x-stream-filter-size-bytes")
 
     def resolve(self, text: str, wildcards: bool = False) -> Destination:
         self._check_text(text)
@@ -79,9 +85,9 @@ class RabbitMQ(StompDialect):
         if "@@" in headers["id"] or headers["id"].endswith("@") or headers["id"].startswith(self.implicit_prefix):
             raise Unsupported("RabbitMQ takes no id that holds '@@', ends with '@' or begins with /temp-queue/")
         is_queue = destination.space is Space.QUEUE
-        for header in sorted(headers.keys() & (self.refused_headers if is_queue else _REROUTING)):
-            raise Unsupported(f"the header {header} names another destination")
         if is_queue:
+            for header in sorted(headers.keys() & self.refused_headers):
+                raise Unsupported(f"the header {header} names another destination")
             # Unless this frame declares the queue, it may be one that goes with its last consumer.
             declared = text.startswith("/queue/") and headers.get("auto-delete") not in _TRUE
             return Plan(destination, headers, resumable=declared)
@@ -100,6 +106,23 @@ class RabbitMQ(StompDialect):
             deletion["x-queue-name"] = f"{_SUBSCRIPTION_QUEUE}{name[:48]}-{digest}"
             headers = headers | {"x-queue-name": deletion["x-queue-name"]}
         return Plan(destination, headers, durable=durable, name=name, shared=True, deletion=deletion, resumable=kept)
+
+    def settings(self, text: str, headers: Headers) -> list[Setting]:
+        given = sorted(headers.keys() & self.declaring_headers)
+        rerouting = _REROUTING.intersection(given)
+        if text.startswith("/") and not text.startswith("/queue/"):  # it declares no queue that policies name
+            if rerouting:
+                raise Unsupported(f"the header {min(rerouting)} goes only with a destination under /queue/")
+            return []
+        queue = self.resolve(text).name
+        settings = [Setting(header, queue) for header in given if headers[header] not in _LASTING.get(header, ())]
+        if rerouting:
+            if headers.get(_EXCHANGE) != "" or not headers.get(_KEY):
+                raise Unsupported(
+                    f"dead letters can go only to a queue: leave {_EXCHANGE} empty, and name it in {_KEY}"
+                )
+            settings.append(Setting(_KEY, self.resolve(self.write(Space.QUEUE, headers[_KEY])).name))
+        return settings
 
     def subscribe_headers(self, destination: str, share: str | None, durable: bool) -> Headers:
         lasting = {"durable": "true", "auto-delete": "false"} if durable else {}

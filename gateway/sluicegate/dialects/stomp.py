@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from sluicegate.dialects.base import Destination, Dialect, Unsupported
+from sluicegate.dialects.base import Destination, Dialect, Setting, Unsupported
 from sluicegate.resources.vocabulary import Space
 
 Headers = dict[str, str]
@@ -47,6 +47,7 @@ class StompDialect(Dialect, ABC):
     implicit_prefix: str | None = None  # of the subscriptions that the broker makes by itself, for replies
     refused_headers: frozenset[str]  # on SEND
     scheduling_headers: frozenset[str] = frozenset()  # on SEND, would get round a rate limit or an expiry cap
+    declaring_headers: frozenset[str] = frozenset()  # those that `settings` looks at
     acting_headers: frozenset[str]  # other headers that the broker acts on
 
     @abstractmethod
@@ -80,6 +81,10 @@ class StompDialect(Dialect, ABC):
     @abstractmethod
     def seconds_to_live(self, headers: Headers, now: float) -> float | None:
         """What a MESSAGE that has just come has left. `now` is the time of day."""
+
+    def settings(self, text: str, headers: Headers) -> list[Setting]:
+        """What a SEND or SUBSCRIBE would set up beside its own work. Raises Unsupported."""
+        return []
 
     def expiry_headers(self, seconds_left: float) -> Headers:
         """What must change in a MESSAGE that has waited."""
@@ -115,7 +120,7 @@ class StompDialect(Dialect, ABC):
         """Whether a property can go as a header without the broker acting on it, or taking it amiss."""
         if header == "priority":
             return value in _PRIORITIES
-        own = self.refused_headers, self.scheduling_headers, self.acting_headers
+        own = self.refused_headers, self.scheduling_headers, self.declaring_headers, self.acting_headers
         return not any(header in names for names in (FRAMING_HEADERS, _MESSAGE_HEADERS, *own))
 
     def _dotted(self, levels: list[str]) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from sluicegate.dialects.base import Setting
 from sluicegate.dialects.subscriptions import FilterSyntaxError, Subject, decode, parse_subject, split_rules
 from sluicegate.engine.decisions import Cause, Refusal, denied, failed
 from sluicegate.filters.api import QueryError
@@ -23,6 +24,7 @@ class Envelope:
     pairs: Sequence[tuple[str, str]] = ()  # the properties with their repeats, where a broker client is to carry those
     reply_to: Sequence[str] = ()  # the addresses that the broker would hand to its receivers
     scheduled_by: str = ""  # a property that would make the broker repeat or postpone it
+    settings: Sequence[Setting] = ()  # with which the broker would declare its queue
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +36,7 @@ class Subscribe:
     rules: Sequence[str] = ()
     durable: bool = False  # it outlives the connection by itself, rather than as part of a session
     can_expire: bool = True  # the broker can be told when a durable one is to end
+    settings: Sequence[Setting] = ()  # with which the broker would declare its queue
 
 
 def parse_subscribe(text: str, more_rules: Sequence[str] = ()) -> Subscribe | Refusal:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from sluicegate.cache import Cache
 from sluicegate.dialects.base import Destination, Reach, Unsupported
 from sluicegate.enforcement.dead_letters import dispose
+from sluicegate.enforcement.declaring import check_settings
 from sluicegate.enforcement.enforcer import Principal
 from sluicegate.enforcement.filtering import message_of, screen
 from sluicegate.enforcement.operations import Envelope
@@ -76,6 +77,8 @@ class Publisher:
     def publish(self, route: PublishRoute, envelope: Envelope) -> Forward | Throttle | Refusal | Pending[Refusal]:
         principal, decision, name = self._principal, route.decision, route.destination.name
         if (envelope.reply_to or envelope.scheduled_by) and (refusal := self._check_properties(route, envelope)):
+            return self.refuse(route, refusal)
+        if envelope.settings and not decision.denial and (refusal := check_settings(principal, envelope.settings)):
             return self.refuse(route, refusal)
         if decision.rate_limit and decision.policy:
             policy = decision.policy.name

@@ -6,6 +6,7 @@ from dataclasses import replace
 from sluicegate.dialects.base import Reach
 from sluicegate.dialects.subscriptions import Subject, parse_subject
 from sluicegate.enforcement import admission
+from sluicegate.enforcement.declaring import check_settings
 from sluicegate.enforcement.enforcer import Principal
 from sluicegate.enforcement.operations import Subscribe
 from sluicegate.enforcement.pending import Pending, Services
@@ -64,6 +65,8 @@ def _granting(principal: Principal, subject: Subject) -> list[MessagingPolicy] |
 def _complete(principal: Principal, request: Subscribe) -> Subscription | Refusal:
     """Give a granted subscription its lifetime, rules and targets. Raises QueryError."""
     revision, subject, expiry = principal.revision, request.subject, 0
+    if refusal := check_settings(principal, request.settings):
+        return refusal
     if request.durable:
         if refusal := admission.objection(principal, durable=True):
             return refusal

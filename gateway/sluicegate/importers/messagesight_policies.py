@@ -48,7 +48,7 @@ def _messaging(item: Item, warn: Warn) -> Object:
     field = item.type.removesuffix("Policy")
     space, destination = Space(field.lower()), item.text(field)
     actions = list(dict.fromkeys(word.capitalize() for word in item.words("ActionList")))
-    if unknown := [action for action in actions if action not in ACTIONS[space]]:
+    if unknown := [action for action in actions if action not in ACTIONS[space] or action == Action.CONFIGURE]:
         raise LeftOut("ActionList", f"{unknown[0]} is not an action on a {space}")
     if space is Space.TOPIC and ("+" in destination or "#" in destination):
         # The server compares a policy with the text of a topic filter, and no message's topic holds these.

@@ -50,7 +50,7 @@ class MessagingPolicySpec(Model):
     excepted: tuple[Text, ...] = Field((), alias="except", max_length=10_000)
     """Patterns for destinations that this policy does not match after all."""
     actions: tuple[Action, ...] = Field(min_length=1, max_length=6)
-    """What is granted. Topic: Publish, Subscribe. Queue: Send, Receive, Browse. Subscription: Control, Receive."""
+    """Topic: Publish, Subscribe. Queue: Send, Receive, Browse, Configure. Subscription: Control, Receive."""
     clients: ClientCriteria
     """The clients to whom it is granted."""
     content_types: Annotated[tuple[MimeRange, ...], Field(min_length=1, max_length=64)] | None = None

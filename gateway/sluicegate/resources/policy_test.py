@@ -20,7 +20,7 @@ from sluicegate.resources.faults import FieldError
 from sluicegate.resources.values import Model, Name, Text
 from sluicegate.resources.vocabulary import ACTIONS, Protocol, Space
 
-RequestAction = Literal["Connect", "Publish", "Subscribe", "Send", "Receive", "Browse", "Control"]
+RequestAction = Literal["Connect", "Publish", "Subscribe", "Send", "Receive", "Browse", "Control", "Configure"]
 Verdict = Literal["Allowed", "Denied", "Filtered"]
 
 

@@ -36,6 +36,7 @@ class Action(StrEnum):
     RECEIVE = "Receive"
     BROWSE = "Browse"
     CONTROL = "Control"
+    CONFIGURE = "Configure"
 
 
 class Space(StrEnum):
@@ -48,9 +49,10 @@ class Space(StrEnum):
 
 ACTIONS = {
     Space.TOPIC: (Action.PUBLISH, Action.SUBSCRIBE),
-    Space.QUEUE: (Action.SEND, Action.RECEIVE, Action.BROWSE),
+    Space.QUEUE: (Action.SEND, Action.RECEIVE, Action.BROWSE, Action.CONFIGURE),
     Space.SUBSCRIPTION: (Action.CONTROL, Action.RECEIVE),
 }
 WRITING = {Space.TOPIC: Action.PUBLISH, Space.QUEUE: Action.SEND}
 READING = {Space.TOPIC: Action.SUBSCRIBE, Space.QUEUE: Action.RECEIVE}
 WRITING_ACTIONS = tuple(WRITING.values())
+MANAGING_ACTIONS = (Action.CONTROL, Action.CONFIGURE)  # they carry no message, so no filter or limit applies

@@ -31,6 +31,7 @@ CAPABILITIES = {
     "dotted": "the broker takes a dot for a separator",
     "dots in names": "the client can write a dot inside a level, which the broker then takes for a separator",
     "reply-to": "the broker acts on a property named reply-to",
+    "declaring": "a sender's or consumer's headers decide how the broker declares a queue",
     "broker refusals": "the test can make the broker refuse a message",
     "broker size limit": "the broker has a largest message that a test can afford to exceed",
 }
@@ -60,7 +61,7 @@ _HTTP_TO_MQTT = _HTTP | {"subscribe", "qos", "topic queries"}
 _MOSQUITTO = {"retained", "wide window", "mqtt link", "broker refusals", "broker size limit"}
 _RABBITMQ = {"mqtt link", "dotted", "reply-to", "broker size limit"}
 _RABBITMQ_MQTT = _RABBITMQ | {"dots in names"}
-_RABBITMQ_STOMP = _RABBITMQ | {"session expiry", "broker refusals"}
+_RABBITMQ_STOMP = _RABBITMQ | {"session expiry", "broker refusals", "declaring"}
 _ACTIVEMQ = {"dotted", "queues", "browse"}
 _ACTIVEMQ_STOMP = _ACTIVEMQ | {"private durable", "reply-to", "broker refusals"}
 

@@ -11,7 +11,7 @@ from sluicegate.filters.chain import Step
 from sluicegate.filters.mime import MimeSet
 from sluicegate.filters.registry import find_type
 from sluicegate.policy.policies import MessagingPolicy
-from sluicegate.resources.vocabulary import Action, Space, Stage
+from sluicegate.resources.vocabulary import MANAGING_ACTIONS, Action, Space, Stage
 
 _STEPS = 200_000
 
@@ -20,7 +20,7 @@ def warnings(revision: Revision) -> Iterator[Finding]:
     bundle = revision.bundle
     open_to: dict[str, list[str]] = {}  # for each of the endpoint's filters, the policies that leave a way around it
     for resource, policy in zip(bundle.messaging_policies, revision.policies, strict=True):
-        stages = {stage_of(action) for action in policy.spec.actions if action is not Action.CONTROL}
+        stages = {stage_of(action) for action in policy.spec.actions if action not in MANAGING_ACTIONS}
         own, common = (_steps(revision, names, stages) for names in (policy.spec.filters, revision.spec.filters))
         scoped = [step for step in own if step.mime_types]
         if scoped and not _is_closed(

@@ -15,7 +15,7 @@ from sluicegate.identity import Client
 from sluicegate.policy.policies import MessagingPolicy, Miss
 from sluicegate.resources.manifests import Resource
 from sluicegate.resources.values import Model
-from sluicegate.resources.vocabulary import Action, Space
+from sluicegate.resources.vocabulary import MANAGING_ACTIONS, Action, Space
 
 _MOST_STAND_INS = 20  # that are tried for one policy
 
@@ -66,7 +66,7 @@ def _shadow_findings(
 def _sets_terms(revision: Revision, policy: MessagingPolicy, action: Action) -> bool:
     decision = revision.decision(action, policy, None)
     limits = (decision.rate_limit, decision.time_to_live, decision.buffer, policy.spec.content_types)
-    return action is not Action.CONTROL and bool(any(limits) or _own_filters(revision, policy, action))
+    return action not in MANAGING_ACTIONS and bool(any(limits) or _own_filters(revision, policy, action))
 
 
 def _own_filters(revision: Revision, policy: MessagingPolicy, action: Action) -> list[str]:
@@ -103,7 +103,7 @@ class _Order:
 
     def stand_in(self, policy: MessagingPolicy, action: Action) -> tuple[MessagingPolicy, list[str]] | None:
         """A later policy that grants some of the same, and the filters that it lacks."""
-        filters = _own_filters(self._revision, policy, action) if action is not Action.CONTROL else []
+        filters = _own_filters(self._revision, policy, action) if action not in MANAGING_ACTIONS else []
         if not filters:
             return None
         asked = (policy.space, action)

@@ -8,7 +8,7 @@ from sluicegate.engine.revision import Revision, stage_of
 from sluicegate.filters.mime import MimeSet, essence
 from sluicegate.policy.policies import ConnectionPolicy, MessagingPolicy
 from sluicegate.resources.values import format_duration
-from sluicegate.resources.vocabulary import Action, Stage
+from sluicegate.resources.vocabulary import MANAGING_ACTIONS, Action, Stage
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +83,7 @@ def filter_terms(revision: Revision, names: Sequence[str], stage: Stage) -> tupl
 
 
 def policy_terms(revision: Revision, policy: MessagingPolicy, action: Action) -> Terms:
-    if action is Action.CONTROL:
+    if action in MANAGING_ACTIONS:
         return Terms()
     return Terms(
         filter_terms(revision, policy.spec.filters, stage_of(action)),

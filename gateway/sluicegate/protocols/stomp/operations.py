@@ -35,6 +35,8 @@ def envelope_of(frame: Frame, dialect: StompDialect | None = None) -> Envelope:
             envelope.scheduled_by = name
         if name == dialect.reply_property and properties[name]:
             envelope.reply_to = (properties[name],)
+    if not dialect.declaring_headers.isdisjoint(properties):
+        envelope.settings = dialect.settings(headers["destination"], properties)
     return envelope
 
 
@@ -72,4 +74,5 @@ def subscribe_of(dialect: StompDialect, headers: dict[str, str]) -> tuple[Subscr
     key = to.name if share is None else f"{SHARE_PREFIX}{share}/{to.name}"
     subject = Subject(to.name, share, None, to.space, to.reach, plan.browse)
     texts = [headers[rule[0]] for rule in rules]
-    return Subscribe(key, subject, texts, plan.durable, dialect.can_expire_subscriptions), plan
+    settings = dialect.settings(headers["destination"], passed_on)
+    return Subscribe(key, subject, texts, plan.durable, dialect.can_expire_subscriptions, settings), plan

@@ -32,7 +32,8 @@ def _head(command: str, read: dict[str, str], unusual: Collection[str], other: s
 @cache
 def _send_head(dialect: StompDialect) -> re.Pattern[bytes]:
     read = {"destination": _UNESCAPED, "receipt": _UNESCAPED, "content-length": _LENGTH}
-    watched = dialect.refused_headers | dialect.scheduling_headers | {"reply-to", "transaction"}
+    watched = dialect.refused_headers | dialect.scheduling_headers | dialect.declaring_headers
+    watched |= {"reply-to", "transaction"}
     return _head("SEND", read, watched, rf"[\w.-]{{1,{_LONGEST}}}:{_UNESCAPED}")
 
 
