@@ -150,6 +150,9 @@ def _walk(authorizer: Authorizer, action: Action, space: Space, name: str) -> It
         if policy is found and policy:
             yield _step("policy", listed, "matched", f"grants {action} on {space} {policy.destination.text}")
             return
+        if policy and revision.denying.get(policy) is found:
+            yield _step("policy", listed, "matched", f"denies {action} on {space} {policy.destination.text}")
+            break
         reason = _why_not(authorizer, policy, action, space, name) if policy else _MISSING
         yield _step("policy", listed, "missed", reason)
     if isinstance(found, Refusal):

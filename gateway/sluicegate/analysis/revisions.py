@@ -2,7 +2,7 @@
 
 from typing import cast
 
-from sluicegate.engine.bundle import gather
+from sluicegate.engine.compiler import valid_bundle
 from sluicegate.engine.revision import Revision
 from sluicegate.engine.validation import validate
 from sluicegate.resources.endpoint import EndpointSpec
@@ -18,10 +18,7 @@ def all_faults(manifests: Manifests) -> list[Fault]:
 
 def revision_of(manifests: Manifests, endpoint: Resource[EndpointSpec]) -> Revision:
     """For manifests without faults. Raises InvalidInput if the endpoint cannot enforce what it lists."""
-    bundle = gather(manifests, endpoint)
-    if bundle.conflicts:
-        raise InvalidInput(bundle.conflicts)
-    return Revision(bundle)
+    return Revision(valid_bundle(manifests, endpoint))
 
 
 def parse_tests(manifests: Manifests) -> tuple[list[Resource[PolicyTestSpec]], list[Fault]]:

@@ -66,6 +66,8 @@ def objection(principal: Principal, durable: bool = False) -> Refusal | None:
     policy = principal.authorizer.connection_policy()
     if policy is None:
         refusal = denied("no connection policy matches the client")
+    elif policy in revision.denying:
+        refusal = revision.denying[policy]
     elif durable and not policy.spec.allow_durable:
         refusal = Refusal(Outcome.DENIED, f"connection policy {policy.name} allows no durable session", policy.name)
     else:

@@ -30,7 +30,7 @@ class Authorizer:
             walk = self._walks[space, action] = Walk(revision.lists[space, action], self.client)
         found = objection or walk.grant(name, protected)
         if isinstance(found, MessagingPolicy):
-            return found
+            return revision.denying.get(found, found)
         return denied(f"no policy grants {action} on this {space}" + (f" ({found})" if found else ""))
 
     def decide(self, action: Action, space: Space, name: str, shared_as: str | None = None) -> Decision:

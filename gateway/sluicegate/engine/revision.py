@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 from sluicegate.cache import Cache
 from sluicegate.dialects import DIALECTS
 from sluicegate.engine.bundle import Bundle
-from sluicegate.engine.decisions import Buffer, Decision, Hits, Refusal
+from sluicegate.engine.decisions import Buffer, Decision, Hits, Outcome, Refusal
 from sluicegate.filters.chain import Step, compile_filter, content_types_step, missing_step
 from sluicegate.policy.criteria import Criteria
 from sluicegate.policy.index import Index
@@ -53,16 +53,26 @@ class Revision:
         self.connection_policies = [ConnectionPolicy(found.name, found.spec) for found in bundle.connection_policies]
         self.admitted = ClientList([policy.clients for policy in self.connection_policies])
         self.policies = [MessagingPolicy(found.name, found.spec, self.dialect) for found in bundle.messaging_policies]
+        # These policies keep their places in the walk, and deny what they match.
+        self.denying: dict[ConnectionPolicy | MessagingPolicy, Refusal] = {}
+        listed = (*bundle.connection_policies, *bundle.messaging_policies)
+        compiled_policies: list[ConnectionPolicy | MessagingPolicy] = [*self.connection_policies, *self.policies]
+        for resource, each in zip(listed, compiled_policies, strict=True):
+            if reason := bundle.denial(resource):
+                self.denying[each] = Refusal(Outcome.DENIED, reason, each.name)
+        granting = [policy for policy in self.policies if policy not in self.denying]
         self.lists = {
             (space, action): PolicyList([p for p in self.policies if p.space is space and action in p.spec.actions])
             for space, actions in ACTIONS.items()
             for action in actions
         }
-        self.buffering = ClientList([policy.clients for policy in self.policies if policy.spec.max_messages])
-        self.reports_offline = any(policy.spec.disconnected_client_notification for policy in self.policies)
+        self.buffering = ClientList([policy.clients for policy in granting if policy.spec.max_messages])
+        self.reports_offline = any(policy.spec.disconnected_client_notification for policy in granting)
 
         self.filters: dict[str, Step] = {}
         for found in bundle.filters:
+            if str(found) in bundle.invalid:
+                continue  # as if it did not exist
             step = previous.filters.get(found.name) if previous else None
             self.filters[found.name] = compiled = (
                 step if step and step.spec == found.spec else call(partial(compile_filter, found.name, found.spec))

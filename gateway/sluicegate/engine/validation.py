@@ -1,15 +1,15 @@
-"""The faults in a resource's patterns and queries, which its model cannot see."""
+"""The faults that the models cannot see: in a resource alone, and in a policy or filter beside its endpoint."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-from sluicegate.engine.bundle import dead_letter_conflicts
+from sluicegate.engine.bundle import Bundle
 from sluicegate.filters.api import QueryError
 from sluicegate.filters.chain import compile_filter
 from sluicegate.filters.registry import find_type
 from sluicegate.policy.criteria import criteria_patterns
 from sluicegate.policy.patterns import Pattern, PatternError, Syntax
 from sluicegate.policy.policies import destination_syntax
-from sluicegate.resources.access_filter import AccessFilterSpec
+from sluicegate.resources.access_filter import AccessFilterSpec, DeadLetter
 from sluicegate.resources.clients import ClientCriteria
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import Fault, FieldPath
@@ -18,16 +18,19 @@ from sluicegate.resources.policies import ConnectionPolicySpec, MessagingPolicyS
 from sluicegate.resources.values import Model
 
 _Problem = tuple[FieldPath, str, str]
+_NEEDS_MQTT_5 = "needs MQTT 5 at the broker, and the endpoint's broker.mqtt.version is 3.1.1"
 
 
-def validate(resource: Resource[Model]) -> list[Fault]:
-    """Judge one resource alone."""
+def validate(resource: Resource[Model], compiled: bool = False) -> list[Fault]:
+    """Judge one resource alone. `compiled` says that it comes from a compiled configuration."""
     problems: Iterable[_Problem] = ()
     faults: list[Fault] = []
     match resource.spec:
         case EndpointSpec() as endpoint:
             problems = _endpoint(endpoint)
-            faults += dead_letter_conflicts(resource, endpoint.dead_letter, endpoint)
+            faults += _dead_letter_target(resource, endpoint.dead_letter, endpoint)
+            for rule in () if compiled else ENDPOINT_MUST_STATE:
+                faults += (resource.fault(*problem) for problem in rule(endpoint))
         case ConnectionPolicySpec() as connection:
             problems = _criteria(("clients",), connection.clients)
         case MessagingPolicySpec() as messaging:
@@ -35,6 +38,11 @@ def validate(resource: Resource[Model]) -> list[Fault]:
         case AccessFilterSpec() as access_filter:
             problems = _filter(access_filter)
     return faults + [resource.fault(*problem) for problem in problems]
+
+
+def conflicts(bundle: Bundle) -> list[Fault]:
+    """Judge the policies and filters of an endpoint beside it. Each fault names the one that is to blame."""
+    return [fault for rule in BESIDE_ENDPOINT for fault in rule(bundle) if fault.resource not in bundle.deleted]
 
 
 def _pattern(path: FieldPath, text: str, syntax: Syntax) -> Iterator[_Problem]:
@@ -91,3 +99,45 @@ def _filter(spec: AccessFilterSpec) -> Iterator[_Problem]:
         yield ("options", error.option) if error.option else path, error.message, error.hint
     if spec.dead_letter and "DeadLetter" not in (spec.on_reject, spec.on_error):
         yield ("deadLetter",), "would not be used", "set onReject or onError to DeadLetter"
+
+
+def _dead_letter_target(owner: Resource[Model], target: DeadLetter | None, spec: EndpointSpec) -> Iterator[Fault]:
+    if target and target.queue and not spec.broker.stomp:
+        yield owner.fault(("deadLetter", "queue"), "needs a STOMP broker", "add broker.stomp, or name a topic")
+    if target and target.topic and spec.broker.mqtt and spec.broker.mqtt.version != "5":
+        yield owner.fault(("deadLetter", "topic"), _NEEDS_MQTT_5, "remove it")
+
+
+def _dead_letters_have_a_target(bundle: Bundle) -> Iterator[Fault]:
+    endpoint = bundle.endpoint
+    for found in bundle.filters:
+        yield from _dead_letter_target(found, found.spec.dead_letter, endpoint.spec)
+        for field, disposal in (("onReject", found.spec.on_reject), ("onError", found.spec.on_error)):
+            if disposal == "DeadLetter" and not (found.spec.dead_letter or endpoint.spec.dead_letter):
+                yield found.fault((field,), "has nowhere to send dead letters", f"set deadLetter here or on {endpoint}")
+
+
+def _broker_supports_the_limits(bundle: Bundle) -> Iterator[Fault]:
+    mqtt = bundle.endpoint.spec.broker.mqtt
+    for policy in bundle.messaging_policies:
+        if policy.spec.disconnected_client_notification and not mqtt:
+            yield policy.fault(("disconnectedClientNotification",), "needs an MQTT broker", "add broker.mqtt")
+    if mqtt and mqtt.version != "5":
+        for admitting in bundle.connection_policies:
+            if admitting.spec.max_session_expiry is not None:
+                yield admitting.fault(("maxSessionExpiry",), _NEEDS_MQTT_5, "remove it")
+        for policy in bundle.messaging_policies:
+            if policy.spec.topic and policy.spec.max_messages_time_to_live:
+                yield policy.fault(("maxMessagesTimeToLive",), _NEEDS_MQTT_5, "remove it")
+
+
+# The rules for a policy or filter beside its endpoint. In files, a fault is invalid input. In a cluster the webhook
+# warns of it, and the policy that it names denies what it matches, on that endpoint alone.
+BESIDE_ENDPOINT: tuple[Callable[[Bundle], Iterable[Fault]], ...] = (
+    _dead_letters_have_a_target,
+    _broker_supports_the_limits,
+)
+
+# The rules that make an endpoint state a field that the first release let it leave out. A compiled configuration is
+# excused from them, so that it still loads; that is why they cannot be validators of the model.
+ENDPOINT_MUST_STATE: tuple[Callable[[EndpointSpec], Iterable[_Problem]], ...] = ()

@@ -5,6 +5,7 @@ from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
+from sluicegate.resources.compiled import DELETED_API_VERSION, DeletedPolicy, is_compiled
 from sluicegate.resources.documents import FileOrigin, TextFile
 from sluicegate.resources.faults import Fault, FieldPath, InvalidInput
 from sluicegate.resources.manifests import KINDS, TEST_KIND, Document, Manifests, Resource
@@ -26,8 +27,14 @@ def load_sources(sources: Iterable[Source]) -> Manifests:
     faults: list[Fault] = []
     tests: list[Document] = []
     by_name: dict[tuple[str, str], list[Resource[Model]]] = {}
+    deleted: list[DeletedPolicy] = []
+    compiled: set[bool] = set()
     for source in sources:
+        compiled.add(is_compiled(source.text))
         for found in _read(source):
+            if isinstance(found, DeletedPolicy):
+                deleted.append(found)
+                continue
             if isinstance(found, Fault):
                 faults.append(found)
                 continue
@@ -40,10 +47,10 @@ def load_sources(sources: Iterable[Source]) -> Manifests:
             else:
                 earlier.append(found)
                 resources.append(found)
-    return Manifests(resources, faults, tests)
+    return Manifests(resources, faults, tests, deleted, compiled == {True})
 
 
-def _read(source: Source) -> Iterator[Resource[Model] | Document | Fault]:
+def _read(source: Source) -> Iterator[Resource[Model] | DeletedPolicy | Document | Fault]:
     if source.fault:
         yield source.fault
         return
@@ -91,7 +98,7 @@ def _is_list(kind: str) -> bool:
 def _is_meant_for_us(obj: Mapping[str, Any]) -> bool:
     """Also true of a slip in `apiVersion`: taken for another group's object, a policy would vanish without a word."""
     api_version, kind = obj.get("apiVersion"), obj.get("kind")
-    if api_version == API_VERSION:
+    if api_version in (API_VERSION, DELETED_API_VERSION):
         return True
     has_our_kind = isinstance(kind, str) and (kind in KINDS or kind == TEST_KIND)
     if not isinstance(api_version, str):
@@ -102,12 +109,12 @@ def _is_meant_for_us(obj: Mapping[str, Any]) -> bool:
     return SequenceMatcher(None, group, GROUP).ratio() >= 0.85
 
 
-def _parse(obj: Mapping[str, Any], origin: FileOrigin) -> Iterator[Resource[Model] | Document | Fault]:
+def _parse(obj: Mapping[str, Any], origin: FileOrigin) -> Iterator[Resource[Model] | DeletedPolicy | Document | Fault]:
     if obj.get("kind") == TEST_KIND:
         yield obj, origin
         return
     try:
-        yield parse_resource(obj, origin)
+        yield DeletedPolicy.parse(obj) if obj.get("apiVersion") == DELETED_API_VERSION else parse_resource(obj, origin)
     except InvalidInput as invalid:
         yield from invalid.faults
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from sluicegate.resources.access_filter import AccessFilterSpec
 from sluicegate.resources.endpoint import EndpointSpec
@@ -10,6 +10,9 @@ from sluicegate.resources.faults import Fault, FieldPath, InvalidInput
 from sluicegate.resources.policies import ConnectionPolicySpec, MessagingPolicySpec
 from sluicegate.resources.values import Model
 from sluicegate.resources.vocabulary import API_VERSION, GROUP
+
+if TYPE_CHECKING:
+    from sluicegate.resources.compiled import DeletedPolicy
 
 KINDS: dict[str, type[Model]] = {
     "MessagingEndpoint": EndpointSpec,
@@ -67,11 +70,18 @@ class Manifests:
     """The resources that could be read from some input, and the faults of those that could not."""
 
     def __init__(
-        self, resources: Iterable[Resource[Model]], faults: Iterable[Fault] = (), tests: Iterable[Document] = ()
+        self,
+        resources: Iterable[Resource[Model]],
+        faults: Iterable[Fault] = (),
+        tests: Iterable[Document] = (),
+        deleted: Iterable["DeletedPolicy"] = (),
+        compiled: bool = False,
     ) -> None:
         self.resources = tuple(resources)
         self.faults = tuple(faults)
         self.tests = tuple(tests)  # PolicyTests, unparsed, so that a bad one cannot stop a gateway
+        self.deleted = tuple(deleted)
+        self.compiled = compiled  # by the operator, of this release or an earlier one
         self._by_name: dict[tuple[type[Model], str], list[Resource[Any]]] = {}
         for resource in self.resources:
             self._by_name.setdefault((type(resource.spec), resource.name), []).append(resource)

@@ -11,6 +11,7 @@ from typing import cast
 import orjson
 
 from sluicegate.engine.bundle import gather
+from sluicegate.engine.validation import conflicts
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.manifests import Manifests, Resource
 from sluicegate.resources.vocabulary import API_VERSION
@@ -53,9 +54,8 @@ def compile_endpoint(name: str, validations: Mapping[Key, Validation], last_good
     while forms := choice.reachable_from(root):
         endpoint = cast(Resource[EndpointSpec], forms[root].resource)
         bundle = gather(Manifests(form.resource for form in forms.values()), endpoint)
-        if bundle.conflicts:
-            # The endpoint goes first: its last good form may agree with the others.
-            for fault in [fault for fault in bundle.conflicts if fault.resource == root] or bundle.conflicts:
+        if faults := [fault for fault in conflicts(bundle) if fault.resource.startswith(kinds.ACCESS_FILTER.name)]:
+            for fault in faults:
                 choice.fall_back(forms[fault.resource], Problem(Reason.CONFLICTED, f"On {root}: {fault}"))
             continue
         texts = {str(resource): forms[str(resource)].text for resource in bundle.resources}

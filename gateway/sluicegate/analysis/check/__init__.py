@@ -7,6 +7,7 @@ from sluicegate.analysis.check.findings import Code, Finding
 from sluicegate.analysis.revisions import all_faults, parse_tests
 from sluicegate.engine.bundle import Bundle, gather
 from sluicegate.engine.revision import Revision
+from sluicegate.engine.validation import conflicts
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import Fault
 from sluicegate.resources.manifests import Manifests, Resource
@@ -25,7 +26,7 @@ def check(manifests: Manifests, endpoint: str | None = None) -> list[Finding]:
     if not faults:
         endpoints = [manifests.endpoint(endpoint)] if endpoint else list(manifests.all(EndpointSpec))
         bundles = [gather(manifests, each) for each in endpoints]
-        faults = [fault for bundle in bundles for fault in bundle.conflicts]
+        faults = [fault for bundle in bundles for fault in (*bundle.unseen, *conflicts(bundle))]
     if faults:
         return [Finding(Code.INVALID, fault) for fault in dict.fromkeys(faults)]
 
@@ -53,7 +54,7 @@ def warnings_for(resource: Resource[Model], others: Iterable[Resource[Model]] = 
     findings = _unaccepted(patterns.warnings(resource), [resource])
     for endpoint in manifests.all(EndpointSpec):
         bundle = gather(manifests, endpoint)
-        if not bundle.conflicts and any(each is resource for each in bundle.resources):
+        if any(each is resource for each in bundle.resources) and not conflicts(bundle):
             about = None if endpoint is resource else resource
             found = _unaccepted(_in_context(bundle, about), bundle.resources)
             findings += (each for each in found if about is None or each.fault.resource == str(about))
