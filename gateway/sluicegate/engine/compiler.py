@@ -30,7 +30,7 @@ def compile_revision(
         judge = partial(validate, resource, manifests.compiled)
         is_filter = isinstance(resource.spec, AccessFilterSpec)
         for fault in call(judge) if is_filter or isinstance(resource.spec, EndpointSpec) else judge():
-            # An earlier release may have compiled a filter that is now invalid. A plugin that is absent is no such case.
+            # An earlier release may have compiled a filter that is now invalid. An absent plugin is no such case.
             excused = manifests.compiled and is_filter and fault.field not in _NAMES_A_PLUGIN
             (of_filters if excused else faults).append(fault)
     if faults:
