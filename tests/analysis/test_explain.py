@@ -28,10 +28,10 @@ def test_each_policy_says_why_not():
         messaging_policy("rest", "d/#"),
         messaging_policy("late", "*"),
     ]
-    listed = ["gone", *(policy["metadata"]["name"] for policy in policies)]
-    explanation = ask(revision_of(*policies, messagingPolicies=listed), topic="d/a/b", clientID="a/b")
+    last = ask(revision_of(messagingPolicies=["gone"]), topic="t")
+    assert steps(last, "policy")[0] == ("gone", "missed", "it does not exist, so it grants nothing")
+    explanation = ask(revision_of(*policies), topic="d/a/b", clientID="a/b")
     assert steps(explanation, "policy") == [
-        ("gone", "missed", "it does not exist, so it grants nothing"),
         ("reads", "missed", "it grants only Subscribe"),
         ("ana", "missed", "the client does not match its userIDs"),
         ("own", "missed", "the client's ${ClientID} holds '/', a separator or wildcard"),

@@ -8,10 +8,9 @@ from typing import cast
 import orjson
 
 from sluicegate.resources.access_filter import AccessFilterSpec
-from sluicegate.resources.compiled import DeletedPolicy
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import Fault, nearest
-from sluicegate.resources.manifests import KINDS, Manifests, Resource, Spec
+from sluicegate.resources.manifests import KINDS, DeletedPolicy, Manifests, Resource, Spec
 from sluicegate.resources.policies import ConnectionPolicySpec, MessagingPolicySpec
 from sluicegate.resources.values import Model
 

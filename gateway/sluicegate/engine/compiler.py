@@ -8,10 +8,9 @@ from sluicegate.engine.bundle import Bundle, as_deleted, gather
 from sluicegate.engine.revision import FilterCaller, Revision, call_here
 from sluicegate.engine.validation import conflicts, validate
 from sluicegate.resources.access_filter import AccessFilterSpec
-from sluicegate.resources.compiled import DeletedPolicy
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import Fault, InvalidInput
-from sluicegate.resources.manifests import Manifests, Resource
+from sluicegate.resources.manifests import DeletedPolicy, Manifests, Resource
 
 _NAMES_A_PLUGIN = (("spec", "type"), ("spec", "version"))
 

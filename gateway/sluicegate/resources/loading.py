@@ -5,10 +5,18 @@ from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
-from sluicegate.resources.compiled import DELETED_API_VERSION, DeletedPolicy, is_compiled
+from sluicegate.resources.compiled import is_compiled, parse_deleted
 from sluicegate.resources.documents import FileOrigin, TextFile
 from sluicegate.resources.faults import Fault, FieldPath, InvalidInput
-from sluicegate.resources.manifests import KINDS, TEST_KIND, Document, Manifests, Resource
+from sluicegate.resources.manifests import (
+    DELETED_API_VERSION,
+    KINDS,
+    TEST_KIND,
+    DeletedPolicy,
+    Document,
+    Manifests,
+    Resource,
+)
 from sluicegate.resources.parsing import parse_resource
 from sluicegate.resources.sources import Source, read_sources
 from sluicegate.resources.values import Model
@@ -114,7 +122,7 @@ def _parse(obj: Mapping[str, Any], origin: FileOrigin) -> Iterator[Resource[Mode
         yield obj, origin
         return
     try:
-        yield DeletedPolicy.parse(obj) if obj.get("apiVersion") == DELETED_API_VERSION else parse_resource(obj, origin)
+        yield parse_deleted(obj) if obj.get("apiVersion") == DELETED_API_VERSION else parse_resource(obj, origin)
     except InvalidInput as invalid:
         yield from invalid.faults
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from sluicegate.resources.access_filter import AccessFilterSpec
 from sluicegate.resources.endpoint import EndpointSpec
@@ -10,9 +10,6 @@ from sluicegate.resources.faults import Fault, FieldPath, InvalidInput
 from sluicegate.resources.policies import ConnectionPolicySpec, MessagingPolicySpec
 from sluicegate.resources.values import Model
 from sluicegate.resources.vocabulary import API_VERSION, GROUP
-
-if TYPE_CHECKING:
-    from sluicegate.resources.compiled import DeletedPolicy
 
 KINDS: dict[str, type[Model]] = {
     "MessagingEndpoint": EndpointSpec,
@@ -23,6 +20,8 @@ KINDS: dict[str, type[Model]] = {
 
 TEST_KIND = "PolicyTest"  # in files only
 ACCEPTED_WARNINGS = f"{GROUP}/accepted-warnings"  # an annotation: codes, separated by commas
+# A group of its own, which a gateway that predates it passes over. Read as a policy, a deleted one would grant again.
+DELETED_API_VERSION = f"compiled.{GROUP}/v1"
 
 Spec = TypeVar("Spec", bound=Model)
 Spec_co = TypeVar("Spec_co", bound=Model, covariant=True)
@@ -63,6 +62,18 @@ class Resource(Generic[Spec_co]):
         return {"apiVersion": API_VERSION, "kind": self.kind, "metadata": {"name": self.name}, "spec": spec}
 
 
+@dataclass(frozen=True, slots=True)
+class DeletedPolicy:
+    """A policy that is gone while its endpoint still lists it."""
+
+    key: str  # Kind/name
+    last_form: Resource[Model] | None = None  # kept only if it must go on matching
+
+    def manifest(self) -> dict[str, Any]:
+        head = {"apiVersion": DELETED_API_VERSION, "kind": "DeletedPolicy", "policy": self.key}
+        return head | ({"lastForm": self.last_form.manifest()} if self.last_form else {})
+
+
 Document = tuple[Mapping[str, Any], Origin]
 
 
@@ -74,7 +85,7 @@ class Manifests:
         resources: Iterable[Resource[Model]],
         faults: Iterable[Fault] = (),
         tests: Iterable[Document] = (),
-        deleted: Iterable["DeletedPolicy"] = (),
+        deleted: Iterable[DeletedPolicy] = (),
         compiled: bool = False,
     ) -> None:
         self.resources = tuple(resources)
