@@ -8,9 +8,9 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sluicegate.resources import sources
+from sluicegate.resources import loading, sources, yaml_reader
 from sluicegate.resources.loading import load, load_sources
-from sluicegate.resources.sources import Source, fingerprint, read_sources
+from sluicegate.resources.sources import Source, read_sources, walk
 from sluicegate.resources.yaml_reader import read_yaml
 
 POLICY = """\
@@ -57,7 +57,8 @@ SAVED = {
         "PolicyTest\n", "PolicyTest\nmetadata: {name: t}\nspec: {}\n"
     ).encode(),
     "merged.yaml": POLICY.replace("name: own", "name: own\n  x: &d {actions: [Publish], topic: other}")
-    .replace("  actions: [Publish]\n", "  <<: *d\n")
+    .replace("  actions: [Publish]\n", "")
+    .replace("spec:\n", "spec:\n  <<: *d\n")
     .encode(),
     "list.yaml": yaml.safe_dump(LIST).encode(),
     "flow.yaml": yaml.safe_dump(OBJECT, default_flow_style=True).encode(),
@@ -84,15 +85,57 @@ def test_standard_input_is_read_once_and_serves_reloads(monkeypatch):
     sources._read_stream.cache_clear()
 
 
-@pytest.mark.parametrize("number", ["8000", "7.10", "007", "1e3", "0x1F", "+44", "1_000", "12:30", "2026-01-01"])
+@pytest.mark.parametrize("number", ["8000", "7.1", "-4", "12:30", "2026-01-01"])
 def test_an_unquoted_number_keeps_its_text(number):
     [resource] = load_text(f"{FILTER}  query: {number}\n  version: {number}\n  options:\n    a: {number}").resources
     assert resource.spec.query == resource.spec.version == resource.spec.options["a"] == number
 
 
-def test_a_json_number_keeps_its_text():
+@pytest.mark.parametrize(
+    "word", ["7.10", "1.0", "007", "1e3", "0o17", "0b11", "0X1F", "+44", "1__0", ".inf", "y", "N", "on"]
+)
+def test_what_kubectl_would_rewrite_must_be_quoted(word):
+    for field in ("query: %s", "query: a\n  options: {%s: a}"):
+        assert "quote it" in only_fault(load_text(f"{FILTER}  {field % word}")).hint
+        assert names(load_text(f"{FILTER}  {field % repr(word)}")) == ["f"]
+    assert "quote it" in only_fault(load_text(POLICY.replace('"*"', word))).hint
+
+
+def test_a_json_number_that_kubectl_would_rewrite_must_be_quoted():
     text = json.dumps(yaml.safe_load(FILTER + "  query: NUMBER")).replace('"NUMBER"', "7.10")
-    assert load_text(text).resources[0].spec.query == "7.10"
+    assert '"7.10"' in only_fault(load_text(text)).hint
+
+
+def test_other_tools_may_have_bare_keys():
+    assert names(load_text(f"apiVersion: v1\nkind: ConfigMap\ndata: {{on: a}}\n---\n{POLICY}")) == ["own"]
+
+
+@pytest.mark.parametrize("text", [POLICY, json.dumps(OBJECT)], ids=["yaml", "json"])
+@pytest.mark.parametrize("at", [0, 1, 2, 40, 1000])
+def test_a_nul_is_named(tmp_path, text, at):
+    for padding in ("", " "):
+        (tmp_path / "a.yaml").write_text(f"{text[:at]}\0{text[at:]}{padding}")
+        assert "NUL" in only_fault(load([tmp_path])).message
+
+
+@pytest.mark.parametrize(
+    ("text", "told"),
+    [("a: [" + "1, " * 60 + "]", "50 values"), (json.dumps([[]] * 60), "50 values"), ("---\n" * 30, "20 documents")],
+    ids=["yaml", "json", "documents"],
+)
+def test_a_file_may_hold_only_so_much(monkeypatch, text, told):
+    monkeypatch.setattr(yaml_reader, "MOST_VALUES", 50)
+    monkeypatch.setattr("sluicegate.resources.documents.MOST_VALUES", 50)
+    monkeypatch.setattr(loading, "MOST_OBJECTS", 20)
+    assert told in only_fault(load_text(text)).message
+
+
+@pytest.mark.parametrize(
+    ("entry", "times"), [("  f%d: 1\n", 500), ("  f%d: 1\n", 20_001), ("f%d: 1\n", 500), ("--- %d\n", 500)]
+)
+def test_a_refusal_stays_short(entry, times):
+    faults = load_text(POLICY + "".join(entry % number for number in range(times))).faults
+    assert faults[0].line == 10 and len(faults) <= loading.MOST_FAULTS + 1
 
 
 @pytest.mark.parametrize(
@@ -106,7 +149,8 @@ def test_a_json_number_keeps_its_text():
         ("café/${ClientID}", "!!python/object/apply:len [[]]", 6, "not supported"),
         ("café/${ClientID}", "{{ .Values.topic }}", 6, "template"),
         ("café/${ClientID}", "'open", 6, "close each quote"),
-        ("café", "caf\x07", 6, "control character"),
+        ("café", "caf\x07", 6, "control character U+0007"),
+        ("[Publish]\n", "[Publish]\n  <<: {actions: [Publish, Subscribe]}\n", 8, "move << to the top"),
         ('["*"]', "[${UserID}]", 9, "quote a value that holds a variable"),
         ('["*"]', "[no]", 9, "quote it"),
         ('["*"]', "\n      - a\n      - 12", 11, 'as in "12"'),
@@ -123,7 +167,7 @@ def test_a_json_number_keeps_its_text():
         ("apiVersion: sluicegate.io/v1", "#", 2, "apiVersion: is required"),
         ("MessagingPolicy", "MessagePolicy", 2, "did you mean MessagingPolicy"),
     ],
-    ids=range(24),
+    ids=range(25),
 )
 def test_a_fault_names_its_line_and_cause(old, new, line, told):
     fault = only_fault(load_text(POLICY.replace(old, new)))
@@ -217,7 +261,7 @@ def test_unusable_files(tmp_path, data, told):
     assert told in str(only_fault(load([tmp_path])))
 
 
-def test_the_fingerprint_sees_a_config_map_swap_and_nothing_else(tmp_path):
+def test_the_walk_sees_a_config_map_swap_and_nothing_else(tmp_path):
     def publish(name):
         (tmp_path / f"..{name}").mkdir()
         (tmp_path / f"..{name}/a.yaml").write_text(POLICY.replace("own", name))
@@ -227,11 +271,11 @@ def test_the_fingerprint_sees_a_config_map_swap_and_nothing_else(tmp_path):
 
     publish("one")
     (tmp_path / "a.yaml").symlink_to("..data/a.yaml")
-    before, snapshot = fingerprint([tmp_path]), read_sources([tmp_path])
+    before, snapshot = list(walk([tmp_path])), read_sources([tmp_path])
     (tmp_path / "gateway.log").write_text("noise")
-    assert fingerprint([tmp_path]) == before
+    assert list(walk([tmp_path])) == before
     publish("two")
-    assert fingerprint([tmp_path]) != before
+    assert list(walk([tmp_path])) != before
     assert (names(load_sources(snapshot)), names(load([tmp_path]))) == (["one"], ["two"])
 
 

@@ -6,15 +6,19 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import yaml
 
 from sluicegate.resources.faults import FieldPath
 from sluicegate.resources.scalars import WrittenFloat
-from sluicegate.resources.yaml_reader import Unreadable, duplicate_key, events, read_yaml
+from sluicegate.resources.yaml_reader import MOST_VALUES, Unreadable, duplicate_key, events, read_yaml, too_many_values
 
-_JSON_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[{}\[\]\n]|[^\s,:{}\[\]"]+')
+_JSON_STRING = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?'
+_JSON_TOKEN = re.compile(_JSON_STRING + r'|[{}\[\]]|[^\s,:{}\[\]"]+')
+_JSON_VALUE = re.compile(_JSON_STRING + r'|[{\[]|[^\s,:{}\[\]"]+')
+_MOST_LOCATED = 600_000  # tokens of one file; a fault that lies beyond them gets no line
 _SPACE = re.compile(r"\s*")
 
 _Token = tuple[str, str, int]  # one of `{`, `[`, `end` and `scalar`; a scalar's text; the line
@@ -39,6 +43,8 @@ class TextFile:
 
     def documents(self) -> Iterator[object]:
         """Each document in turn. Raises Unreadable."""
+        if (at := self._text.find("\0")) >= 0:
+            raise Unreadable("holds a NUL character", "remove it", self._text.count("\n", 0, at) + 1)
         if re.match(r"\s*[{\[/]", self._text):
             try:
                 documents = self._read_json()
@@ -53,21 +59,27 @@ class TextFile:
 
     def line(self, path: FieldPath) -> int:
         """The line of `path`, which starts with a document's position, or of its nearest parent that is written."""
-        place = self._places
+        place, is_complete = self._places
         for step in path:
             if step not in place.inside:
+                if not is_complete and next(reversed(self._places[0].inside), 0) == path[0]:
+                    return 0
                 break
             place = place.inside[step]
         return place.line
 
     @cached_property
-    def _places(self) -> _Place:
-        top = _Place(0)
+    def _places(self) -> tuple[_Place, bool]:
+        """The top of the file, and whether all of it has been located."""
+        top, tokens = _Place(0), _json_tokens(self._text) if self._is_json else _yaml_tokens(self._text)
         with suppress(yaml.YAMLError, Unreadable):  # the documents before a syntax error still have lines
-            _locate(_json_tokens(self._text) if self._is_json else _yaml_tokens(self._text), top)
-        return top
+            _locate(tokens, top)
+            return top, next(tokens, None) is None
+        return top, True
 
     def _read_json(self) -> list[object]:
+        if len(self._text) > MOST_VALUES and any(islice(_JSON_VALUE.finditer(self._text), MOST_VALUES, None)):
+            raise too_many_values()
         decoder = json.JSONDecoder(object_pairs_hook=_json_object, parse_float=WrittenFloat, parse_int=_json_integer)
         documents, end = [], 0
         try:
@@ -112,12 +124,10 @@ def _json_integer(text: str) -> object:
 
 
 def _json_tokens(text: str) -> Iterator[_Token]:
-    line = 1
+    line, counted = 1, 0
     for found in _JSON_TOKEN.finditer(text):
-        token = found[0]
-        if token == "\n":
-            line += 1
-        elif token in ("{", "[", "}", "]"):
+        token, line, counted = found[0], line + text.count("\n", counted, found.start()), found.start()
+        if token in ("{", "[", "}", "]"):
             yield token if token in "{[" else "end", "", line
         else:
             yield "scalar", token.strip('"'), line
@@ -141,7 +151,7 @@ def _locate(tokens: Iterator[_Token], top: _Place) -> None:
     """Fill `top` with the place of everything. A field is where its key is."""
     enclosing = [(top, False)]  # each with whether it is a mapping
     keyed: _Place | None = None
-    for kind, text, line in tokens:
+    for kind, text, line in islice(tokens, _MOST_LOCATED):
         parent, is_mapping = enclosing[-1]
         if kind == "end":
             enclosing.pop()

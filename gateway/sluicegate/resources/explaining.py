@@ -1,5 +1,6 @@
 """Validation errors in the words of someone who writes manifests."""
 
+import json
 from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
@@ -16,6 +17,9 @@ class Problem(NamedTuple):
     message: str
     hint: str = ""
 
+
+_MOST_TOLD = 20  # problems of one resource
+_MOST_EXAMINED = 20_000  # errors; pydantic lists either all of them or none, at about 1 KiB each
 
 _EXPECTED = {
     "string_type": "text",
@@ -39,7 +43,10 @@ _BOUNDS = {
 
 def explain(error: ValidationError, model: type[BaseModel]) -> Iterator[Problem]:
     """One problem for each mistake, without those that only follow from another."""
-    details = error.errors(include_url=False)
+    total = error.error_count()
+    details = error.errors(include_url=False)[:_MOST_TOLD] if total <= _MOST_EXAMINED else []
+    if not details:
+        yield _first_problem(error, model)
     spoiled = {detail["loc"][:end] for detail in details for end in range(len(detail["loc"]))}
     misspelt = {
         (*detail["loc"][:-1], nearest(str(detail["loc"][-1]), _fields(model, detail["loc"][:-1])))
@@ -50,6 +57,18 @@ def explain(error: ValidationError, model: type[BaseModel]) -> Iterator[Problem]
     for detail in details:
         if detail["loc"] not in consequences.get(detail["type"], ()):
             yield _explain(detail, model)
+    if total > _MOST_TOLD:
+        yield Problem((), f"has {total - (len(details) or 1):,} more faults", "mend those that are shown first")
+
+
+def _first_problem(error: ValidationError, model: type[BaseModel]) -> Problem:
+    first, _ = json.JSONDecoder().raw_decode(
+        error.json(include_url=False, include_context=False, include_input=False), 1
+    )
+    path = tuple(first["loc"])
+    if first["type"] == "extra_forbidden":
+        return unknown_field(path, list(_fields(model, path[:-1])))
+    return Problem(path, first["msg"].removeprefix("Value error, "))
 
 
 def unknown_field(path: FieldPath, known: Sequence[str]) -> Problem:
@@ -68,7 +87,7 @@ def wrong_type(path: FieldPath, value: object, expected: str) -> Problem:
         return Problem(path, "has no value", f"give {expected}")
     hint = ""
     if expected == "text" and isinstance(value, bool):
-        hint = "quote it: unquoted, YAML reads yes, no, on and off as true or false"
+        hint = "quote it: unquoted, YAML reads yes, no, y, n, on and off as true or false"
     elif expected == "text" and isinstance(value, int | float):
         hint = f'quote it, as in "{value}"'
     elif expected == "text":

@@ -6,6 +6,8 @@ from difflib import get_close_matches
 
 FieldPath = tuple[str | int, ...]
 
+_LONGEST_TEXT, _LONGEST_WORD = 2000, 256
+
 
 @dataclass(frozen=True, slots=True)
 class Fault:
@@ -15,6 +17,11 @@ class Fault:
     field: FieldPath = ()  # from the top of the object, so it usually starts with "spec"
     file: str = ""
     line: int = 0
+
+    def __post_init__(self) -> None:
+        # Either may quote the input.
+        object.__setattr__(self, "message", _shortened(self.message, _LONGEST_TEXT))
+        object.__setattr__(self, "hint", _shortened(self.hint, _LONGEST_TEXT))
 
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}" if self.file and self.line else self.file
@@ -43,10 +50,15 @@ class FieldError(ValueError):
 
 
 def format_path(path: FieldPath) -> str:
-    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
+    steps = (f"[{step}]" if isinstance(step, int) else f".{_shortened(step, _LONGEST_WORD)}" for step in path)
+    return "".join(steps).removeprefix(".")
+
+
+def _shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most // 2]}...{text[-most // 2 :]}"
 
 
 def nearest(word: str, known: Iterable[str]) -> str | None:
     """The known word that `word` is most likely a slip for, whatever its case."""
     spellings = {candidate.lower(): candidate for candidate in known}
-    return next((spellings[match] for match in get_close_matches(word.lower(), spellings, n=1)), None)
+    return next((spellings[match] for match in get_close_matches(word[:_LONGEST_WORD].lower(), spellings, n=1)), None)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
+from functools import lru_cache
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,9 @@ from sluicegate.resources.values import Model
 from sluicegate.resources.vocabulary import API_VERSION, GROUP
 from sluicegate.resources.yaml_reader import Unreadable
 
+MOST_OBJECTS = 100_000  # documents and items in one file, empty ones included
+MOST_FAULTS = 100
+
 
 def load(paths: Sequence[str | Path]) -> Manifests:
     """Read files, directories, and `-` for standard input."""
@@ -34,28 +39,25 @@ def load_sources(sources: Iterable[Source]) -> Manifests:
     resources: list[Resource[Model]] = []
     faults: list[Fault] = []
     tests: list[Document] = []
-    by_name: dict[tuple[str, str], list[Resource[Model]]] = {}
+    by_name: dict[tuple[str, str], dict[str, Resource[Model]]] = {}  # and then by namespace
     deleted: list[DeletedPolicy] = []
-    compiled: set[bool] = set()
-    for source in sources:
-        compiled.add(is_compiled(source.text))
-        for found in _read(source):
-            if isinstance(found, DeletedPolicy):
-                deleted.append(found)
-                continue
-            if isinstance(found, Fault):
-                faults.append(found)
-                continue
-            if isinstance(found, tuple):
-                tests.append(found)
-                continue
-            earlier = by_name.setdefault((found.kind, found.name), [])
-            if first := next((other for other in earlier if _share_a_namespace(found, other)), None):
-                faults.append(_duplicate(found, first))
-            else:
-                earlier.append(found)
-                resources.append(found)
-    return Manifests(resources, faults, tests, deleted, compiled == {True})
+    sources = list(sources)
+    for found in (found for source in sources for found in _read(source)):
+        if isinstance(found, DeletedPolicy):
+            deleted.append(found)
+        elif isinstance(found, Fault):
+            faults.append(found)
+        elif isinstance(found, tuple):
+            tests.append(found)
+        elif first := _clash(found, earlier := by_name.setdefault((found.kind, found.name), {})):
+            faults.append(_duplicate(found, first))
+        else:
+            earlier[found.namespace] = found
+            resources.append(found)
+        if len(faults) > MOST_FAULTS:
+            faults[-1] = Fault(f"reading stopped after {MOST_FAULTS} faults", "mend them to see the rest")
+            break
+    return Manifests(resources, faults, tests, deleted, {is_compiled(source.text) for source in sources} == {True})
 
 
 def _read(source: Source) -> Iterator[Resource[Model] | DeletedPolicy | Document | Fault]:
@@ -66,7 +68,7 @@ def _read(source: Source) -> Iterator[Resource[Model] | DeletedPolicy | Document
     strays: list[FieldPath] = []
     holds_manifests = source.named
     try:
-        for path, obj in _objects(enumerate(file.documents()), ()):
+        for path, obj in _objects(enumerate(file.documents()), (), count(1)):
             if isinstance(obj, Mapping) and _is_meant_for_us(obj):
                 holds_manifests = True
                 yield from _parse(obj, FileOrigin(file, path))
@@ -84,17 +86,21 @@ def _read(source: Source) -> Iterator[Resource[Model] | DeletedPolicy | Document
             yield Fault("this is not a resource", hint, file=file.name, line=file.line(path))
 
 
-def _objects(entries: Iterable[tuple[int, object]], parent: FieldPath) -> Iterator[tuple[FieldPath, object]]:
+def _objects(
+    entries: Iterable[tuple[int, object]], parent: FieldPath, counter: Iterator[int]
+) -> Iterator[tuple[FieldPath, object]]:
     """What the documents hold, with arrays and `List` objects opened."""
     for position, entry in entries:
+        if next(counter) > MOST_OBJECTS:
+            raise Unreadable(f"holds more than {MOST_OBJECTS:,} documents and items", "split it into several files")
         path = (*parent, position)
         if isinstance(entry, list) and not parent:
-            yield from _objects(enumerate(entry), path)
+            yield from _objects(enumerate(entry), path, counter)
         elif isinstance(entry, Mapping) and isinstance(kind := entry.get("kind"), str) and _is_list(kind):
             items = entry.get("items", False)
             if not isinstance(items, list | None) or len(path) > 8:
                 raise Unreadable(f"a {kind} needs a list of resources in items", "write items: and one entry for each")
-            yield from _objects(enumerate(items or ()), (*path, "items"))
+            yield from _objects(enumerate(items or ()), (*path, "items"), counter)
         elif entry is not None:
             yield path, entry
 
@@ -114,7 +120,13 @@ def _is_meant_for_us(obj: Mapping[str, Any]) -> bool:
     group = api_version.partition("/")[0].lower()[:253]
     if has_our_kind and ("." not in group or "sluice" in group):
         return True
-    return SequenceMatcher(None, group, GROUP).ratio() >= 0.85
+    return _resembles_our_group(group)
+
+
+@lru_cache(maxsize=256)
+def _resembles_our_group(group: str) -> bool:
+    matcher = SequenceMatcher(None, group, GROUP)
+    return all(ratio() >= 0.85 for ratio in (matcher.real_quick_ratio, matcher.quick_ratio, matcher.ratio))
 
 
 def _parse(obj: Mapping[str, Any], origin: FileOrigin) -> Iterator[Resource[Model] | DeletedPolicy | Document | Fault]:
@@ -127,8 +139,11 @@ def _parse(obj: Mapping[str, Any], origin: FileOrigin) -> Iterator[Resource[Mode
         yield from invalid.faults
 
 
-def _share_a_namespace(one: Resource[Model], other: Resource[Model]) -> bool:
-    return one.namespace == other.namespace or not one.namespace or not other.namespace
+def _clash(resource: Resource[Model], namesakes: Mapping[str, Resource[Model]]) -> Resource[Model] | None:
+    """A resource without a namespace is in every one."""
+    if not resource.namespace:
+        return next(iter(namesakes.values()), None)
+    return namesakes.get(resource.namespace) or namesakes.get("")
 
 
 def _duplicate(second: Resource[Model], first: Resource[Model]) -> Fault:

@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 from pydantic import ValidationError
 
 from sluicegate.resources.explaining import Problem, explain, not_one_of, unknown_field, wrong_type
-from sluicegate.resources.faults import Fault, InvalidInput, nearest
+from sluicegate.resources.faults import Fault, FieldPath, InvalidInput, nearest
 from sluicegate.resources.manifests import ACCEPTED_WARNINGS, KINDS, Origin, Resource
+from sluicegate.resources.scalars import BareKey, keeps_its_spelling
 from sluicegate.resources.values import Model, Name
 from sluicegate.resources.vocabulary import API_VERSION
 
 _TOP_FIELDS = ("apiVersion", "kind", "metadata", "spec", "status")
+_MOST_OF_A_KIND = 20  # problems of one resource
 
 
 class _Metadata(Model):
@@ -27,12 +30,14 @@ def parse_resource(
     """Raises InvalidInput with every fault. `status` is ignored, and so is most of `metadata`."""
     kind, metadata = obj.get("kind"), obj.get("metadata")
     model = kinds.get(kind) if isinstance(kind, str) else None
-    problems = list(_check_envelope(obj, model))
+    problems = list(islice(_check_envelope(obj, model), _MOST_OF_A_KIND))
     identity = {}
     if isinstance(metadata, Mapping):
         identity = {key: metadata[key] for key in ("name", "namespace") if metadata.get(key) not in (None, "")}
         _validate(_Metadata, "metadata", identity, problems)
     spec = _validate(model, "spec", obj["spec"], problems) if model and isinstance(obj.get("spec"), Mapping) else None
+    if spec is not None and origin and kind in KINDS:
+        problems += islice(_misread_by_kubectl(obj["spec"], ("spec",), kind == "AccessFilter"), _MOST_OF_A_KIND)
 
     name = identity.get("name")
     label = "/".join(part for part in (kind, name) if isinstance(part, str) and re.fullmatch(r"[ -~]{1,253}", part))
@@ -42,7 +47,19 @@ def parse_resource(
     ]
     if spec is not None and not faults:
         return Resource(str(kind), str(name), spec, identity.get("namespace", ""), origin, _accepted_warnings(metadata))
-    raise InvalidInput(sorted(faults, key=lambda fault: fault.line))
+    raise InvalidInput(sorted(faults, key=lambda fault: (fault.field == ("spec",), fault.line)))
+
+
+def _misread_by_kubectl(value: object, path: FieldPath, numbers_are_text: bool) -> Iterator[Problem]:
+    """What is valid as it is written, but would reach a cluster as something else."""
+    if isinstance(value, dict | list):
+        for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            if isinstance(step, BareKey):
+                yield Problem((*path, step), "kubectl would not read this key as text", f'quote it, as in "{step}"')
+            if not isinstance(inner, str):
+                yield from _misread_by_kubectl(inner, (*path, step), numbers_are_text)
+    elif (numbers_are_text or isinstance(value, float)) and not keeps_its_spelling(value):
+        yield Problem(path, f"kubectl would read {value} as a number, and rewrite it", f'quote it, as in "{value}"')
 
 
 def _accepted_warnings(metadata: object) -> frozenset[str]:

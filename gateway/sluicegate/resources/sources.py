@@ -1,4 +1,4 @@
-"""Finding the files under some paths, reading them as one snapshot, and noticing when they change."""
+"""Finding the files under some paths, and reading them as one snapshot."""
 
 import gzip
 import io
@@ -7,7 +7,7 @@ import os
 import stat
 import sys
 import zlib
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -34,34 +34,32 @@ class Source:
     named: bool = True  # given as a path, rather than found in a directory
 
 
-class _Entry(NamedTuple):
+class Entry(NamedTuple):
+    """A file as its directory shows it. It stays equal for as long as the file is unchanged."""
+
     path: str
     named: bool
     stamp: tuple[int, ...] = ()  # empty for a stream, which is read once
     fault: Fault | None = None
 
 
-def fingerprint(paths: Sequence[str | Path]) -> Hashable:
-    """A value that stays equal while nothing under the paths changes. It opens no file."""
-    return tuple(_walk(paths))
-
-
 def read_sources(paths: Sequence[str | Path]) -> tuple[Source, ...]:
     """Every file under the paths, once each. If they change meanwhile they are read again, so as not to mix states."""
-    entries = tuple(_walk(paths))
+    entries = tuple(walk(paths))
     for _ in range(_SNAPSHOT_ATTEMPTS):
-        sources = tuple(_read_all(entries))
-        before, entries = entries, tuple(_walk(paths))
+        sources = tuple(within_limit(map(read_entry, entries)))
+        before, entries = entries, tuple(walk(paths))
         if before == entries:
             break
     return sources
 
 
-def _walk(paths: Sequence[str | Path]) -> Iterator[_Entry]:
+def walk(paths: Sequence[str | Path]) -> Iterator[Entry]:
+    """Opens no file."""
     seen: set[tuple[int, int]] = set()
     pending = [(str(path), True) for path in reversed(paths)]
     if (STDIN, True) in pending:
-        yield _Entry(STDIN, True)
+        yield Entry(STDIN, True)
     for _ in range(MOST_ENTRIES):
         if not pending:
             return
@@ -80,15 +78,15 @@ def _walk(paths: Sequence[str | Path]) -> Iterator[_Entry]:
                 names = sorted((name for name in os.listdir(path) if not name.startswith(".")), reverse=True)
                 pending += [(os.path.join(path, name), False) for name in names]
             elif stat.S_ISREG(status.st_mode):
-                yield _Entry(path, named, (*identity, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+                yield Entry(path, named, (*identity, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
             elif named:
-                yield _Entry(path, named)
+                yield Entry(path, named)
         except OSError as error:
             if wanted or is_directory:
-                yield _Entry(path, named, fault=_unreadable(path, error))
+                yield Entry(path, named, fault=_unreadable(path, error))
     if pending:
         fault = Fault(f"the paths hold more than {MOST_ENTRIES:,} files", "name only the directories with manifests")
-        yield _Entry("", True, fault=fault)
+        yield Entry("", True, fault=fault)
 
 
 def _unreadable(path: str, error: OSError) -> Fault:
@@ -99,22 +97,25 @@ def _unreadable(path: str, error: OSError) -> Fault:
     return Fault("does not exist", "give a YAML or JSON file, or a directory of them", file=path)
 
 
-def _read_all(entries: Sequence[_Entry]) -> Iterator[Source]:
+def read_entry(entry: Entry) -> Source:
+    name = "<stdin>" if entry.path == STDIN else entry.path
+    text = entry.fault or _read_text(entry, name)
+    return Source(name, fault=text) if isinstance(text, Fault) else Source(name, text, named=entry.named)
+
+
+def within_limit(sources: Iterable[Source]) -> Iterator[Source]:
+    """The sources, ending with a fault where they grow too large together."""
     total = 0
-    for entry in entries:
-        name = "<stdin>" if entry.path == STDIN else entry.path
-        text = entry.fault or _read_text(entry, name)
-        if isinstance(text, Fault):
-            yield Source(name, fault=text)
-            continue
-        total += len(text)
+    for source in sources:
+        total += len(source.text)
         if total > LARGEST_INPUT:
-            yield Source(name, fault=Fault("the files add up to more than 128 MiB", "load fewer", file=name))
+            fault = Fault("the files add up to more than 128 MiB", "load fewer", file=source.name)
+            yield Source(source.name, fault=fault)
             return
-        yield Source(name, text, named=entry.named)
+        yield source
 
 
-def _read_text(entry: _Entry, name: str) -> str | Fault:
+def _read_text(entry: Entry, name: str) -> str | Fault:
     try:
         data = _read_file(entry.path) if entry.stamp else _read_stream(entry.path)
         if data.startswith(b"\x1f\x8b") and len(data) <= LARGEST_FILE:
@@ -125,12 +126,14 @@ def _read_text(entry: _Entry, name: str) -> str | Fault:
         return _unreadable(name, error)
     if len(data) > LARGEST_FILE:
         return Fault("is larger than 32 MiB", "split it into several files", file=name)
+    # Read as `json.loads` reads bytes, whose encodings are those of YAML too. But one NUL is no sign of UTF-16.
+    has_stray_nul = data[:4].count(0) == 1 and data[:2] not in (b"\xff\xfe", b"\xfe\xff")
     try:
-        # Read as `json.loads` reads bytes. Its encodings are those that YAML allows, too.
-        text = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
+        text = io.TextIOWrapper(io.BytesIO(data), "utf-8" if has_stray_nul else json.detect_encoding(data)).read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        return Fault(f"is not {error.encoding.upper()} text", "save it as UTF-8", file=name, line=line)
+        nul = ", and holds NUL bytes" if 0 in data else ""
+        return Fault(f"is not {error.encoding.upper()} text{nul}", "save it as UTF-8", file=name, line=line)
     # Joining files with `cat` leaves their byte order marks at the starts of lines, and `copy` adds a Ctrl-Z.
     return text.replace("\n\ufeff", "\n").lstrip("\ufeff").removesuffix("\x1a")
 

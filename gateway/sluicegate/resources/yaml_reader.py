@@ -1,14 +1,17 @@
 """YAML text as plain values, built straight from libyaml's events: no node tree, no recursion, bounded aliases."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import yaml
 
-from sluicegate.resources.scalars import resolve
+from sluicegate.resources.scalars import resolve, resolve_key
 
 DEEPEST = 100
+MOST_VALUES = 2_000_000  # in one file, counting keys, lists and mappings
 MOST_ALIASED = 1_000_000  # values that the aliases of one file may stand for
 
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -26,6 +29,10 @@ class Unreadable(Exception):
         self.message, self.hint, self.line = message, hint, line
 
 
+def too_many_values() -> Unreadable:
+    return Unreadable(f"holds more than {MOST_VALUES:,} values", "split it into several files")
+
+
 def events(text: str) -> Iterator[Any]:
     return iter(_Parser(text).get_event, None)
 
@@ -39,7 +46,8 @@ def read_yaml(text: str) -> Iterator[object]:
     except yaml.YAMLError:
         control = re.search(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]", text)
         line = text.count("\n", 0, control.start()) + 1 if control else 0
-        raise Unreadable("holds a control character, which YAML does not allow", "remove it", line) from None
+        which = f"the control character U+{ord(control[0]):04X}" if control else "a control character"
+        raise Unreadable(f"holds {which}, which YAML does not allow", "remove it", line) from None
 
 
 class _Builder:
@@ -51,23 +59,26 @@ class _Builder:
         outer: list[tuple[Any, Any, str | None, int]] = []
         container: Any = None
         key = _NO_KEY
-        count = 0
+        count = written = 0
         value: Any
         for event in stream:
             kind = type(event)
             count += 1
             wants_key = key is _NO_KEY and type(container) is dict
             if kind is yaml.ScalarEvent:
-                value = event.value if wants_key else _scalar(event)
+                if wants_key:
+                    value = event.value if event.style or event.tag else resolve_key(event.value)
+                else:
+                    value = _scalar(event)
                 if event.anchor:
-                    self._anchors[event.anchor] = (value, 1 + len(event.value) // 64)
+                    self._anchors[event.anchor] = (_scalar(event), 1 + len(event.value) // 64)
             elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
                 _check_collection(event, wants_key, len(outer))
                 outer.append((container, key, event.anchor, count))
                 container, key = {} if kind is yaml.MappingStartEvent else [], _NO_KEY
                 continue
             elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
-                value = _merged(container, event) if wants_key and _MERGE in container else container
+                value = _merged(container) if wants_key and _MERGE in container else container
                 container, key, anchor, count_before = outer.pop()
                 wants_key = False
                 if anchor:
@@ -79,6 +90,8 @@ class _Builder:
                 self._anchors.clear()
                 continue
 
+            if (written := written + 1) > MOST_VALUES:
+                raise too_many_values()
             if wants_key:
                 key = _key(value, event, container)
             elif container is None:
@@ -86,7 +99,7 @@ class _Builder:
             elif key is _NO_KEY:
                 container.append(value)
             else:
-                container[key], key = value, _NO_KEY
+                container[key], key = _merge_sources(value, container, event) if key is _MERGE else value, _NO_KEY
 
     def _follow(self, event: Any) -> tuple[object, int]:
         if event.anchor not in self._anchors:
@@ -136,7 +149,8 @@ def _check_collection(event: Any, wants_key: bool, depth: int) -> None:
 def _key(written: object, event: Any, mapping: dict[object, object]) -> object:
     if not isinstance(written, str):
         raise Unreadable("this alias is not text, so it cannot be a key", "write the key out", _line(event))
-    key = _MERGE if written == "<<" and not getattr(event, "style", None) else written
+    is_bare = type(event) is yaml.ScalarEvent and not event.style and not event.tag
+    key = _MERGE if written == "<<" and is_bare else written
     if key in mapping:
         raise duplicate_key(written, _line(event))
     return key
@@ -147,30 +161,40 @@ def duplicate_key(key: str, line: int) -> Unreadable:
     return Unreadable(f"duplicate key {key!r}", hint, line)
 
 
-def _merged(mapping: dict[object, Any], event: Any) -> dict[object, Any]:
-    sources = mapping.pop(_MERGE)
-    for source in sources if isinstance(sources, list) else [sources]:
+def _merge_sources(value: object, above: dict[object, Any], event: Any) -> list[dict[object, Any]]:
+    sources: list[Any] = value if isinstance(value, list) else [value]
+    for source in sources:
         if not isinstance(source, dict):
             raise Unreadable("<< merges only mappings", "write <<: *name", _line(event))
+        for key in source:
+            if key in above and above[key] != source[key]:
+                message = f"{key!r} stands above a << that also gives it, and kubectl would take the merged value"
+                raise Unreadable(message, "move << to the top of the mapping", _line(event))
+    return sources
+
+
+def _merged(mapping: dict[object, Any]) -> dict[object, Any]:
+    for source in mapping.pop(_MERGE):
         for key, value in source.items():
             mapping.setdefault(key, value)
     return mapping
 
 
 def _explain(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
-    context, lines = error.context or "", text.removesuffix("\n").split("\n")
+    context = error.context or ""
     # An open quote or bracket is noticed far below the line that needs mending.
     unclosed = "quoted" in context or "flow" in context or "simple key" in context
     mark = (error.context_mark if unclosed else None) or error.problem_mark
-    number = min(mark.line + 1, len(lines)) if mark else 0
-    line = lines[number - 1] if number else ""
+    number = min(mark.line + 1, text.count("\n", 0, -1) + 1) if mark else 0
+    lines = [found[0] for found in deque(islice(re.finditer("(?m)^.*", text), number), maxlen=4)]
+    line = lines[-1] if lines else ""
     if "nesting" in (error.problem or ""):
         return _too_deep(number)
     if "alias" in context:
         hint = _QUOTE_STAR
     elif "\t" in line[: len(line) - len(line.lstrip())] or "tab" in (error.problem or ""):
         hint = "indent with spaces, not tabs"
-    elif "\xa0" in "".join(lines[max(0, number - 4) : number]):
+    elif "\xa0" in "".join(lines):
         hint = "replace the non-breaking spaces here or just above with ordinary ones"
     elif line.startswith("```"):
         hint = "remove the Markdown fence"

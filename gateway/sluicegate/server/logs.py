@@ -1,8 +1,11 @@
 """The log: one line for each event, as JSON unless it goes to a terminal."""
 
+import contextlib
 import json
 import logging
+import os
 import queue
+import select
 import sys
 import threading
 from datetime import UTC, datetime
@@ -18,11 +21,17 @@ class _LineHandler(logging.Handler):
         super().__init__()
         self._stream, self._plain = stream, stream.isatty()
         self._lines: queue.Queue[str | None] = queue.Queue(_MOST_WAITING_LINES)
+        self._dropped = 0
         self._writer = threading.Thread(target=self._write, name="log", daemon=True)
         self._writer.start()
 
     def emit(self, record: logging.LogRecord) -> None:
+        if self._lines.full():
+            self._dropped += 1
+            return
         fields = dict(getattr(record, "fields", {}))
+        if self._dropped:
+            fields["dropped_lines"], self._dropped = self._dropped, 0
         if record.exc_info and record.exc_info[1]:
             fields["exception"] = logging.Formatter().formatException(record.exc_info)
         moment, event = datetime.fromtimestamp(record.created, UTC), record.getMessage()
@@ -45,11 +54,22 @@ class _LineHandler(logging.Handler):
             self._lines.put_nowait(line)
 
     def _write(self) -> None:
+        """Bypasses the stream's buffer, where a line that has failed would stay in the way of the next."""
+        is_torn = False
         while (line := self._lines.get()) is not None:
-            try:
-                print(line, file=self._stream, flush=True)
-            except (OSError, ValueError):
-                return
+            rest = b"\n" * is_torn + line.encode(self._stream.encoding, "backslashreplace") + b"\n"
+            with contextlib.suppress(OSError, ValueError):  # such as a full disk, which costs this line alone
+                while rest:
+                    rest = rest[_write_some(self._stream.fileno(), rest) :]
+                    is_torn = bool(rest)
+
+
+def _write_some(descriptor: int, data: bytes) -> int:
+    while True:
+        try:
+            return os.write(descriptor, data)
+        except BlockingIOError:  # another process that shares the pipe has made it non-blocking
+            select.select([], [descriptor], [])
 
 
 def _shown(value: object) -> str:

@@ -1,4 +1,4 @@
-"""Watching the manifests, and turning each settled change into a revision."""
+"""Turning each finished change to the manifests into a revision."""
 
 import asyncio
 import time
@@ -10,25 +10,22 @@ from sluicegate.engine.revision import Revision
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import InvalidInput
 from sluicegate.resources.loading import load_sources
-from sluicegate.resources.sources import Source, fingerprint, read_sources
+from sluicegate.resources.sources import Source
+from sluicegate.server.watching import POLL_SECONDS, Watcher
 
-POLL_SECONDS = 0.1
 _RETRY_SECONDS = 1.0
 
 _Result = TypeVar("_Result")
 
 
 class Configuration:
-    """Polls rather than subscribes: that also sees swapped links, replaced directories and network file systems."""
-
     def __init__(self, paths: Sequence[str], endpoint: str | None) -> None:
-        self._paths, self._endpoint = paths, endpoint
-        self._loaded = self._seen = fingerprint(paths)
+        self._watcher, self._endpoint = Watcher(paths), endpoint
         self._failure: tuple[str, float] | None = None  # one that may pass by itself, and when to try again
 
     def first(self) -> Revision:
         """Raises InvalidInput."""
-        return compile_revision(load_sources(read_sources(self._paths)), self._endpoint)
+        return compile_revision(load_sources(self._watcher.first()), self._endpoint)
 
     async def changed(self, current: Revision) -> Revision | None:
         """Wait one poll. The revision, if the files have changed and then held still. Raises InvalidInput."""
@@ -37,8 +34,9 @@ class Configuration:
 
     def _next(self, current: Revision, loop: asyncio.AbstractEventLoop) -> Revision | None:
         """On a thread of its own, so that traffic flows meanwhile."""
-        before = self._loaded
-        sources = self._settled_sources()
+        sources = self._watcher.poll()
+        if is_retry := sources is None and self._failure is not None and time.monotonic() > self._failure[1]:
+            sources = self._watcher.again()
         if sources is None:
             return None
         failure, self._failure = self._failure, None
@@ -48,7 +46,7 @@ class Configuration:
             # A file or a filter's code may have been out of reach, as for want of descriptors. No edit will follow.
             if not isinstance(error, InvalidInput) or any(source.fault for source in sources):
                 self._failure = str(error), time.monotonic() + _RETRY_SECONDS
-                if failure and failure[0] == str(error) and before == self._loaded:
+                if failure and failure[0] == str(error) and is_retry:
                     return None  # reported already
             raise
 
@@ -63,15 +61,3 @@ class Configuration:
         # Whatever other endpoints appear beside it, this one stays the one that is served.
         several = self._endpoint is None and len(list(manifests.all(EndpointSpec))) > 1
         return compile_revision(manifests, current.name if several else self._endpoint, current, on_loop)
-
-    def _settled_sources(self) -> Sequence[Source] | None:
-        # Half of a file can be valid and grant more than the whole, so nothing is read while it is being written.
-        earlier, self._seen = self._seen, fingerprint(self._paths)
-        retrying = self._failure is not None and time.monotonic() > self._failure[1]
-        if self._seen != earlier or (self._seen == self._loaded and not retrying):
-            return None
-        sources = read_sources(self._paths)
-        if fingerprint(self._paths) != self._seen:
-            return None
-        self._loaded = self._seen
-        return sources
