@@ -153,3 +153,28 @@ def test_one_resource_gets_its_own_warnings_and_an_endpoint_those_of_its_order()
     codes = [[finding.code for finding in warnings_for(each, resources)] for each in (endpoint, wide, narrow)]
     assert codes == [["shadowed"], ["broad-wildcard"], ["shadowed"]]
     assert warnings_for(narrow) == []
+
+
+@pytest.mark.parametrize(("protocol", "advice"), [("MQTT", "add an entry"), ("HTTP", "set contentTypes")])
+def test_the_advice_on_other_types_shuts_out_no_client_that_cannot_send_a_label(protocol, advice):
+    listeners = [{"name": "only", "protocol": protocol, "port": 1883}]
+    findings = check(manifests_of(reading("p", "a", filters=["xml"]), XML, listeners=listeners))
+    assert [each.fault.hint.startswith(advice) for each in findings if each.code == "filter-bypass"] == [True]
+
+
+@pytest.mark.parametrize(
+    ("kind", "query", "changed"),
+    [
+        ("Contains", "a\n", ["f"]),
+        ("Selector", "content > 1", ["f"]),
+        ("Selector", "JMSPriority > 1", ["f"]),
+        ("Selector", "NOT message.retain", ["f"]),
+        ("Selector", "NOT (content.a > 1)", ["f"]),
+        ("Selector", 'content.a > 1 AND NOT "content"', []),
+        ("XPath", "/a", ["f"]),
+        ("Redact", "$.a", ["p", "f"]),
+    ],
+)
+def test_filters_whose_meaning_has_changed(kind, query, changed):
+    policy = messaging_policy("p", "a", "Publish", filters=["f"])
+    assert sorted(found("meaning-changed", policy, access_filter("f", kind, query))) == sorted(changed)

@@ -44,7 +44,7 @@ def test_each_policy_says_why_not():
 def test_each_filter_says_what_it_did():
     filters = [access_filter("xml", "XPath", "/a"), access_filter("has", "Contains", "o"), SHORT]
     revision = revision_of(messaging_policy("p", "a", filters=["xml", "has", "short", "has"]), *filters)
-    explanation = ask(revision, content="long")
+    explanation = ask(revision, content="long", contentType="text/plain")
     assert (explanation["outcome"], explanation["filter"]) == ("Filtered", "short")
     assert [result for _, result, _ in steps(explanation, "filter")] == ["skipped", "passed", "rejected", "skipped"]
     assert ask(revision)["allowed"] and ask(revision, content="", retain=True)["allowed"]

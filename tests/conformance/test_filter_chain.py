@@ -64,6 +64,38 @@ def test_a_filter_sees_only_the_types_that_it_names(site):
     assert outcomes == [FILTERED] * len(seen) + [FORWARDED] * len(skipped)
 
 
+def test_a_label_hides_no_json_but_a_declared_type_is_believed(site):
+    never = access_filter("never", "Contains", "absent", mimeTypes=[JSON])
+    site.serve(*guarded(never, topic="*"), topics=declared("text/plain", "text"))
+    label = "image/png" if site.can("metadata") else None
+    messages = Message("[1]", label), Message("{broken"), Message("[INFO] up", label)
+    assert site.at_both_stages("t", *messages) == [FILTERED, FILTERED, FORWARDED]
+    assert site.at_both_stages("text", "{}") == [FORWARDED]
+
+
+def test_a_policys_own_schema_sees_every_unlabelled_message_unless_it_has_one_for_each_format(site):
+    low, xml = access_filter("low", "JSONSchema", '{"maximum": 26}'), access_filter("xml", "XPath", "/a")
+    policies = messaging_policy("one", "one", filters=["low"]), messaging_policy("both", "both", filters=["low", "xml"])
+    site.serve(*policies, low, xml)
+    assert site.at_both_stages("one", "21", "35", "warm") == [FORWARDED, FILTERED, FAILED]
+    assert site.at_both_stages("both", "{}", "<a/>", "<b/>") == [FORWARDED, FORWARDED, FILTERED]
+
+
+@pytest.mark.needs("retained")
+def test_a_deletion_meets_the_selectors_that_read_no_content(site):
+    client = site.serve(*guarded(access_filter("f", "Selector", "NOT message.retain"))).client()
+    assert [client.publish("t", Message("", retain=retain)) for retain in (True, False)] == [FILTERED, FORWARDED]
+
+
+@pytest.mark.needs("subscribe")
+def test_an_empty_message_is_delivered_past_whatever_parses_content(site):
+    parsing = access_filter("schema", "JSONSchema", "false"), access_filter("hide", "Redact", "$.a")
+    words = messaging_policy("words", "words", filters=["word"]), access_filter("word", "Contains", "word")
+    client = site.serve(*guarded(*parsing, contentTypes=[JSON]), *words).client()
+    assert client.subscribe("t", "Selector:content.a = 1").offer("t", "") == FORWARDED
+    assert site.client().subscribe("words").offer("words", "") == FILTERED
+
+
 @pytest.mark.variants
 def test_a_messages_type_is_its_topics_or_else_its_own_or_else_octet_stream(site):
     matching = access_filter("own-type", "Selector", "message.contentType = content.type")

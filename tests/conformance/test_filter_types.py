@@ -51,7 +51,7 @@ def test_no_filter_expands_an_external_entity(site, tmp_path):
 def test_a_negated_selector_passes_false_but_not_unknown(site):
     site.serve(*selecting("content.n > 5", negate=True))
     outcomes = site.at_both_stages("t", '{"n": 6}', "{}", '{"n": 5}', '{"n": "unlike"}')
-    assert outcomes == [FILTERED, FILTERED, FORWARDED, FORWARDED]
+    assert outcomes == [FILTERED, FILTERED, FORWARDED, FILTERED]
 
 
 @pytest.mark.needs("metadata")
@@ -118,3 +118,14 @@ def test_a_plugin_gets_the_message_and_the_client_and_may_reject_or_replace(site
     assert client.publish("a/b", "eggs") == FORWARDED
     assert observer.texts() == [client.explanation["content"]]
     assert json.loads(client.explanation["content"]) == ["a/b", "<Note/>", "eggs", "text/plain", client.id]
+
+
+def test_a_plugins_fault_leaves_the_message_with_its_publisher_unless_on_error_is_stated(site):
+    policies = (messaging_policy(name, name, filters=[name]) for name in ("unstated", "stated"))
+    filters = access_filter("unstated", "Describe", "x"), access_filter("stated", "Describe", "x", onError="Drop")
+    client = site.serve(*policies, *filters).client()
+    assert (client.publish("stated", "crash"), client.connection.ended) == (FAILED, False)
+    client.write("unstated", "crash")
+    answer = client.connection.answer()
+    told = {"mqtt5": 0x80, "http": 503}.get(site.adapter.name)
+    assert (answer == told and not client.connection.ended) if told else client.connection.ended

@@ -15,13 +15,19 @@ PRIVACY = (
 )
 
 
-def test_a_transform_runs_on_publishing_only_if_its_stages_say_so(site):
+def test_in_a_policy_that_grants_reading_a_transform_runs_on_publishing_only_if_told(site):
     early = access_filter("early", "Redact", "$.salary", stages=["Publish"])
     late = access_filter("late", "Redact", "$.name")
     client = site.serve(messaging_policy("p", "*", filters=["early", "late"]), early, late, topics=STAFF).client()
     observer = site.observer()
     assert client.publish("staff", RECORD) == FORWARDED
     assert observer.texts() == [client.explanation["content"]] == [REDACTED]
+
+
+def test_a_publishers_own_transform_runs_on_publishing(site):
+    client = site.serve(messaging_policy("p", "*", "Publish", filters=["no-salary"]), PRIVACY[-1]).client()
+    observer = site.observer()
+    assert (client.publish("staff", RECORD), observer.texts()) == (FORWARDED, [REDACTED])
 
 
 @pytest.mark.needs("subscribe")

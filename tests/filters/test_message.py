@@ -139,7 +139,7 @@ LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
         f'<!DOCTYPE a [<!ENTITY e0 "secret">{LAUGHS}]><a>&e4;&e4;</a>',
         '<!DOCTYPE a [<!ATTLIST a secret CDATA "1">]><a/>',
         '<?xml version="1.0" encoding="UTF-7"?><a/>',
-        "<a>" + "<b/>" * 500_000 + "</a>",
+        "<a>" + "x" * 2**24 + "</a>",
         "",
     ],
     ids=range(9),

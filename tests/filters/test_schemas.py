@@ -27,6 +27,37 @@ def test_json_validity(schema, valid, invalid):
     assert [check(json.dumps(valid)), check(json.dumps(invalid))] == [Verdict.PASS, Verdict.REJECT]
 
 
+def test_names_data_and_other_keywords_are_no_misspellings():
+    schema = {"properties": {"typo": {"const": {"tipe": 1}, "example": 1, "unit": "m", "x-type": 1}}}
+    assert try_filter("JSONSchema", json.dumps(schema))("{}") is Verdict.PASS
+
+
+@pytest.mark.parametrize("draft", [{}, {"$schema": DRAFT_7}], ids=["2020-12", "7"])
+@pytest.mark.parametrize(
+    ("pattern", "valid", "invalid"),
+    [
+        (r"^[a-z\d-_]+$", "a1-_", "A"),
+        (r"^[\w-.]+$", "a-.", "é"),
+        (r"^\d\D\s\S\W$", "1\u0663\ufeff\x85é", "\u0663x x."),
+        ("^a.b$", "a b", "a\rb"),
+        ("^a$", "a", "a\n"),
+        (r"^[[a&&b~~]+\<\_{x}$", "[&~<_{x}", "c<_{x}"),
+        (r"^[^]\cJ[\b]\ud83d\ude00\p{Lu}$|[]", "\n\n\b😀É", "x"),
+        (r"\bcat\b", "écat", "scat"),
+    ],
+    ids=range(8),
+)
+def test_a_pattern_means_what_it_does_in_javascript(draft, pattern, valid, invalid):
+    check = try_filter("JSONSchema", json.dumps(draft | {"pattern": pattern}))
+    assert [check(json.dumps(valid)), check(json.dumps(invalid))] == [Verdict.PASS, Verdict.REJECT]
+
+
+def test_an_unknown_format_is_ignored():
+    schema = '{"prefixItems": [{"format": "int32"}, {"format": "date-time"}]}'
+    check = try_filter("JSONSchema", schema, {"validateFormats": "true"})
+    assert [check('[1, "2020-01-01T00:00:00Z"]'), check('[1, "soon"]')] == [Verdict.PASS, Verdict.REJECT]
+
+
 def test_formats_are_checked_when_asked():
     assert try_filter("JSONSchema", '{"format": "date"}')('"soon"') is Verdict.PASS
     assert try_filter("JSONSchema", '{"format": "date"}', {"validateFormats": "true"})('"soon"') is Verdict.REJECT
@@ -41,6 +72,9 @@ def test_formats_are_checked_when_asked():
         ('"{}"', "not a JSON object"),
         ('{"$ref": "#/$defs/missing"}', "missing"),
         ('{"pattern": "(?=a)"}', "lookaround"),
+        ('{"requried": ["a"]}', "did you mean required"),
+        ('{"properties": {"a": {"anyOf": [{"maxlength": 1}]}}}', r"at properties.a.anyOf\[0\].*mean maxLength"),
+        ('{"$ref": "#/components/a", "components": {"a": {"item": {}}}}', "did you mean items"),
     ],
 )
 def test_bad_json_schemas(schema, told):

@@ -22,7 +22,8 @@ CONTENT = {
     "lines": "a\nb",
 }
 PROPERTIES = {"n": "123", "name": "James", "flag": "TRUE", "trace-id": "a", "ten": "10", "nine": "9", "nan": "nan"}
-CLIENT = Client("c1", "ana", ("north", "123"), claims={"level": 3, "roles": ["a"], "k8s.io": {"ns": "prod"}})
+CLAIMS = {"level": 3, "roles": ["a"], "k8s.io": {"ns": "prod"}, "scope": "read write"}
+CLIENT = Client("c1", "ana", ("north", "123"), claims=CLAIMS)
 
 TRUE = """
 n = 123.0 | n > 99 | 99 < n | n = '123' | n + 1 = 124 | -n = -123 | n IN (1, 123) | n BETWEEN 100 AND 200 | ten < nine
@@ -35,16 +36,21 @@ content.q[0] IS NULL | content."odd key"['a.b'][0].c = 3 | content.big = 1844674
 4 IN content.list | n > content.list[0] | content.region IN client.groups | n IN client.groups
 content.region IN (client.groups) | 'south' NOT IN client.groups | client.claims.level >= 3
 client.claims.k8s.io.ns = 'prod' | client.id = 'c1' and client.user = 'ana' | client.commonName IS NULL
-8 - 2 - 1 = 5 | 'a' IN client.claims.roles | client.claims.roles[0] = 'a' | content IS NULL
+8 - 2 - 1 = 5 | 'a' IN client.claims.roles | client.claims.roles[0] = 'a' | "content" IS NULL
+content LIKE '{%' | JMSPriority = 4 | JMSType IS NULL | JMSDeliveryMode = 'PERSISTENT'
+'write' IN client.claims.scope | 'rite' NOT IN client.claims.scope | 'b' NOT IN client.claims.roles
+n + 1 NOT IN (ten, 1) | n NOT IN (1, 'a')
 message.topic = 't' | message.qos = 1 | NOT message.retain | message.size > 9 | message.contentType = 'text/plain'
 """
 FALSE = """
-name = 'james' | name = 1 | name <> 1 | nan <> 1 | content.s = 2 | content.s <> 2 | content.on = 1 | content.on > FALSE
-content.list = content.list | n BETWEEN 200 AND 100 | content.s NOT BETWEEN 5 AND 6 | name LIKE 'J.mes' | 1 LIKE '1'
-'a' LIKE 'a%a' | content.on IN (1) | content.list IN ('a') | TRUE IN content.list | content.big = 18446744073709551616
-x = 1 AND FALSE | 'nor' IN client.groups
+name = 'james' | name = 1 | name <> 1 | nan <> 1 | n BETWEEN 200 AND 100 | name LIKE 'J.mes' | 1 LIKE '1'
+'a' LIKE 'a%a' | content.big = 18446744073709551616 | x = 1 AND FALSE | 'nor' IN client.groups
+name NOT IN (1, 2) | name NOT IN (1, 'a') | message.qos NOT LIKE 'a' | 1 NOT IN client.groups | 1 + 1 NOT IN ('a', 1)
 """
 UNKNOWN = """
+content.s = 2 | content.s <> 2 | content.on = 1 | content.on > FALSE | content.list = content.list | content > 1
+content.s NOT BETWEEN 5 AND 6 | content.on IN (1) | content.list IN ('a') | TRUE IN content.list | NOT (content.s > 5)
+content.in NOT IN ('x') | content.in NOT LIKE 'x' | content.in NOT IN client.groups | content.list NOT IN client.groups
 x = 0 | NOT (x = 0) | x NOT IN ('a') | x NOT LIKE 'a' | x IN client.groups | n IN (1, x) | x = 1 OR FALSE | x | NOT name
 n BETWEEN 1 AND x | client.commonName = '' | 1 IN client.claims.missing | n = NULL | content.a.b > 1
 """
@@ -64,6 +70,21 @@ def test_truth(selector):
     fields = {"properties": PROPERTIES, "qos": 1, "content_type": "Text/Plain; charset=utf-8"}
     as_filter = try_filter("Selector", selector)(json.dumps(CONTENT), client=CLIENT, destination="t", **fields)
     assert as_filter is rule(selector, json.dumps(CONTENT), **fields) is TABLE[selector]
+
+
+@pytest.mark.parametrize(
+    ("selector", "fields", "verdict"),
+    [
+        ("content BETWEEN 21 AND 22 AND content <> '21.50'", {"properties": {"content": "9"}}, Verdict.PASS),
+        ('"content" = 9', {"properties": {"content": "9"}}, Verdict.PASS),
+        ("JMSPriority > 4 AND JMSType = 'k'", {"properties": {"priority": "7", "type": "k"}}, Verdict.PASS),
+        ("JMSCorrelationID = 'k7'", {"properties": {"correlation-id": "k7"}}, Verdict.PASS),
+        ("JMSCorrelationID = 'k7'", {"correlation": b"k7"}, Verdict.PASS),
+        ("JMSPriority < 5", {"properties": {"priority": "1", "JMSPriority": "9"}}, Verdict.UNKNOWN),
+    ],
+)
+def test_names_for_parts_of_the_message(selector, fields, verdict):
+    assert rule(selector, "21.5", **fields) is verdict
 
 
 def test_content_is_read_only_when_the_answer_needs_it():

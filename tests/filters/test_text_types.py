@@ -74,3 +74,11 @@ def test_a_regex_rule_is_limited_by_its_size_and_that_of_the_content():
         rule("a[ab]{200}c")(large, Client())
     with pytest.raises(QueryError, match="too large"):
         rule(r"\pL{1000}")
+
+
+@pytest.mark.parametrize("kind", ["Contains", "Regex"])
+def test_neither_a_final_line_break_nor_a_json_escape_hides_text(kind):
+    check = try_filter(kind, "top/secrét\n")
+    found = ['["top/secrét"]', r'{"\"a\\": "\u0074op\/secr\u00e9t"}', r'"top\/secrét"']
+    absent = [r'["\\u0074op/secrét"]', r"top\/secrét", r"[INFO] C:\users"]
+    assert [check(text) for text in found + absent] == [Verdict.PASS] * 3 + [Verdict.REJECT] * 3

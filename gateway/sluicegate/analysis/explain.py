@@ -184,18 +184,21 @@ def _filter(step: FilterStep, stats: FilterStats, trace: Trace) -> Step:
     what = f"{step.spec.type}{', negated,' if step.negate else ''}" if step.spec else "it"
     if stats.rejected or stats.failed:
         reason = next((refusal.reason for refusal in refusals if refusal.filter == step.name), step.rejection)
-        disposal = "Audit" if step.audit else step.on_error if stats.failed else step.on_reject
+        disposal = step.on_error if stats.failed else step.on_reject
+        if trace.refusal and trace.refusal.filter == step.name and trace.refusal.disconnect:
+            disposal = "Disconnect"
+        disposal = "Audit" if step.audit else disposal
         return _step("filter", step.name, "failed" if stats.failed else "rejected", f"{reason}; then: {disposal}")
     if stats.passed:
         return _step("filter", step.name, "passed", f"{what} passes the message")
     if not trace.recorder.has_content:
         reason = "not run, as the request has no content"
-    elif message and step.mime_types is not None and message.content_type not in step.mime_types:
+    elif message and step.scope and not step.scope.sees(message):
         reason = f"it does not see messages of type {message.content_type}"
     elif refusals:
         reason = "the message does not get this far"
     else:
-        reason = "an empty retained message is a deletion, which meets no filter"
+        reason = "an empty message may be a deletion, which this filter does not judge"
     return _step("filter", step.name, "skipped", reason)
 
 

@@ -2,17 +2,20 @@
 
 from sluicegate.enforcement.enforcer import Principal
 from sluicegate.enforcement.operations import Envelope
-from sluicegate.engine.decisions import UNLABELLED, Decision, Outcome, Refusal, denied
-from sluicegate.filters.chain import Stop
-from sluicegate.filters.message import Message
+from sluicegate.engine.decisions import UNLABELLED, Cause, Decision, Outcome, Refusal, denied
+from sluicegate.engine.revision import stage_of
+from sluicegate.filters.chain import Step, Stop
+from sluicegate.filters.message import Message, TypeSource
 from sluicegate.filters.rules import Rules
-from sluicegate.resources.vocabulary import Action, Space
+from sluicegate.resources.vocabulary import Space, Stage
 
 
 def message_of(decision: Decision, name: str, envelope: Envelope) -> Message:
     """The message as filters see it."""
-    label = decision.content_type or envelope.label or UNLABELLED
-    return Message(name, envelope.content, label, envelope.qos, envelope.retain, envelope.properties, decision.meta)
+    label = decision.content_type or envelope.label
+    source = TypeSource.TOPICS if decision.content_type else TypeSource.LABEL if label else TypeSource.NONE
+    facts = envelope.qos, envelope.retain, envelope.properties, decision.meta, envelope.correlation
+    return Message(name, envelope.content, label or UNLABELLED, *facts, source)
 
 
 def screen(principal: Principal, decision: Decision, message: Message) -> Message | Refusal:
@@ -20,14 +23,14 @@ def screen(principal: Principal, decision: Decision, message: Message) -> Messag
     action, refusal = decision.action, decision.denial
     if refusal is None:
         decision.hits.count += 1
-        # An empty retained message deletes the one before it, which no filter should be able to prevent.
-        if not decision.steps or (message.retain and not message.content and action is Action.PUBLISH):
+        steps = decision.steps if message.content else _for_empty(decision.steps, stage_of(action), message)
+        if not steps:
             return message
 
         def audited(stop: Stop) -> None:
             principal.audit(action, message.destination, _refusal(principal, decision, message, stop))
 
-        result = principal.enforcer.run_chain(decision.steps, message, principal.client, audited)
+        result = principal.enforcer.run_chain(steps, message, principal.client, audited)
         if not isinstance(result, Stop):
             return message if principal.revision.audit else result
         refusal = _refusal(principal, decision, message, result)
@@ -38,16 +41,21 @@ def apply_rules(principal: Principal, rules: Rules, message: Message) -> Message
     """Run a subscriber's rules on a message that has passed `screen`. They hold in Audit mode too."""
     if withdrawn := rules.types - principal.revision.rule_types:
         return denied(f"the subscription has a rule whose type is no longer allowed: {', '.join(sorted(withdrawn))}")
-    result = principal.enforcer.run_chain(rules.steps, message, principal.client, None)
+    steps = rules.steps if message.content else _for_empty(rules.steps, Stage.DELIVER, message)
+    result = principal.enforcer.run_chain(steps, message, principal.client, None)
     if isinstance(result, Stop):
         outcome = Outcome.FAILED if result.failed else Outcome.FILTERED
         return Refusal(outcome, result.reason, filter=result.step.name, routine=not result.failed)
     return result
 
 
+def _for_empty(steps: tuple[Step, ...], stage: Stage, message: Message) -> tuple[Step, ...]:
+    return tuple(step for step in steps if step.judges_empty(stage, message.retain))
+
+
 def _refusal(principal: Principal, decision: Decision, message: Message, stop: Stop) -> Refusal:
     step, revision, target = stop.step, principal.revision, None
-    disposal = step.on_error if stop.failed else step.on_reject
+    disposal = stop.disposal
     if disposal == "DeadLetter" and step.spec:
         space = decision.policy.space if decision.policy else Space.TOPIC
         # Reading dead letters must not make more of them.
@@ -55,4 +63,5 @@ def _refusal(principal: Principal, decision: Decision, message: Message, stop: S
             target = step.spec.dead_letter or revision.spec.dead_letter
     outcome = Outcome.FAILED if stop.failed else Outcome.FILTERED
     policy = decision.policy.name if decision.policy else ""
-    return Refusal(outcome, stop.reason, policy, step.name, disconnect=disposal == "Disconnect", dead_letter=target)
+    cause = Cause.PLUGIN_FAULT if stop.is_fault and disposal != step.on_error else None
+    return Refusal(outcome, stop.reason, policy, step.name, cause, disposal == "Disconnect", target)

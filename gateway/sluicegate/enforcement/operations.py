@@ -22,6 +22,7 @@ class Envelope:
     qos: int = 0
     retain: bool = False
     pairs: Sequence[tuple[str, str]] = ()  # the properties with their repeats, where a broker client is to carry those
+    correlation: bytes | None = None  # where the protocol has a field for it, apart from the properties
     reply_to: Sequence[str] = ()  # the addresses that the broker would hand to its receivers
     scheduled_by: str = ""  # a property that would make the broker repeat or postpone it
     settings: Sequence[Setting] = ()  # with which the broker would declare its queue

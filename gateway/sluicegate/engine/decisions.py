@@ -33,6 +33,7 @@ class Cause(Enum):
     TOO_LARGE = auto()
     UNAVAILABLE = auto()  # the broker, the store, or an issuer's keys
     SHUTTING_DOWN = auto()
+    PLUGIN_FAULT = auto()  # a publisher that can be told to try again is told, instead of being disconnected
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
@@ -10,13 +10,13 @@ from sluicegate.cache import Cache
 from sluicegate.dialects import DIALECTS
 from sluicegate.engine.bundle import Bundle
 from sluicegate.engine.decisions import Buffer, Decision, Hits, Outcome, Refusal
-from sluicegate.filters.chain import Step, compile_filter, content_types_step, missing_step
+from sluicegate.filters.chain import Step, compile_filter, content_types_step, in_policy, missing_step
 from sluicegate.policy.criteria import Criteria
 from sluicegate.policy.index import Index
 from sluicegate.policy.patterns import Pattern, Syntax
 from sluicegate.policy.policies import ConnectionPolicy, MessagingPolicy
 from sluicegate.policy.walk import ClientList, PolicyList
-from sluicegate.resources.vocabulary import ACTIONS, WRITING_ACTIONS, Action, Mode, Space, Stage
+from sluicegate.resources.vocabulary import ACTIONS, MANAGING_ACTIONS, WRITING_ACTIONS, Action, Mode, Space, Stage
 
 if TYPE_CHECKING:
     from sluicegate.filters.topic_query import TopicDocument
@@ -39,6 +39,10 @@ def call_here(work: Callable[[], _Result]) -> _Result:
 
 def stage_of(action: Action) -> Stage:
     return Stage.PUBLISH if action in WRITING_ACTIONS else Stage.DELIVER
+
+
+def stages_of(policy: MessagingPolicy) -> set[Stage]:
+    return {stage_of(action) for action in policy.spec.actions if action not in MANAGING_ACTIONS}
 
 
 class Revision:
@@ -133,11 +137,16 @@ class Revision:
 
     def temporary(self, action: Action) -> Decision:
         """No policy names a temporary destination, so only the endpoint's own filters apply."""
-        steps = tuple(self._steps(self.spec.filters, stage_of(action)))
+        steps = tuple(self.steps(None, stage_of(action)))
         return Decision(action, None, steps=steps, fast_path=not steps)
 
-    def _steps(self, names: Iterable[str], stage: Stage) -> list[Step]:
-        steps = (self.filters.get(name) or missing_step(name) for name in names)
+    def steps(self, policy: MessagingPolicy | None, stage: Stage) -> list[Step]:
+        """A policy's own filters at one stage, or without a policy the endpoint's."""
+        steps = [
+            self.filters.get(name) or missing_step(name) for name in (policy.spec if policy else self.spec).filters
+        ]
+        if policy and steps:
+            steps = in_policy(steps, Stage.DELIVER in stages_of(policy))
         return [step for step in steps if stage in step.stages]
 
     def _granted(
@@ -146,7 +155,7 @@ class Revision:
         stage = stage_of(action)
         granting = [policy, sharing] if sharing else [policy]
         steps = [content_types_step(p.name, p.spec.content_types) for p in granting if p.spec.content_types]
-        steps += self._steps((*self.spec.filters, *(name for p in granting for name in p.spec.filters)), stage)
+        steps += [step for owner in (None, *granting) for step in self.steps(owner, stage)]
 
         limits, publishing = granting[-1].spec, stage is Stage.PUBLISH
         rate_limit = limits.rate_limit if publishing else None

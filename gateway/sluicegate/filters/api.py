@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from enum import Enum
+from enum import Enum, Flag, auto
 from typing import ClassVar
 
 from sluicegate.filters.message import Message
@@ -17,6 +17,15 @@ class Verdict(Enum):
 
 Check = Callable[[Message, Client], Verdict | bytes]
 """Judges one message. Bytes are its new content. Raising, or returning anything else, is a filter error."""
+
+
+class Reads(Flag):
+    """What a check's answer depends on, beside the message's destination, type and properties."""
+
+    NOTHING = 0
+    BYTES = auto()  # the content as it is, which may be empty
+    DOCUMENT = auto()  # the content, parsed
+    CLIENT = auto()
 
 
 class QueryError(ValueError):
@@ -35,6 +44,8 @@ class FilterType(ABC):
     mime_types: ClassVar[tuple[str, ...]] = ("*",)
     transforms: ClassVar[bool] = False
     """True for a type that only replaces content: it runs on delivery by default, and cannot be negated."""
+    reads_client: ClassVar[bool] = True
+    """False if a check's answer depends on the message alone, so that one run can serve all of its subscribers."""
 
     @abstractmethod
     def compile(self, query: str, options: Mapping[str, str]) -> Check:
@@ -43,3 +54,14 @@ class FilterType(ABC):
     def compile_rule(self, query: str) -> Check:
         """Prepare a subscriber's rule. Override this to hold a client's query to tighter limits."""
         return self.compile(query, {})
+
+    def reads(self, query: str) -> Reads:
+        content = Reads.DOCUMENT if self.transforms else Reads.BYTES
+        return content | Reads.CLIENT if self.reads_client else content
+
+
+class DocumentCondition(FilterType):
+    """A type that says what a JSON or XML document must be like."""
+
+    def reads(self, query: str) -> Reads:
+        return Reads.DOCUMENT

@@ -1,19 +1,22 @@
 """Running filters in order: all must pass, and the first that does not ends the chain."""
 
+import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from time import perf_counter
+from typing import Any
 
-from sluicegate.filters.api import Check, QueryError, Verdict
+from sluicegate.filters.api import Check, DocumentCondition, QueryError, Reads, Verdict
 from sluicegate.filters.errors import ContentError
 from sluicegate.filters.message import Message
 from sluicegate.filters.mime import MimeSet
-from sluicegate.filters.registry import find_type
+from sluicegate.filters.registry import find_type, is_built_in
+from sluicegate.filters.scope import Scope, scope_of
 from sluicegate.identity import Client
 from sluicegate.resources.access_filter import AccessFilterSpec
 from sluicegate.resources.vocabulary import Mode, Stage
 
-_PASS, _REJECT, _UNKNOWN = Verdict.PASS, Verdict.REJECT, Verdict.UNKNOWN
+_PASS, _REJECT = Verdict.PASS, Verdict.REJECT
 
 
 @dataclass(slots=True)
@@ -30,7 +33,7 @@ class Step:
 
     name: str
     check: Check
-    mime_types: MimeSet | None = None  # None for every type
+    scope: Scope | None = None  # None for every message
     negate: bool = False
     audit: bool = False
     transforms: bool = False
@@ -40,11 +43,24 @@ class Step:
     on_error: str = "Drop"
     rejection: str = ""  # the reason to give
     stats: FilterStats = field(default_factory=FilterStats)
+    reads: Reads = Reads.NOTHING
+    on_fault: str = "Drop"  # for a plugin that fails by no fault of the content
+    shared_as: object = None  # the key of its outcome in a shared message, if that is the same for every subscriber
 
     @property
     def is_missing(self) -> bool:
         """Whether it stands in for a filter that does not exist."""
         return self.spec is None and self.on_error == "Disconnect"
+
+    @property
+    def reads_client(self) -> bool:
+        return Reads.CLIENT in self.reads
+
+    def judges_empty(self, stage: Stage, retain: bool) -> bool:
+        """Whether it runs on a message without content, which is how a retained one is deleted."""
+        if stage is Stage.DELIVER:
+            return Reads.DOCUMENT not in self.reads
+        return not (retain and self.reads & (Reads.BYTES | Reads.DOCUMENT))
 
     @property
     def drops_by_default(self) -> bool:
@@ -59,20 +75,21 @@ class Stop:
     step: Step
     reason: str
     failed: bool = False
+    is_fault: bool = False  # of the filter rather than of the content
 
-
-def scope(entries: Sequence[str]) -> MimeSet | None:
-    types = MimeSet(entries)
-    return None if types.everything else types
+    @property
+    def disposal(self) -> str:
+        return self.step.on_fault if self.is_fault else self.step.on_error if self.failed else self.step.on_reject
 
 
 def compile_filter(name: str, spec: AccessFilterSpec) -> Step:
     """Raises QueryError if the type is unknown, or refuses the query or an option."""
     kind = find_type(spec.type, spec.version)
+    check, reads = compiled(lambda: kind.compile(spec.query, dict(spec.options))), kind.reads(spec.query)
     return Step(
         name,
-        compiled(lambda: kind.compile(spec.query, dict(spec.options))),
-        scope(spec.mime_types or kind.mime_types),
+        check,
+        scope_of(kind.mime_types, spec.mime_types),
         negate=spec.negate,
         audit=spec.mode is Mode.AUDIT,
         transforms=kind.transforms,
@@ -81,7 +98,29 @@ def compile_filter(name: str, spec: AccessFilterSpec) -> Step:
         on_reject=spec.on_reject or "Drop",
         on_error=spec.on_error or "Drop",
         rejection=f"rejected by filter {name}",
+        reads=reads,
+        # If content could make a built-in type fail, disconnecting for it would let one message end every subscriber.
+        on_fault=spec.on_error or ("Drop" if is_built_in(spec.type) else "Disconnect"),
+        shared_as=None if Reads.CLIENT in reads else object(),
     )
+
+
+def in_policy(steps: Sequence[Step], delivers: bool) -> list[Step]:
+    """A policy's own filters, with the defaults that follow from the policy. `delivers` if it grants any reading."""
+    conditions = {step: step.scope for step in steps if step.scope and _is_document_condition(step)}
+    enforced = {each for step, scope in conditions.items() if not step.audit for each in scope.formats}
+    adapted = []
+    for step in steps:
+        if (scope := conditions.get(step)) and len(enforced.union(scope.formats)) == 1:
+            step = replace(step, scope=replace(scope, takes_unlabelled=True))
+        elif step.transforms and step.spec and step.spec.stages is None and not delivers:
+            step = replace(step, stages=(Stage.PUBLISH,))
+        adapted.append(step)
+    return adapted
+
+
+def _is_document_condition(step: Step) -> bool:
+    return step.spec is not None and isinstance(find_type(step.spec.type, step.spec.version), DocumentCondition)
 
 
 def compiled(compile_query: Callable[[], Check]) -> Check:
@@ -92,8 +131,13 @@ def compiled(compile_query: Callable[[], Check]) -> Check:
         raise
     except (Exception, SystemExit) as error:
         raise QueryError(str(error) or type(error).__name__) from error
+    if inspect.iscoroutine(check):
+        check.close()
+        raise QueryError("the filter type's compile is async", "make it a plain def")
     if not callable(check):
         raise QueryError("the filter type compiled it to something that cannot be called", "mend the plugin")
+    if inspect.iscoroutinefunction(check) or inspect.iscoroutinefunction(type(check).__call__):
+        raise QueryError("the filter type's check is async, and checks cannot wait", "make it a plain def")
     return check
 
 
@@ -103,6 +147,7 @@ def content_types_step(policy: str, entries: Sequence[str]) -> Step:
         "contentTypes",
         lambda message, _: _PASS if message.content_type in allowed else _REJECT,
         rejection=f"policy {policy} takes only the content types {', '.join(entries)}",
+        reads=Reads.DOCUMENT,  # the type says what the document is, and an empty message has none
     )
 
 
@@ -120,38 +165,47 @@ def run_chain(
 ) -> Message | Stop:
     """The message as it leaves the last step, or where it stopped. `audited` hears what steps in Audit mode say."""
     for step in steps:
-        if step.mime_types is not None and message.content_type not in step.mime_types:
+        if step.scope is not None and not step.scope.sees(message):
             continue
-        stats, started = step.stats, perf_counter()
-        try:
-            result: object = step.check(message, client)
-        except (Exception, SystemExit) as error:
-            result = error
-        stats.seconds += perf_counter() - started
-        if result is (_REJECT if step.negate else _PASS):
+        stats, outcomes = step.stats, message.outcomes if step.shared_as else None
+        outcome = outcomes.get(step.shared_as) if outcomes else None
+        if outcome is None:
+            started = perf_counter()
+            outcome = _run(step, message, client)
+            stats.seconds += perf_counter() - started
+            if outcomes is not None and not (type(outcome) is Stop and outcome.is_fault):
+                outcomes[step.shared_as] = outcome
+        if type(outcome) is not Stop:
             stats.passed += 1
+            message = message if outcome is _PASS else outcome
             continue
-        if result is _REJECT or result is _PASS or result is _UNKNOWN:
-            stats.rejected += 1
-            stop = Stop(step, step.rejection)
-        elif type(result) is bytes and not step.negate:
-            stats.passed += 1
-            message = message if step.audit else message.with_content(result)
-            continue
-        else:
-            stats.failed += 1
-            stop = Stop(step, f"filter {step.name} failed: {_describe(result)}", failed=True)
+        stats.failed += outcome.failed
+        stats.rejected += not outcome.failed
         if not step.audit:
-            return stop
+            return outcome
         if audited:
-            audited(stop)
+            audited(outcome)
     return message
 
 
-def _describe(result: object) -> str:
-    if isinstance(result, ContentError):
-        return str(result)
-    if isinstance(result, bytes):
-        return "it returned new content, which cannot be negated"
-    # The text of a plugin's exception may quote the message, so only its type is told.
-    return f"it {'raised' if isinstance(result, BaseException) else 'returned'} {type(result).__name__}"
+def _run(step: Step, message: Message, client: Client) -> Any:
+    """PASS, a message with new content, or a Stop. No exception is kept: its traceback would hold the content."""
+    try:
+        result: object = step.check(message, client)
+    except ContentError as error:
+        return _failure(step, str(error), is_fault=False)
+    except (Exception, SystemExit) as error:
+        return _failure(step, f"it raised {type(error).__name__}")  # its text may quote the message
+    if result is (_REJECT if step.negate else _PASS):
+        return _PASS
+    if type(result) is Verdict:
+        return Stop(step, step.rejection)
+    if type(result) is not bytes:
+        return _failure(step, f"it returned {type(result).__name__}")
+    if step.negate:
+        return _failure(step, "it returned new content, which cannot be negated")
+    return _PASS if step.audit else message.with_content(result)
+
+
+def _failure(step: Step, reason: str, is_fault: bool = True) -> Stop:
+    return Stop(step, f"filter {step.name} failed: {reason}", failed=True, is_fault=is_fault)

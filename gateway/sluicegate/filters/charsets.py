@@ -63,9 +63,25 @@ def detect(content: bytes, content_type: str) -> tuple[bytes, str | None]:
 
 
 def decode(content: bytes, content_type: str) -> str:
-    """The content as text, without its byte order mark. It is UTF-8 unless it says otherwise."""
+    """The content as text, without its byte order mark. It is UTF-8 unless it says otherwise.
+
+    Many receivers read UTF-8 whatever they are told, so UTF-8 that claims to be something else has two readings.
+    """
+    if declared_codec(content_type) not in (None, "utf_8") and _is_utf8_beyond_ascii(content):
+        raise ContentError("the content is UTF-8, but claims another charset")
+    return decode_as_claimed(content, content_type)
+
+
+def decode_as_claimed(content: bytes, content_type: str) -> str:
     mark, codec = detect(content, content_type)
     try:
         return content[len(mark) :].decode(codec or "utf_8")
     except UnicodeDecodeError as error:
         raise ContentError(f"the content is not valid in its charset at byte {error.start + len(mark)}") from None
+
+
+def _is_utf8_beyond_ascii(content: bytes) -> bool:
+    try:
+        return not content.decode("utf_8_sig").isascii()
+    except UnicodeDecodeError:
+        return False

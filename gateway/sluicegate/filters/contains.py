@@ -9,6 +9,7 @@ from sluicegate.filters.text_search import searching, without_final_break
 
 class Contains(FilterType):
     name = "Contains"
+    reads_client = False
 
     def compile(self, query: str, options: Mapping[str, str]) -> Check:
         refuse_unknown_options(options)

@@ -9,6 +9,7 @@ from sluicegate.resources.values import parse_size
 
 class ContentLength(FilterType):
     name = "ContentLength"
+    reads_client = False
 
     def compile(self, query: str, options: Mapping[str, str]) -> Check:
         refuse_unknown_options(options)

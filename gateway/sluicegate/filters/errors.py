@@ -1,5 +1,9 @@
-"""The error for content that cannot be judged."""
+"""The errors for content that cannot be judged."""
 
 
 class ContentError(ValueError):
     """Content that a filter cannot read. The text is logged and sent to clients, so it never quotes content."""
+
+
+class ContentLimitError(ContentError):
+    """Content that would cost too much to parse, and so may be well-formed or not."""

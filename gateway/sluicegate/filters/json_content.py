@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 
 from sluicegate.filters import charsets
-from sluicegate.filters.content_limits import LARGEST_PARSED, MOST_PARTS, check_size
+from sluicegate.filters.content_limits import FEW_PARTS, LARGEST_PARSED, check_size
 from sluicegate.filters.errors import ContentError
 
 _TOO_SHORT_TO_NEST = 500
@@ -17,7 +17,7 @@ _BEYOND_64_BITS = b"0" * 20
 def parse_json(content: bytes, content_type: str) -> Any:
     if ";" in content_type and len(content) <= LARGEST_PARSED:
         content = charsets.decode(content, content_type).encode()
-    if len(content) > MOST_PARTS:
+    if len(content) > FEW_PARTS:
         check_size(content, content.count(b"{") + content.count(b"["))
     try:
         value = orjson.loads(content)

@@ -2,7 +2,10 @@
 
 import copy
 import marshal
+import weakref
+from collections import deque
 from collections.abc import Callable, Mapping
+from enum import Enum, auto
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -21,12 +24,28 @@ _NO_PROPERTIES: Mapping[str, str] = MappingProxyType({})
 _UNREAD: Any = object()
 
 
+# A parse takes up to fifty times the memory of its content, so only the latest large messages keep theirs.
+LARGE = 16 * 2**10
+_PARSED_BYTES, _ALWAYS_PARSED = 512 * 2**10, 2
+_parsed: deque[tuple["weakref.ref[Message]", int]] = deque()
+
+
+class TypeSource(Enum):
+    """Where a message's content type comes from."""
+
+    TOPICS = auto()
+    LABEL = auto()
+    NONE = auto()
+
+
 class Message:
-    """Read-only. Content is parsed when a filter first asks, and at most once, whether or not that succeeds."""
+    """Read-only. Content is parsed when a filter first asks, and the result is kept, whether or not it is an error."""
 
     __slots__ = (
+        "__weakref__",
         "_content",
         "_content_type",
+        "_correlation",
         "_destination",
         "_json",
         "_meta",
@@ -34,6 +53,8 @@ class Message:
         "_qos",
         "_readings",
         "_retain",
+        "_type_source",
+        "outcomes",
     )
 
     def __init__(
@@ -45,6 +66,8 @@ class Message:
         retain: bool = False,
         properties: Mapping[str, str] = _NO_PROPERTIES,
         meta: str = "",
+        correlation: bytes | None = None,
+        type_source: TypeSource = TypeSource.LABEL,
     ) -> None:
         self._destination = destination
         self._content = content
@@ -53,6 +76,10 @@ class Message:
         self._retain = retain
         self._properties = properties
         self._meta = meta
+        self._correlation = correlation
+        self._type_source = type_source
+        # Set on a message that subscribers share: what each filter that is the same for all of them made of it.
+        self.outcomes: dict[object, Any] | None = None
         self._json = _UNREAD  # apart from the other readings, because selectors ask for it on every delivery
         self._readings: dict[object, Any] | None = None
 
@@ -69,6 +96,20 @@ class Message:
     def content_type(self) -> str:
         """The MIME type, with its parameters."""
         return self._content_type
+
+    @property
+    def is_labelled(self) -> bool:
+        return self._type_source is not TypeSource.NONE
+
+    @property
+    def is_declared(self) -> bool:
+        """Whether the endpoint's `topics` give the type, which leaves the publisher no say."""
+        return self._type_source is TypeSource.TOPICS
+
+    @property
+    def correlation(self) -> bytes | None:
+        """MQTT 5's Correlation Data."""
+        return self._correlation
 
     @property
     def qos(self) -> int:
@@ -90,7 +131,7 @@ class Message:
 
     def text(self) -> str:
         """The content in its charset, UTF-8 by default. Raises ContentError."""
-        return self._read(charsets.decode)
+        return self.reading(_decode)
 
     def json(self) -> Any:
         """The content as JSON, in a copy that the caller may change. Raises ContentError."""
@@ -104,47 +145,67 @@ class Message:
         """`json()` without the copy. Later filters get the same objects, so the caller must change nothing."""
         value = self._json
         if value is _UNREAD:
+            if len(self._content) > LARGE:
+                self._make_room()
             try:
                 value = parse_json(self._content, self._content_type)
             except ContentError as error:
                 value = _Unreadable(error)
             self._json = value
         if type(value) is _Unreadable:
-            raise ContentError(value.reason)
+            raise value.error()
         return value
 
     def shared_xml(self) -> "XmlDocument":
         """The document behind `xml()`. Later filters get the same one, so the caller must change nothing."""
-        return self._read(_parse_xml)
+        return self.reading(_parse_xml)
 
     def with_content(self, content: bytes) -> "Message":
         """The same message with other content."""
-        return Message(
-            self._destination, content, self._content_type, self._qos, self._retain, self._properties, self._meta
-        )
+        facts = self._content_type, self._qos, self._retain, self._properties, self._meta, self._correlation
+        changed = Message(self._destination, content, *facts, self._type_source)
+        changed.outcomes = None if self.outcomes is None else {}
+        return changed
 
-    def _read(self, reader: Callable[[bytes, str], Reading]) -> Reading:
-        if self._readings is None:
-            self._readings = {}
-        if reader not in self._readings:
+    def reading(self, reader: Callable[["Message"], Reading]) -> Reading:
+        """What `reader` makes of the message, which is remembered."""
+        reading: Reading | _Unreadable = self._readings.get(reader, _UNREAD) if self._readings else _UNREAD
+        if reading is _UNREAD:
+            if len(self._content) > LARGE:
+                self._make_room()
             try:
-                self._readings[reader] = reader(self._content, self._content_type)
+                reading = reader(self)
             except ContentError as error:
-                self._readings[reader] = _Unreadable(error)
-        reading: Reading | _Unreadable = self._readings[reader]
+                reading = _Unreadable(error)
+            self._readings = (self._readings or {}) | {reader: reading}
         if isinstance(reading, _Unreadable):
-            raise ContentError(reading.reason)
+            raise reading.error()
         return reading
+
+    def _make_room(self) -> None:
+        if any(known() is self for known, _ in _parsed):
+            return
+        _parsed.append((weakref.ref(self), len(self._content)))
+        while len(_parsed) > _ALWAYS_PARSED and sum(size for _, size in _parsed) > _PARSED_BYTES:
+            if oldest := _parsed.popleft()[0]():
+                oldest._json, oldest._readings = _UNREAD, None
 
 
 class _Unreadable:
-    """Keeps only an error's text: its traceback would hold the message in a cycle."""
+    """Keeps only an error's kind and text: its traceback would hold the message in a cycle."""
 
     def __init__(self, error: ContentError) -> None:
-        self.reason = str(error)
+        self._kind, self._reason = type(error), str(error)
+
+    def error(self) -> ContentError:
+        return self._kind(self._reason)
 
 
-def _parse_xml(content: bytes, content_type: str) -> "XmlDocument":
+def _decode(message: Message) -> str:
+    return charsets.decode(message.content, message.content_type)
+
+
+def _parse_xml(message: Message) -> "XmlDocument":
     from sluicegate.filters import xml_content  # a gateway without XML filters never loads lxml
 
-    return xml_content.parse_xml(content, content_type)
+    return xml_content.parse_xml(message.content, message.content_type)

@@ -35,6 +35,7 @@ _skip_value = json.JSONDecoder().raw_decode
 
 class Redact(FilterType):
     name = "Redact"
+    reads_client = False
     mime_types = ("application/json",)
     transforms = True
 

@@ -19,6 +19,7 @@ _STEP_COST = 10  # of one instruction on one byte, once RE2 has given up on its 
 
 class Regex(FilterType):
     name = "Regex"
+    reads_client = False
 
     def compile(self, query: str, options: Mapping[str, str]) -> Check:
         refuse_unknown_options(options)

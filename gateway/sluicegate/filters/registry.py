@@ -47,6 +47,10 @@ def find_type(name: str, version: str | None = None) -> FilterType:
     return chosen[0]
 
 
+def is_built_in(name: str) -> bool:
+    return name in _BUILT_IN
+
+
 def _suggest(name: str) -> str:
     known = [*_BUILT_IN, *_plugins().types]
     if guess := nearest(name, known):

@@ -4,8 +4,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from sluicegate.filters.api import QueryError
-from sluicegate.filters.chain import Step, compiled, scope
+from sluicegate.filters.chain import Step, compiled
 from sluicegate.filters.registry import find_type
+from sluicegate.filters.scope import scope_of
 
 MOST_RULES = 8
 LONGEST_RULE = 4096  # bytes
@@ -54,4 +55,5 @@ def _compile_rule(name: str, text: str, allowed_types: Collection[str] | None) -
     if negate and kind.transforms:
         raise QueryError(f"{type_name} only transforms, so it cannot be negated", "remove the '!'")
     check = compiled(lambda: kind.compile_rule(query))
-    return type_name, Step(name, check, scope(kind.mime_types), negate, rejection=f"rejected by {name}")
+    scope, reads = scope_of(kind.mime_types), kind.reads(query)
+    return type_name, Step(name, check, scope, negate, rejection=f"rejected by {name}", reads=reads)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from lxml import etree
 
 from sluicegate.filters import charsets
-from sluicegate.filters.content_limits import LARGEST_PARSED, MOST_PARTS, check_size
+from sluicegate.filters.content_limits import FEW_PARTS, LARGEST_PARSED, check_size
 from sluicegate.filters.errors import ContentError
 
 DEEPEST = 256  # libxml2's own limit
@@ -69,7 +69,7 @@ def _count(root: etree._Element, path: str) -> int:
 def parse_xml(content: bytes, content_type: str) -> XmlDocument:
     if len(content) <= LARGEST_PARSED:
         content = _as_utf8(content, content_type)
-    if len(content) > MOST_PARTS:
+    if len(content) > FEW_PARTS:
         check_size(content, content.count(b"<") - content.count(b"</"))
     try:
         root = etree.fromstring(content, _PARSER)

@@ -6,7 +6,7 @@ from typing import Any
 
 from lxml import etree
 
-from sluicegate.filters.api import Check, FilterType, QueryError, Verdict
+from sluicegate.filters.api import Check, DocumentCondition, QueryError, Verdict
 from sluicegate.filters.budget import limited_to
 from sluicegate.filters.errors import ContentError
 from sluicegate.filters.message import Message
@@ -23,7 +23,7 @@ _CHUNK = 8 * 1024
 _MOST_NODES_WITH_IDS = 10_000
 
 
-class XMLSchema(FilterType):
+class XMLSchema(DocumentCondition):
     name = "XMLSchema"
     mime_types = ("application/xml",)
 

@@ -68,13 +68,19 @@ class AccessFilterSpec(Model):
     negate: StrictBool = False
     """Pass what does not match. Content that the filter cannot read is still an error."""
     mime_types: Annotated[tuple[MimeRange, ...], Field(min_length=1, max_length=64)] | None = None
-    """The filter sees only messages of these MIME types. Defaults to those that its type declares."""
+    """The filter sees messages of these MIME types, and mislabelled JSON or XML. Defaults to those of its type."""
     stages: Annotated[tuple[Stage, ...], Field(min_length=1, max_length=2)] | None = None
-    """When the filter runs. Defaults to both stages, or to Deliver alone for a type that transforms."""
+    """When the filter runs. Defaults to both stages.
+
+    A type that transforms defaults to Deliver, or to Publish in a policy that grants no reading.
+    """
     on_reject: Literal["Drop", "DeadLetter"] | None = None
     """What becomes of a message that the filter rejects. Defaults to Drop."""
     on_error: Literal["Drop", "DeadLetter", "Disconnect"] | None = None
-    """What becomes of a message that the filter cannot judge. Disconnect acknowledges nothing. Defaults to Drop."""
+    """What becomes of a message that the filter cannot judge. Disconnect acknowledges nothing.
+
+    Defaults to Drop for content that cannot be read. A message on which a plugin itself fails stays with its sender.
+    """
     dead_letter: DeadLetter | None = None
     """Where this filter's dead letters go. Defaults to the endpoint's `deadLetter`."""
     mode: Mode = Mode.ENFORCE

@@ -103,7 +103,8 @@ spec:
                 type: boolean
                 nullable: true
               mimeTypes:
-                description: The filter sees only messages of these MIME types. Defaults to those that its type declares.
+                description: The filter sees messages of these MIME types, and mislabelled JSON or XML. Defaults to those
+                  of its type.
                 type: array
                 minItems: 1
                 maxItems: 64
@@ -113,7 +114,8 @@ spec:
                 x-kubernetes-list-type: atomic
                 nullable: true
               stages:
-                description: When the filter runs. Defaults to both stages, or to Deliver alone for a type that transforms.
+                description: When the filter runs. Defaults to both stages. A type that transforms defaults to Deliver, or
+                  to Publish in a policy that grants no reading.
                 type: array
                 minItems: 1
                 maxItems: 2
@@ -133,7 +135,7 @@ spec:
                 nullable: true
               onError:
                 description: What becomes of a message that the filter cannot judge. Disconnect acknowledges nothing. Defaults
-                  to Drop.
+                  to Drop for content that cannot be read. A message on which a plugin itself fails stays with its sender.
                 type: string
                 enum:
                 - Drop

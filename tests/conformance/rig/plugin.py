@@ -13,6 +13,8 @@ class Describe(FilterType):
         def check(message, client):
             if message.content == query.encode():
                 return Verdict.REJECT
+            if message.content == b"crash":
+                raise TimeoutError
             seen = [message.destination, message.meta, message.content.decode(), message.content_type, client.id]
             return json.dumps(seen).encode()
 

@@ -6,12 +6,12 @@ from sluicegate.analysis.check.findings import Code, Finding
 from sluicegate.analysis.reasoning.marks import Budget, TooHard, mark
 from sluicegate.analysis.reasoning.names import Alphabet, NameSearch, Region, forms
 from sluicegate.analysis.reasoning.population import variables_of
-from sluicegate.engine.revision import Revision, stage_of
+from sluicegate.engine.revision import Revision, stages_of
 from sluicegate.filters.chain import Step
 from sluicegate.filters.mime import MimeSet
 from sluicegate.filters.registry import find_type
 from sluicegate.policy.policies import MessagingPolicy
-from sluicegate.resources.vocabulary import MANAGING_ACTIONS, Action, Space, Stage
+from sluicegate.resources.vocabulary import Action, Protocol, Space, Stage
 
 _STEPS = 200_000
 
@@ -20,18 +20,17 @@ def warnings(revision: Revision) -> Iterator[Finding]:
     bundle = revision.bundle
     open_to: dict[str, list[str]] = {}  # for each of the endpoint's filters, the policies that leave a way around it
     for resource, policy in zip(bundle.messaging_policies, revision.policies, strict=True):
-        stages = {stage_of(action) for action in policy.spec.actions if action not in MANAGING_ACTIONS}
-        own, common = (_steps(revision, names, stages) for names in (policy.spec.filters, revision.spec.filters))
-        scoped = [step for step in own if step.mime_types]
-        if scoped and not _is_closed(
-            revision, policy, [step.mime_types for step in (*own, *common) if step.mime_types]
-        ):
-            message = f"a message labelled with another type gets past {', '.join(step.name for step in scoped)}"
+        own, common = (_steps(revision, owner, stages_of(policy)) for owner in (policy, None))
+        scoped = [step for step in own if step.scope]
+        if scoped and not _is_closed(revision, policy, [step.scope.types for step in (*own, *common) if step.scope]):
+            message = f"content of another type gets past {', '.join(step.name for step in scoped)}"
             hint = f"set contentTypes to [{', '.join(_types(scoped))}], or declare the type in the endpoint's topics"
+            if policy.space is not Space.QUEUE and _has_unlabelled_clients(revision):
+                hint = f"add an entry with contentType {_types(scoped)[0]} to the endpoint's topics"
             yield Finding(Code.FILTER_BYPASS, resource.fault(("filters",), message, hint))
-        if any(step.mime_types for step in common) and not _is_closed(revision, policy, None):
+        if any(step.scope for step in common) and not _is_closed(revision, policy, None):
             for step in common:
-                if step.mime_types:
+                if step.scope:
                     open_to.setdefault(step.name, []).append(policy.name)
         if Action.RECEIVE in policy.spec.actions:
             for step in filter(_drops_deliveries, (*common, *own)):
@@ -41,15 +40,22 @@ def warnings(revision: Revision) -> Iterator[Finding]:
 
     for name, policies in open_to.items():
         which = ", ".join(policies[:5]) + (" and others" if len(policies) > 5 else "")
-        message = f"under {which}, a message labelled with another type gets past {name}"
+        message = f"under {which}, content of another type gets past {name}"
         hint = "give those policies contentTypes, or declare the types in topics"
+        if _has_unlabelled_clients(revision):
+            hint = "give each topic a contentType in topics"
         path = ("filters", revision.spec.filters.index(name))
         yield Finding(Code.FILTER_BYPASS, bundle.endpoint.fault(path, message, hint))
 
 
-def _steps(revision: Revision, names: Sequence[str], stages: set[Stage]) -> list[Step]:
-    steps = (revision.filters.get(name) for name in dict.fromkeys(names))
-    return [step for step in steps if step and not stages.isdisjoint(step.stages)]
+def _steps(revision: Revision, owner: MessagingPolicy | None, stages: set[Stage]) -> list[Step]:
+    steps = (step for stage in Stage if stage in stages for step in revision.steps(owner, stage) if step.spec)
+    return list({step.name: step for step in steps}.values())
+
+
+def _has_unlabelled_clients(revision: Revision) -> bool:
+    """MQTT 3 can carry no label, so `contentTypes` alone would shut its clients out."""
+    return any(listener.protocol is Protocol.MQTT for listener in revision.spec.listeners)
 
 
 def _types(steps: Sequence[Step]) -> list[str]:
@@ -75,11 +81,13 @@ def _is_closed(revision: Revision, policy: MessagingPolicy, scopes: Sequence[Mim
 
     if policy.spec.content_types and all(map(is_seen, policy.spec.content_types)):
         return True
-    return policy.space is Space.TOPIC and bool(revision.spec.topics) and _has_declared_types(revision, policy)
+    return has_declared_types(revision, policy)
 
 
-def _has_declared_types(revision: Revision, policy: MessagingPolicy) -> bool:
+def has_declared_types(revision: Revision, policy: MessagingPolicy) -> bool:
     """A declared type leaves publishers no choice, whether or not a filter sees it."""
+    if policy.space is not Space.TOPIC or not revision.spec.topics:
+        return False
     values = {variable: [mark(number, tame=True)] for number, variable in enumerate(variables_of(policy))}
     excepted = tuple(form for pattern in policy.excepted for form in forms(pattern, values))
     own = Region(tuple(forms(policy.destination, values)), excepted, policy.destination.prefix.startswith("$"))

@@ -70,8 +70,8 @@ def _sets_terms(revision: Revision, policy: MessagingPolicy, action: Action) -> 
 
 
 def _own_filters(revision: Revision, policy: MessagingPolicy, action: Action) -> list[str]:
-    steps = [revision.filters.get(name) for name in policy.spec.filters if name not in revision.spec.filters]
-    return [step.name for step in steps if step and not step.audit and stage_of(action) in step.stages]
+    steps = [step for step in revision.steps(policy, stage_of(action)) if step.spec and not step.audit]
+    return [step.name for step in steps if step.name not in revision.spec.filters]
 
 
 class _Order:

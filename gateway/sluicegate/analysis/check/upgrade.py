@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from sluicegate.analysis.check.findings import Code, Finding
+from sluicegate.analysis.check.upgrade_filters import changed_filters, changed_uses_of_filters
 from sluicegate.engine.revision import Revision
 from sluicegate.resources.faults import Fault
 
@@ -13,11 +14,7 @@ def notes(revision: Revision) -> Iterator[Finding]:
             yield Finding(Code.MEANING_CHANGED, fault)
 
 
-def _final_line_breaks(revision: Revision) -> Iterator[Fault]:
-    for found in revision.bundle.filters:
-        if found.spec.type in ("Contains", "Regex") and found.spec.query.endswith("\n"):
-            hint = "to look for a line break, use a Regex with \\n"
-            yield found.fault(("query",), "its final line break is no longer part of what is looked for", hint)
-
-
-_CHANGES: tuple[Callable[[Revision], Iterator[Fault]], ...] = (_final_line_breaks,)
+_CHANGES: tuple[Callable[[Revision], Iterator[Fault]], ...] = (
+    changed_filters,
+    changed_uses_of_filters,
+)

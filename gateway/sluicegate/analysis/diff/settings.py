@@ -13,7 +13,7 @@ _WORKED_OUT = ("connectionPolicies", "messagingPolicies", "blockedClients", "fil
 
 def changed_settings(old: Revision, new: Revision) -> Iterator[Entry]:
     for stage in Stage:
-        was, now = (Terms(filter_terms(revision, revision.spec.filters, stage)) for revision in (old, new))
+        was, now = (Terms(filter_terms(revision, None, stage)) for revision in (old, new))
         if was != now:
             message = f"all traffic at the {stage} stage: {now.since(was)}"
             yield Entry("changed", new.name, message, widens=now.is_laxer_than(was))

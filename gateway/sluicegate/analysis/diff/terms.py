@@ -1,6 +1,6 @@
 """The terms on which a policy grants: its filters and limits, by meaning rather than by name."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from sluicegate.analysis.explain import limits_of
@@ -70,15 +70,16 @@ def change(name: str, old: str | None, new: str | None) -> str:
     return f"{name} {'unset' if old is None else old} -> {'unset' if new is None else new}"
 
 
-def filter_terms(revision: Revision, names: Sequence[str], stage: Stage) -> tuple[FilterTerms, ...]:
+def filter_terms(revision: Revision, policy: MessagingPolicy | None, stage: Stage) -> tuple[FilterTerms, ...]:
+    """Of a policy's own filters, or without a policy of the endpoint's."""
     found = []
-    for name in names:
-        step = revision.filters.get(name)
-        if step is None or step.spec is None:
-            found.append(FilterTerms(name, (("exists", "false"),)))
-        elif stage in step.stages:
+    for step in revision.steps(policy, stage):
+        settings = {"exists": "false"}
+        if step.spec:
             settings = {key: repr(value) for key, value in step.spec.manifest().items() if key != "stages"}
-            found.append(FilterTerms(name, tuple(settings.items())))
+        if step.scope and step.scope.takes_unlabelled:
+            settings["sees every unlabelled message"] = "true"
+        found.append(FilterTerms(step.name, tuple(settings.items())))
     return tuple(found)
 
 
@@ -86,7 +87,7 @@ def policy_terms(revision: Revision, policy: MessagingPolicy, action: Action) ->
     if action in MANAGING_ACTIONS:
         return Terms()
     return Terms(
-        filter_terms(revision, policy.spec.filters, stage_of(action)),
+        filter_terms(revision, policy, stage_of(action)),
         frozenset(map(essence, policy.spec.content_types or "*")),
         tuple(limits_of(revision.decision(action, policy, None)).items()),
     )

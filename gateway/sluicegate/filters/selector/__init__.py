@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 
-from sluicegate.filters.api import Check, FilterType, Verdict
+from sluicegate.filters.api import Check, FilterType, Reads, Verdict
 from sluicegate.filters.budget import RULE_BUDGET
 from sluicegate.filters.options import refuse_unknown_options
 from sluicegate.filters.selector.compiler import Compiler
-from sluicegate.filters.selector.syntax import parse
+from sluicegate.filters.selector.names import is_client, is_content
+from sluicegate.filters.selector.syntax import names_in, parse
 
 _VERDICTS = {True: Verdict.PASS, False: Verdict.REJECT, None: Verdict.UNKNOWN}
 
@@ -20,6 +21,11 @@ class Selector(FilterType):
 
     def compile_rule(self, query: str) -> Check:
         return _check(query, Compiler(RULE_BUDGET))
+
+    def reads(self, query: str) -> Reads:
+        names = list(names_in(parse(query)))
+        content = Reads.DOCUMENT if any(map(is_content, names)) else Reads.NOTHING
+        return content | Reads.CLIENT if any(map(is_client, names)) else content
 
 
 def _check(query: str, compiler: Compiler) -> Check:

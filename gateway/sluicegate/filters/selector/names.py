@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 
 from sluicegate.filters.message import Message
 from sluicegate.filters.mime import essence
+from sluicegate.filters.selector import jms
 from sluicegate.filters.selector.syntax import Name, Node, refuse
 from sluicegate.identity import Client
 from sluicegate.resources.faults import format_path, nearest
@@ -12,6 +13,7 @@ from sluicegate.resources.faults import format_path, nearest
 Evaluate = Callable[[Message, Client], Any]
 
 GROUPS = ("client", "groups")
+_SCOPES = (("client", "claims", "scope"), ("client", "claims", "scp"))  # OAuth writes these lists as words in one text
 
 _FACTS: dict[str, Evaluate] = {
     "message.topic": lambda message, client: message.destination,
@@ -25,13 +27,26 @@ _FACTS: dict[str, Evaluate] = {
 }
 
 
-def is_property(node: Node) -> bool:
+def is_untyped(node: Node) -> bool:
+    """Whether it is text that counts as a number or a boolean beside one: a property, or the whole content."""
     return isinstance(node, Name) and len(node.path) == 1
+
+
+def is_content(name: Name) -> bool:
+    return name.path[0] == "content" and (len(name.path) > 1 or not name.is_quoted)
+
+
+def is_client(name: Name) -> bool:
+    return name.path[0] == "client" and len(name.path) > 1
 
 
 def resolve(name: Name) -> Evaluate:
     first, steps = str(name.path[0]), name.path[1:]
     if not steps:
+        if is_content(name):
+            return lambda message, client: message.text()
+        if first in jms.HEADERS and not name.is_quoted:
+            return lambda message, client: jms.header(message, first)
         return lambda message, client: message.properties.get(first)
     if first == "content":
         return _content(steps)
@@ -58,9 +73,12 @@ def resolve_list(name: Name) -> Evaluate:
     """For the right side of `x IN name`."""
     if name.path == GROUPS:
         return lambda message, client: client.groups
-    if is_property(name) or format_path(name.path) in _FACTS:
+    if is_untyped(name) or format_path(name.path) in _FACTS:
         refuse(name.position, "this is never a list", "use client.groups, a claim, content or ('a', 'b')")
-    return resolve(name)
+    value = resolve(name)
+    if name.path not in _SCOPES:
+        return value
+    return lambda message, client: [found, *found.split()] if type(found := value(message, client)) is str else found
 
 
 def _content(steps: tuple[str | int, ...]) -> Evaluate:

@@ -1,7 +1,7 @@
 """The selector grammar: JMS's subset of SQL-92, with paths for names. Shorthands are spelt out as they are parsed."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, NoReturn
 
 from sluicegate.filters.api import QueryError
@@ -15,10 +15,11 @@ class Literal(NamedTuple):
 class Name(NamedTuple):
     position: int
     path: tuple[str | int, ...]
+    is_quoted: bool = False
 
 
 class Apply(NamedTuple):
-    """AND, OR, NOT, IS NULL, BETWEEN, LIKE, IN, MEMBER (of a name that holds a list) or a comparison."""
+    """AND, OR, NOT, IS NULL, a comparison, or [NOT] BETWEEN, LIKE, IN or MEMBER (of a name that holds a list)."""
 
     position: int
     operator: str
@@ -55,6 +56,14 @@ class _Token(NamedTuple):
 
 def parse(selector: str) -> Node:
     return _Parser(selector).whole()
+
+
+def names_in(node: Node) -> Iterator[Name]:
+    if isinstance(node, Name):
+        yield node
+    elif not isinstance(node, Literal):
+        for part in node.operands if isinstance(node, Apply) else (node.first, *(each for _, each in node.rest)):
+            yield from names_in(part)
 
 
 def refuse(position: int, problem: str, hint: str = "") -> NoReturn:
@@ -142,10 +151,10 @@ class _Parser:
         if is_null:
             self._need("NULL")
             node = Apply(at, "IS NULL", (left,))
-        elif self._take("BETWEEN"):
+            return Apply(at, "NOT", (node,)) if negated else node
+        if self._take("BETWEEN"):
             low, _, high = self._sum(), self._need("AND"), self._sum()
-            # JMS defines NOT BETWEEN by two comparisons, so it is FALSE too for a value of another type.
-            return Apply(at, "NOT BETWEEN" if negated else "BETWEEN", (left, low, high))
+            node = Apply(at, "BETWEEN", (left, low, high))
         elif self._take("LIKE"):
             pattern = self._text()
             node = Apply(at, "LIKE", (left, pattern, self._text() if self._take("ESCAPE") else Literal(at, None)))
@@ -155,7 +164,8 @@ class _Parser:
             self._expected("BETWEEN, IN or LIKE")
         else:
             return left
-        return Apply(at, "NOT", (node,)) if negated else node
+        # These are operators of their own: like `<>`, they are not TRUE of a value of another type.
+        return node._replace(operator=f"NOT {node.operator}") if negated else node
 
     def _in(self, left: Node) -> Apply:
         if not self._take("("):
@@ -215,4 +225,4 @@ class _Parser:
             else:
                 self._expected("a position counted from 0, or a quoted name")
             self._need("]", "']'")
-        return Name(first.position, tuple(path))
+        return Name(first.position, tuple(path), first.kind == "quoted")

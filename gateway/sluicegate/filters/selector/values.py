@@ -40,12 +40,16 @@ def read_as(text: Any, other: Any) -> Any:
     return read_boolean(text) if type(other) is bool else read_number(text)
 
 
-def compare(symbol: str, left: Any, right: Any) -> bool | None:
+def are_alike(one: object, other: object) -> bool:
+    return type(one) in _KINDS and _KINDS[type(one)] is _KINDS.get(type(other))
+
+
+def compare(symbol: str, left: Any, right: Any, unlike: bool | None) -> bool | None:
+    """`unlike` is the answer for values that cannot be compared."""
     if left is None or right is None:
         return None
-    kind = _KINDS.get(type(left))
-    if kind is None or kind is not _KINDS.get(type(right)) or (kind is bool and symbol not in ("=", "<>")):
-        return False
+    if not are_alike(left, right) or (type(left) is bool and symbol not in ("=", "<>")):
+        return unlike
     return COMPARISONS[symbol](left, right)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from lxml import etree
 
-from sluicegate.filters.api import Check, FilterType, QueryError, Verdict
+from sluicegate.filters.api import Check, DocumentCondition, QueryError, Verdict
 from sluicegate.filters.errors import ContentError
 from sluicegate.filters.message import Message
 from sluicegate.filters.xpath import syntax
@@ -15,7 +15,7 @@ from sluicegate.filters.xpath.limits import CostLimit
 from sluicegate.identity import Client
 
 
-class XPath(FilterType):
+class XPath(DocumentCondition):
     name = "XPath"
     mime_types = ("application/xml",)
 

@@ -26,6 +26,7 @@ _CALLS_DOCUMENT = re.compile(r"(?<![\w.:-])document\s*\(")
 
 class XSLT(FilterType):
     name = "XSLT"
+    reads_client = False
     mime_types = ("application/xml",)
     transforms = True
 

@@ -18,6 +18,7 @@ _STATUSES: dict[Cause | None, int] = {
     Cause.OVER_QUOTA: 429,
     Cause.TOO_LARGE: 413,
     Cause.UNAVAILABLE: 502,
+    Cause.PLUGIN_FAULT: 503,
 }
 
 
@@ -40,7 +41,8 @@ class Problem(Exception):
     @classmethod
     def of(cls, refusal: Refusal, headers: Mapping[str, str] | None = None) -> "Problem":
         status = _STATUSES.get(refusal.cause, 403 if refusal.outcome is Outcome.DENIED else 422)
-        return cls(status, refusal.reason, refusal=refusal, headers=headers, closes=refusal.disconnect or status == 401)
+        closes = (refusal.disconnect and refusal.cause is not Cause.PLUGIN_FAULT) or status == 401
+        return cls(status, refusal.reason, refusal=refusal, headers=headers, closes=closes)
 
     def document(self) -> bytes:
         detail = self.detail[:_LONGEST_DETAIL].encode(errors="replace").decode()

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from sluicegate.dialects.base import Destination
 from sluicegate.enforcement.backlog import MOST_WAITING_BYTES, PAUSE_BYTES, WAITING_OVERHEAD
 from sluicegate.enforcement.publishing import TOO_LARGE, Forward, PublishRoute, Throttle
-from sluicegate.engine.decisions import Refusal
+from sluicegate.engine.decisions import Cause, Refusal
 from sluicegate.protocols.errors import Hangup
 from sluicegate.protocols.mqtt import codec
 from sluicegate.protocols.mqtt.codec import Code, ProtocolError
@@ -236,7 +236,8 @@ class Inbound:
 
     def _refuse(self, publish: Publish, refusal: Refusal) -> None:
         context, flow = self._context, self._context.publishing
-        if refusal.disconnect or self._disconnects_on_refusal():
+        is_told = refusal.cause is Cause.PLUGIN_FAULT and context.client_v5 and publish.qos > 0
+        if (refusal.disconnect and not is_told) or self._disconnects_on_refusal():
             raise Hangup(refusal)
         if publish.qos:
             ack = Ack(flow.stopped(publish), publish.id, code_of(refusal), context.reason(refusal.reason))

@@ -26,7 +26,7 @@ _CAUSES: dict[int, Cause | None] = {
 
 
 def code_of(refusal: Refusal) -> int:
-    if refusal.filter:
+    if refusal.filter and refusal.cause is not Cause.PLUGIN_FAULT:
         return Code.BAD_PAYLOAD
     return _CODES.get(refusal.cause, Code.NOT_AUTHORIZED if refusal.outcome is Outcome.DENIED else Code.UNSPECIFIED)
 

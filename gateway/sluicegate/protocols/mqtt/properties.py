@@ -99,6 +99,10 @@ class Properties:
         value = self._single.get(key)
         return value if isinstance(value, str) else None
 
+    def binary(self, key: Property) -> bytes | None:
+        value = self._single.get(key)
+        return value if isinstance(value, bytes) else None
+
     def replace(self, changes: Mapping[Property, Value | list[int] | list[Pair] | None]) -> "Properties":
         """A block in which each key has the value given: none for None, several for a list."""
         kept = [encoded for key, encoded in self._items if key not in changes]

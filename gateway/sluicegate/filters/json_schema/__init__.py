@@ -6,10 +6,12 @@ from typing import Any, NoReturn
 
 import jsonschema_rs
 
-from sluicegate.filters.api import Check, FilterType, QueryError, Verdict
+from sluicegate.filters.api import Check, DocumentCondition, QueryError, Verdict
 from sluicegate.filters.budget import RULE_BUDGET, limited_to
 from sluicegate.filters.errors import ContentError
 from sluicegate.filters.json_content import parse_json
+from sluicegate.filters.json_schema.keywords import refuse_misspelt_keywords, subschemas
+from sluicegate.filters.json_schema.patterns import respell
 from sluicegate.filters.options import refuse_unknown_options
 from sluicegate.resources.faults import format_path
 
@@ -20,7 +22,7 @@ _RULE_PATTERN_MEMORY = 32 * 1024
 _KEYWORD_COST, _PATTERN_COST = 50, 2000  # for each byte of content
 
 
-class JSONSchema(FilterType):
+class JSONSchema(DocumentCondition):
     name = "JSONSchema"
     mime_types = ("application/json",)
 
@@ -69,15 +71,31 @@ def _fetch_nothing(uri: str) -> NoReturn:
     raise ValueError("a filter reads no file and no URL; put what it needs under $defs")
 
 
+def _prepare(root: Any) -> None:
+    for path, schema in list(subschemas(root)):
+        refuse_misspelt_keywords(path, schema)
+        if isinstance(schema.get("pattern"), str):
+            schema["pattern"] = respell(schema["pattern"])
+        if isinstance(patterns := schema.get("patternProperties"), dict):
+            respelt: dict[str, object] = {}
+            for pattern, inner in patterns.items():
+                key = respell(pattern)
+                respelt[key] = {"allOf": [respelt[key], inner]} if key in respelt else inner
+            schema["patternProperties"] = respelt
+
+
 def _check(schema: Any, formats: bool | None, pattern_memory: int | None = None) -> Check:
     try:
+        _prepare(schema)
         is_valid = jsonschema_rs.validator_for(
             schema,
             validate_formats=formats,
-            ignore_unknown_formats=not formats,
+            ignore_unknown_formats=True,
             retriever=_fetch_nothing,
             pattern_options=jsonschema_rs.RegexOptions(size_limit=pattern_memory),  # the engine that is linear
         ).is_valid
+    except QueryError:
+        raise
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         place = format_path(tuple(getattr(error, "instance_path", ())))
         problem = str(error).partition("\n")[0]
