@@ -26,7 +26,7 @@ def test_a_policy_keeps_its_criteria_and_limits():
     specs, _ = imported(
         {
             "ActionList": "publish, Subscribe",
-            "ClientID": "${UserID}-*",
+            "ClientID": "van-*",
             "GroupID": "ops",
             "CommonNames": "",
             "ClientAddress": "10.0.0.1-10.0.0.9, [fd00::1]",
@@ -39,7 +39,7 @@ def test_a_policy_keeps_its_criteria_and_limits():
         "topic": "a/*",
         "actions": ["Publish", "Subscribe"],
         "clients": {
-            "clientIDs": ["${UserID}-*"],
+            "clientIDs": ["van-*"],
             "groupIDs": ["ops"],
             "addresses": ["10.0.0.1-10.0.0.9", "fd00::1"],
             "protocols": ["STOMP", "MQTT"],
@@ -113,3 +113,29 @@ def test_a_bad_value_is_named_with_its_line():
         2,
         "<stdin>:2: Endpoint 'E': Port: cannot be 'high'; write a whole number\n",
     )
+
+
+def test_a_variable_in_a_client_id_counts_only_in_a_connection_policy():
+    specs, warnings = imported({"ClientID": "${UserID}"}, ConnectionPolicy={"All": {"ClientID": "${UserID}"}})
+    assert [specs[name]["clients"]["clientIDs"] for name in ("all", "p")] == [["${UserID}"], ["${$}{UserID}"]]
+    assert "plain text" in warnings
+
+
+def test_an_older_export_has_one_section_for_all_destinations():
+    kinds = {"Topic": "Publish", "Queue": "Send", "Subscription": "Control", "Other": "Send"}
+    policies = {
+        kind: {"DestinationType": kind, "Destination": "a", "ActionList": action, "ClientID": "*"}
+        for kind, action in kinds.items()
+    }
+    specs, warnings = imported(endpoint={"MessagingPolicies": ",".join(kinds)}, MessagingPolicy=policies)
+    assert specs["edge"]["messagingPolicies"] == ["p", "topic", "queue", "subscription"]
+    assert specs["queue"]["queue"] == "a" and "DestinationType" in warnings
+
+
+@pytest.mark.parametrize(("rule", "listed"), [("area = 'north'", ["p"]), ("area = ", [])])
+def test_a_selection_rule_is_enforced_or_its_policy_left_out(rule, listed):
+    export = {"TopicPolicy": {"P": POLICY | {"ActionList": "Subscribe", "DefaultSelectionRule": rule}}}
+    items = sluicegate("import", "messagesight", "-", "-o", "json", stdin=json.dumps(export).encode()).json["items"]
+    specs = {item["kind"]: item["spec"] for item in items}
+    assert specs.get("MessagingPolicy", {}).get("filters", []) == listed
+    assert ("MessagingPolicy" in specs) == (specs.get("AccessFilter", {}).get("query") == rule)

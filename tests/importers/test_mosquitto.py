@@ -143,3 +143,22 @@ def test_a_line_that_mosquitto_refuses_is_an_error(line, cause):
     outcome = sluicegate("import", "mosquitto", "-", stdin=f"topic #\n{line}\n".encode())
     assert (outcome.status, outcome.out, outcome.err.startswith("<stdin>:2: ")) == (2, "", True)
     assert cause in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("line", "writable", "told"),
+    [
+        ("pattern write $SYS/broker/connection/%c/state", ["$SYS/broker/connection/${ClientID}/state"], []),
+        ("topic readwrite $SYS/#", ["$SYS/broker/connection/+/state"], ["refuses"]),
+        ("topic write $SYS/broker/uptime", [], ["refuses"]),
+        ("topic write $share/#", [], ["refuses"]),
+        ("pattern write dev-%c/up", ["dev-${ClientID}/up"], ["2.1"]),
+    ],
+)
+def test_writing_is_granted_only_where_mosquitto_allows_it(line, writable, told):
+    found = sluicegate("import", "mosquitto", "-", "-o", "json", stdin=line.encode()).json
+    assert [
+        item["spec"]["topic"] for item in found["items"] if "Publish" in item["spec"].get("actions", ())
+    ] == writable
+    warnings = " ".join(warning["message"] for warning in found["warnings"])
+    assert [word for word in ("refuses", "2.1") if word in warnings] == told

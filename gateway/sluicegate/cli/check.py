@@ -48,7 +48,7 @@ def check(
     elif output is Format.SARIF:
         from sluicegate.analysis.check.sarif import sarif
 
-        say_json(sarif(findings))
+        say_json(sarif(findings, str(paths[0])))
     else:
         _show(findings, len(manifests.resources), is_invalid)
     if is_invalid:

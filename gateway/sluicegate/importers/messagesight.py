@@ -13,6 +13,7 @@ _LISTS = {
     "TopicPolicies": "TopicPolicy",
     "QueuePolicies": "QueuePolicy",
     "SubscriptionPolicies": "SubscriptionPolicy",
+    "MessagingPolicies": "MessagingPolicy",  # of older releases, for all kinds of destination
 }
 _HARMLESS = ("Description", "MessageHub", "InterfaceName", "EnableAbout", "MaxSendSize", "BatchMessages")
 _SIZES = {"K": 2**10, "KB": 2**10, "M": 2**20, "MB": 2**20}
@@ -61,11 +62,24 @@ class _Import:
             kind = "ConnectionPolicy" if item.type == "ConnectionPolicy" else "MessagingPolicy"
             try:
                 spec = policy_spec(item, partial(self._warn, item))
+                if selector := item.text("DefaultSelectionRule").strip():
+                    spec["filters"] = [self._selection_filter(item, selector)]
                 self._converted[key] = self._conversion.add(kind, item.name, spec, item.line()), spec
             except LeftOut as reason:
                 self._warn(item, reason.args[0], f"{reason.args[1]}, so it is left out", "")
                 self._converted[key] = None, {}
         return self._converted[key]
+
+    def _selection_filter(self, item: Item, selector: str) -> str:
+        """Raises LeftOut."""
+        field = "DefaultSelectionRule"
+        spec = {"type": "Selector", "query": selector, "stages": ["Deliver"], "onReject": "Drop"}
+        name = self._conversion.add("AccessFilter", item.name, spec, item.line(field))
+        if name is None:
+            raise LeftOut(field, "its subscribers would get what its selection rule withholds")
+        message = "the selection rule now holds for subscribers with a selector of their own too"
+        self._warn(item, field, message, "write message.topic and message.qos for the server's Topic and QoS")
+        return name
 
     def _listed(self, endpoint: Item, field: str) -> list[tuple[str | None, Object]]:
         found = []

@@ -9,7 +9,8 @@ from sluicegate.resources.faults import Fault, InvalidInput
 from sluicegate.resources.sources import Source
 from sluicegate.resources.yaml_reader import Unreadable
 
-TYPES = ("Endpoint", "ConnectionPolicy", "TopicPolicy", "QueuePolicy", "SubscriptionPolicy", "SecurityProfile")
+POLICY_TYPES = ("ConnectionPolicy", "TopicPolicy", "QueuePolicy", "SubscriptionPolicy", "MessagingPolicy")
+TYPES = ("Endpoint", *POLICY_TYPES, "SecurityProfile")
 
 
 @dataclass(slots=True)

@@ -45,8 +45,12 @@ def _connection(item: Item, warn: Warn) -> Object:
 
 
 def _messaging(item: Item, warn: Warn) -> Object:
-    field = item.type.removesuffix("Policy")
-    space, destination = Space(field.lower()), item.text(field)
+    field = kind = item.type.removesuffix("Policy")
+    if item.type == "MessagingPolicy":
+        field, kind = "Destination", item.text("DestinationType").strip().capitalize()
+        if kind not in ("Topic", "Queue", "Subscription"):
+            raise LeftOut("DestinationType", "its DestinationType is not Topic, Queue or Subscription")
+    space, destination = Space(kind.lower()), item.text(field)
     actions = list(dict.fromkeys(word.capitalize() for word in item.words("ActionList")))
     if unknown := [action for action in actions if action not in ACTIONS[space] or action == Action.CONFIGURE]:
         raise LeftOut("ActionList", f"{unknown[0]} is not an action on a {space}")
@@ -57,6 +61,8 @@ def _messaging(item: Item, warn: Warn) -> Object:
     if not destination or not actions:
         raise LeftOut(field, "it grants nothing")
     spec: Object = {space.value: destination, "actions": actions, "clients": _clients(item, warn)}
+    if "${ClientID}" in destination:
+        spec["clients"] = EVERYONE | spec["clients"]  # the server lets clients name themselves
 
     most, behavior = item.number("MaxMessages"), item.text("MaxMessagesBehavior").strip()
     if space is not Space.QUEUE and actions != [Action.PUBLISH]:
@@ -71,9 +77,7 @@ def _messaging(item: Item, warn: Warn) -> Object:
         warn(
             "DisconnectedClientNotification", "reports now go to the endpoint's notifications.topic", "grant reading it"
         )
-    if item.text("DefaultSelectionRule"):
-        hint = "write it as an AccessFilter of type Selector, at the Deliver stage"
-        warn("DefaultSelectionRule", "the selection rule does not carry over, so subscribers get every message", hint)
+    item.text("DefaultSelectionRule")  # becomes a filter
     return spec
 
 
@@ -85,7 +89,11 @@ def _clients(item: Item, warn: Warn) -> Object:
         text = item.text(field)
         if not text or (field, text) == ("ClientID", "*"):
             continue
-        clients[criterion] = [text if field == "ClientID" else text.replace("${", "${$}{")]
+        has_variables = (item.type, field) == ("ConnectionPolicy", "ClientID")
+        clients[criterion] = [text if has_variables else text.replace("${", "${$}{")]
+        if "${" in text and not has_variables:
+            hint = "the server fills in variables only in destinations, and in a connection policy's ClientID"
+            warn(field, f"the variable in {field} is plain text", hint)
         if text == "*":
             warn(field, f"{field} * now matches only clients that have one", f"remove {criterion} to match all")
         if "," in text and field != "CommonNames":

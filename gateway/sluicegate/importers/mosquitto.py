@@ -6,6 +6,7 @@ that come after it. Mosquitto accepts any subscription and judges each delivery,
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import zip_longest
 
 from sluicegate.importers.conversion import BROKER_PORT, EVERYONE, Conversion, Object, literal
@@ -14,6 +15,7 @@ from sluicegate.resources.sources import Source
 
 _VARIABLES = {"%c": "${ClientID}", "%u": "${UserID}"}
 _WILDCARD_NAMES = ["*+*", "*#*"]
+_BRIDGE_STATE = ("$SYS", "broker", "connection", "+", "state")  # all of $SYS that Mosquitto lets a client write
 
 
 def convert(source: Source) -> Conversion:
@@ -49,6 +51,10 @@ def _warn(acl: Acl, conversion: Conversion) -> None:
         "an ACL file does not say who may connect, so the manifests admit whoever the broker does",
         f"keep password_file and allow_anonymous at the broker, and have it listen on 127.0.0.1:{BROKER_PORT}",
     )
+    conversion.warn(
+        "a client is refused if it may not publish its will, where Mosquitto admits it and drops the will",
+        "grant each will's topic, such as a bridge's $SYS/broker/connection/%c/state",
+    )
     rules = _all_rules(acl)
     if not rules:
         conversion.warn("there are no rules, so nothing is granted")
@@ -67,9 +73,39 @@ def _warn(acl: Acl, conversion: Conversion) -> None:
                 f", and this one {fate}" if _is_inexpressible(rule) else ""
             )
             conversion.warn(message, f"a pattern line would make it {_VARIABLES[found[0]]}", rule.line)
-        if "Publish" in ACCESS[rule.access] and rule.topic.startswith(("$SYS", "$share")):
-            message = f"Mosquitto refuses publishes to {rule.topic} whatever the file says; the manifests grant them"
-            conversion.warn(message, "remove Publish, unless the broker refuses them too", rule.line)
+        if rule.is_pattern and rule.access != "deny" and _has_variable_inside_a_level(rule):
+            message = (
+                f"the variable inside a level of {rule.topic} is filled in, as by Mosquitto 2.0; 2.1 may grant less"
+            )
+            conversion.warn(message, "give the variable a level of its own", rule.line)
+        if _as_enforced(rule) != [rule]:
+            message = f"Mosquitto refuses publishes to {rule.topic}, but for a bridge's state, and so do the manifests"
+            conversion.warn(message, line=rule.line)
+
+
+def _has_variable_inside_a_level(rule: Rule) -> bool:
+    return any(VARIABLE.search(level) and level not in _VARIABLES for level in rule.topic.split("/"))
+
+
+def _as_enforced(rule: Rule) -> list[Rule]:
+    """What is left of a grant once Mosquitto has refused the publishes that no file can allow."""
+    if "Publish" not in ACCESS[rule.access] or not rule.topic.startswith(("$SYS", "$share")):
+        return [rule]
+    writable = _among_bridge_states(rule.topic.split("/"))
+    if writable == rule.topic:
+        return [rule]
+    reading = [replace(rule, access="read")] if rule.access == "readwrite" else []
+    return [*reading, replace(rule, access="write", topic=writable)] if writable else reading
+
+
+def _among_bridge_states(levels: list[str]) -> str | None:
+    """The part of a topic filter that lies among the bridges' states."""
+    if levels[-1] == "#":
+        levels = [*levels[:-1], *_BRIDGE_STATE[len(levels) - 1 :]]
+    pairs = list(zip(levels, _BRIDGE_STATE, strict=False))
+    if len(levels) != len(_BRIDGE_STATE) or any(level != fixed and "+" not in (level, fixed) for level, fixed in pairs):
+        return None
+    return "/".join(fixed if level == "+" else level for level, fixed in pairs)
 
 
 def _is_inexpressible(rule: Rule) -> bool:
@@ -84,7 +120,8 @@ def _pattern(rule: Rule) -> str:
 
 
 def _grants(rules: Iterable[Rule]) -> list[Rule]:
-    return [rule for rule in rules if rule.access != "deny" and not _is_inexpressible(rule)]
+    granting = (rule for rule in rules if rule.access != "deny" and not _is_inexpressible(rule))
+    return [grant for rule in granting for grant in _as_enforced(rule)]
 
 
 def _denials(rules: Iterable[Rule]) -> list[Rule]:

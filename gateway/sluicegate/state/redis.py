@@ -6,6 +6,7 @@ No key has a time to live, so that a server short of memory under a `volatile-*`
 
 import contextlib
 import os
+import ssl
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -43,12 +44,17 @@ return made
 class RedisBackend:
     def __init__(self, url: str, endpoint: str) -> None:
         self._prefix = f"sluicegate:{endpoint}:"
+        # Python 3.13 made strict checking the default, which refuses the CAs that `openssl req -x509` makes.
+        tls: dict[str, Any] = (
+            {"ssl_exclude_verify_flags": [ssl.VERIFY_X509_STRICT]} if url.startswith("rediss:") else {}
+        )
         with _translated():
             self._server: Any = redis.Redis.from_url(
                 url,
                 socket_timeout=WAIT_SECONDS,
                 socket_connect_timeout=WAIT_SECONDS,
                 retry=Retry(NoBackoff(), 0),  # a client is waiting to be told
+                **tls,
             )
             self._swap = self._server.register_script(_SWAP)
 

@@ -53,6 +53,9 @@ class Replica:
             except StoreError as error:
                 self._in_touch_since = None
                 self._note(str(error))
+                # A store that is too full for the lease still deletes, and only that can make room.
+                with contextlib.suppress(StoreError):
+                    await self.delete_expired()
             else:
                 self._in_touch_since = self._in_touch_since or time.monotonic()
                 self._note(None)
@@ -82,6 +85,10 @@ class Replica:
         database, now = self._database, self._database.now()
         for lease, last_beat in (await database.find(_GATEWAYS, latest=now - LEASE_SECONDS)).items():
             await self._mark_dead(lease, last_beat)
+        await self.delete_expired()
+
+    async def delete_expired(self) -> None:
+        database, now = self._database, self._database.now()
 
         def expire(_: str, value: bytes | None) -> Keep | None:
             session = decode(value)  # whose client may just have returned

@@ -17,6 +17,8 @@ _SCHEMA = (
     f"PRAGMA user_version = {FORMAT}",
     "PRAGMA journal_mode = WAL",
 )
+_SMALLEST_PAGE = 512
+_REMEDY = "restore it or delete it"
 
 
 class SqliteBackend:
@@ -25,15 +27,19 @@ class SqliteBackend:
         with _translated():
             if not self._path.exists():
                 _create(self._path)
-            self._inode = self._path.stat().st_ino
+            status = self._path.stat()
+            self._inode, self._size = status.st_ino, status.st_size
+            _require_whole(self._path, status.st_size)
             self._db = sqlite3.connect(self._path, timeout=WAIT_SECONDS, isolation_level=None)
 
     def check(self) -> float:
         with _translated():
-            if self._path.stat().st_ino != self._inode:
-                raise StoreError("its file was replaced")
+            status = self._path.stat()
+            if status.st_ino != self._inode or status.st_size < self._size:
+                raise StoreError("its file was replaced or cut short")
+            self._size = status.st_size
             if not (version := self._db.execute("PRAGMA user_version").fetchall()[0][0]):
-                raise StoreError("its file is empty or not a gateway's; restore it or delete it")
+                raise StoreError(f"its file is empty or not a gateway's; {_REMEDY}")
         require_format(version)
         return time.time()
 
@@ -73,6 +79,22 @@ class SqliteBackend:
         self._db.execute("BEGIN IMMEDIATE")
         with self._db:
             yield
+
+
+def _require_whole(path: Path, size: int) -> None:
+    """Only reads. A connection that may write would delete the `-wal` file, which can hold all that is left."""
+    if size < _SMALLEST_PAGE:  # beside an empty file, even a reader deletes it
+        raise StoreError(f"its file is empty or cut short; {_REMEDY}")
+    address = f"{path.absolute().as_uri()}?mode=ro"
+    with contextlib.closing(sqlite3.connect(address, timeout=WAIT_SECONDS, uri=True)) as reader:
+        try:
+            is_whole = reader.execute("PRAGMA quick_check(1)").fetchall() == [("ok",)]
+        except sqlite3.OperationalError:  # locked or out of reach, which says nothing of the file
+            raise
+        except sqlite3.DatabaseError:
+            is_whole = False
+    if not is_whole:
+        raise StoreError(f"its file is damaged or cut short; {_REMEDY}")
 
 
 def _create(path: Path) -> None:

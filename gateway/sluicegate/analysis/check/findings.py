@@ -20,6 +20,7 @@ class Code(StrEnum):
     NO_IDENTITY = "no-identity"
     NO_LISTENER = "no-listener"
     FOREIGN_VARIABLE = "foreign-variable"
+    WRAPPED_TOPIC = "wrapped-topic"
     UNUSED = "unused"
     UNDECIDED = "undecided"
     MEANING_CHANGED = "meaning-changed"
@@ -36,6 +37,7 @@ MEANINGS = {
     Code.NO_IDENTITY: "Criteria need an identity that the endpoint cannot establish.",
     Code.NO_LISTENER: "Criteria name a listener or protocol that the endpoint does not have.",
     Code.FOREIGN_VARIABLE: "What looks like a variable is taken as plain text.",
+    Code.WRAPPED_TOPIC: "A prefix leads to other topics, past their own policies.",
     Code.UNUSED: "A resource has no effect.",
     Code.UNDECIDED: "It could not be worked out whether a policy is shadowed.",
     Code.MEANING_CHANGED: "The previous release read this manifest differently.",

@@ -19,6 +19,8 @@ from sluicegate.resources.vocabulary import WRITING_ACTIONS
 
 _FOREIGN = re.compile(r"%[cu]|(?<!\$)(?:\$|\{+)(?:clientid|userid|username)\b\}*", re.IGNORECASE)
 _PERCENT_ENCODED = re.compile(r"%C|%U|%c[0-9a-f]%")
+# EMQX takes what follows these for a topic, or for the name of a queue or stream that topics feed.
+_WRAPPERS = ("$queue/", "$q/", "$stream/", "$s/", "$delayed/", "$exclusive/")
 
 
 def warnings(resource: Resource[Model]) -> Iterator[Finding]:
@@ -29,6 +31,10 @@ def warnings(resource: Resource[Model]) -> Iterator[Finding]:
         texts += [(("except", position), text) for position, text in enumerate(spec.excepted)]
         if breadth := _breadth(spec):
             yield Finding(Code.BROAD_WILDCARD, resource.fault((spec.space.value,), *breadth))
+        if wrapper := _wrapper_reached(spec):
+            message = f"on EMQX, {wrapper} leads to the topics behind it, past their own policies and filters"
+            hint = "grant only the topics that these clients may use without the prefix, under the same filters"
+            yield Finding(Code.WRAPPED_TOPIC, resource.fault(("topic",), message, hint))
     if isinstance(spec, MessagingPolicySpec | ConnectionPolicySpec):
         texts += [(("clients", "clientIDs", at), text) for at, text in enumerate(spec.clients.client_ids or ())]
     for path, text in texts:
@@ -37,6 +43,16 @@ def warnings(resource: Resource[Model]) -> Iterator[Finding]:
                 variable = "ClientID" if "c" in found[0].lower() else "UserID"
                 message = f"{found[0]} is plain text here, not ${{{variable}}}"
                 yield Finding(Code.FOREIGN_VARIABLE, resource.fault(path, message, f"write ${{{variable}}}"))
+
+
+def _wrapper_reached(spec: MessagingPolicySpec) -> str | None:
+    if not spec.topic or not (pattern := Pattern(spec.topic, destination_syntax(spec.space))).prefix:
+        return None
+    prefix = pattern.prefix + ("/" if pattern.tokens[1:] == (Wildcard.REST,) else "")
+    reached = (
+        each for each in _WRAPPERS if prefix.startswith(each) or (each.startswith(prefix) and not pattern.is_literal)
+    )
+    return next(reached, None)
 
 
 def _breadth(spec: MessagingPolicySpec) -> tuple[str, str] | None:
