@@ -14,7 +14,7 @@ _DESCRIPTIONS = ("shortDescription", "fullDescription", "help")  # GitHub asks f
 
 
 def sarif(findings: Sequence[Finding], first_path: str) -> dict[str, object]:
-    """GitHub refuses the whole file if one result has no location, so a finding about no file is put at `first_path`."""
+    """GitHub refuses a file in which one result has no location, so a finding about no file is put at `first_path`."""
     rules = [
         {"id": str(code), **{key: {"text": meaning} for key in _DESCRIPTIONS}} for code, meaning in MEANINGS.items()
     ]
