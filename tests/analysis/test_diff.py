@@ -116,3 +116,32 @@ def test_a_new_endpoint_is_all_gain():
         ("gained", "new", "Connect"),
         ("gained", "new", "Publish"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("query", "authentication", "sections"),
+    [
+        ("content.area IN client.groups", {"passwords": "Broker", "groups": {"north": ["bob"]}}, ["undecided"]),
+        ("content.owner = client.id", {"passwords": "Broker", "groups": {"north": ["bob"]}}, []),
+        ("client.user IS NULL", {}, ["changed", "undecided"]),
+    ],
+)
+def test_a_change_to_what_a_filter_reads_may_widen_access(query, authentication, sections):
+    resources = (writing("a", "a", filters=["f"]), access_filter("f", "Selector", query))
+    new = revision_of(*resources, authentication=authentication)
+    assert summary(revision_of(*resources), new) == (sections, bool(sections))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "widens"),
+    [
+        ({"onReject": "DeadLetter"}, {"onReject": "Drop"}, False),
+        ({"onError": "Disconnect"}, {"onError": "DeadLetter"}, False),
+        ({"mode": "Audit"}, {}, False),
+        ({}, {"mode": "Audit"}, True),
+    ],
+)
+def test_only_how_a_filter_judges_can_let_more_through(old, new, widens):
+    policy, settings = writing("a", "a", filters=["f"]), {"deadLetter": {"topic": "dead"}}
+    old, new = (revision_of(policy, access_filter("f", "ContentLength", 9, **each), **settings) for each in (old, new))
+    assert summary(old, new) == (["changed"], widens)

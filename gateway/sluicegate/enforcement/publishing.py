@@ -72,7 +72,9 @@ class Publisher:
         decision = self._principal.authorizer.decide(WRITING[space], space, destination.name)
         if (name := revision.canonical(space, destination.name)) != destination.name:
             destination = Destination(space, name)
-        return self.routes.put(key, PublishRoute(destination, decision, decision.hits if decision.fast_path else None))
+        is_reported = revision.reports_offline and space is Space.TOPIC and name in revision.reported_topics
+        hits = decision.hits if decision.fast_path and not is_reported else None
+        return self.routes.put(key, PublishRoute(destination, decision, hits))
 
     def publish(self, route: PublishRoute, envelope: Envelope) -> Forward | Throttle | Refusal | Pending[Refusal]:
         principal, decision, name = self._principal, route.decision, route.destination.name

@@ -15,6 +15,7 @@ from sluicegate.policy.criteria import Criteria
 from sluicegate.policy.index import Index
 from sluicegate.policy.patterns import Pattern, Syntax
 from sluicegate.policy.policies import ConnectionPolicy, MessagingPolicy
+from sluicegate.policy.reported import ReportedTopics
 from sluicegate.policy.walk import ClientList, PolicyList
 from sluicegate.resources.vocabulary import ACTIONS, MANAGING_ACTIONS, WRITING_ACTIONS, Action, Mode, Space, Stage
 
@@ -72,6 +73,7 @@ class Revision:
         }
         self.buffering = ClientList([policy.clients for policy in granting if policy.spec.max_messages])
         self.reports_offline = any(policy.spec.disconnected_client_notification for policy in granting)
+        self.reported_topics = ReportedTopics(granting)
 
         self.filters: dict[str, Step] = {}
         for found in bundle.filters:
@@ -165,7 +167,7 @@ class Revision:
             buffer = Buffer(
                 limits.max_messages, limits.max_messages_behavior == "DiscardOldMessages", granting[-1].name
             )
-        fast_path = not (steps or rate_limit or time_to_live or (publishing and self.reports_offline))
+        fast_path = not (steps or rate_limit or time_to_live)
         facts, hits = self._facts(entry), self.hits[policy.name]
         return Decision(action, policy, None, tuple(steps), *facts, time_to_live, rate_limit, buffer, fast_path, hits)
 

@@ -15,6 +15,7 @@ from sluicegate.resources.values import Model, Name
 from sluicegate.resources.vocabulary import API_VERSION
 
 _TOP_FIELDS = ("apiVersion", "kind", "metadata", "spec", "status")
+MOST_ENTRIES = 500_000  # of all the lists and mappings in one resource, each of which may cost an error
 _MOST_OF_A_KIND = 20  # problems of one resource
 
 
@@ -69,11 +70,24 @@ def _accepted_warnings(metadata: object) -> frozenset[str]:
 
 
 def _validate(model: type[Model], field: str, value: object, problems: list[Problem]) -> Model | None:
+    if _has_too_many_entries(value):
+        problems.append(Problem((field,), f"holds more than {MOST_ENTRIES:,} entries", "split the resource"))
+        return None
     try:
         return model.model_validate(value)
     except ValidationError as error:
         problems += (problem._replace(field=(field, *problem.field)) for problem in explain(error, model))
         return None
+
+
+def _has_too_many_entries(value: object) -> bool:
+    pending, total = [value], 0
+    while pending:
+        if isinstance(found := pending.pop(), dict | list):
+            if (total := total + len(found)) > MOST_ENTRIES:
+                return True
+            pending += found.values() if isinstance(found, dict) else found
+    return False
 
 
 def _check_envelope(obj: Mapping[str, Any], model: type[Model] | None) -> Iterator[Problem]:

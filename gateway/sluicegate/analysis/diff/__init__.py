@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from sluicegate.analysis.diff.access import gains
+from sluicegate.analysis.diff.inputs import changed_inputs
 from sluicegate.analysis.diff.report import Difference, Entry
 from sluicegate.analysis.diff.settings import changed_settings
 from sluicegate.analysis.diff.treatment import changed_treatment
@@ -26,6 +27,7 @@ def compare(old: Revision, new: Revision) -> Difference:
         difference.add(gains(reasoner, old, new, "gained"))
         difference.add(gains(reasoner, new, old, "lost"))
         difference.add(changed_treatment(reasoner, old, new))
+        difference.add(changed_inputs(reasoner, old, new))
         difference.add(changed_settings(old, new))
     return difference
 

@@ -8,7 +8,9 @@ from sluicegate.engine.revision import Revision, stage_of
 from sluicegate.filters.mime import MimeSet, essence
 from sluicegate.policy.policies import ConnectionPolicy, MessagingPolicy
 from sluicegate.resources.values import format_duration
-from sluicegate.resources.vocabulary import MANAGING_ACTIONS, Action, Stage
+from sluicegate.resources.vocabulary import MANAGING_ACTIONS, Action, Space, Stage
+
+_DISPOSAL = ("onReject", "onError", "deadLetter")  # what becomes of a message that has been stopped
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +19,13 @@ class FilterTerms:
 
     name: str = field(compare=False)
     settings: tuple[tuple[str, str], ...]
+    audit: bool = field(default=False, compare=False)
+    may_refuse_consumers: bool = field(default=False, compare=False)  # as one without `onReject` does, on a queue
+
+    def stops_all_that(self, old: "FilterTerms") -> bool:
+        """A filter that judges in another way is taken not to."""
+        now, was = ([each for each in terms.settings if each[0] not in _DISPOSAL] for terms in (self, old))
+        return now == was and self.may_refuse_consumers >= old.may_refuse_consumers
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,10 +36,10 @@ class Terms:
     durable: bool = True
 
     def is_laxer_than(self, old: "Terms") -> bool:
-        """Whether a message may pass now that did not. A filter that has changed at all may let it."""
+        """Whether a message may pass now that did not."""
         remaining = iter(self.filters)
         return (
-            not all(each_filter in remaining for each_filter in old.filters)
+            not all(any(now.stops_all_that(was) for now in remaining) for was in old.filters if not was.audit)
             or not MimeSet(old.content_types).covers(MimeSet(self.content_types))
             or self.durable > old.durable
         )
@@ -73,13 +82,16 @@ def change(name: str, old: str | None, new: str | None) -> str:
 def filter_terms(revision: Revision, policy: MessagingPolicy | None, stage: Stage) -> tuple[FilterTerms, ...]:
     """Of a policy's own filters, or without a policy of the endpoint's."""
     found = []
+    spaces = [Space.SUBSCRIPTION] if policy and policy.space is Space.TOPIC else [Space.SUBSCRIPTION, Space.QUEUE]
+    has_consumers = stage is Stage.DELIVER and any(revision.lists[space, Action.RECEIVE].policies for space in spaces)
     for step in revision.steps(policy, stage):
         settings = {"exists": "false"}
         if step.spec:
             settings = {key: repr(value) for key, value in step.spec.manifest().items() if key != "stages"}
         if step.scope and step.scope.takes_unlabelled:
             settings["sees every unlabelled message"] = "true"
-        found.append(FilterTerms(step.name, tuple(settings.items())))
+        may_refuse = has_consumers and step.spec is not None and step.spec.on_reject is None
+        found.append(FilterTerms(step.name, tuple(settings.items()), step.audit, may_refuse))
     return tuple(found)
 
 
