@@ -12,13 +12,15 @@ imagePullSecrets: []
 nameOverride: ""
 fullnameOverride: ""
 
-# The one namespace to serve, or "" for all. Elsewhere, labelled pods get no gateway and resources are not checked.
+# The one namespace to serve, or "" for all. Elsewhere, labelled pods are refused unless another release serves them.
 watchNamespace: ""
 
 # All replicas serve the webhooks, and one reconciles. With none up, labelled pods and policy edits are refused.
 replicaCount: 2
 # DEBUG, INFO, WARNING or ERROR.
 logLevel: INFO
+# The most that the specs of one namespace may take, as JSON. A full one costs the operator about 100 MiB.
+maxNamespaceMiB: 16
 resources:
   requests: {cpu: 50m, memory: 128Mi}
   limits: {memory: 512Mi}
@@ -57,14 +59,14 @@ rbac:
   aggregateToEdit: false
 
 admissionPolicies:
-  # Holds the operator to the writes that it needs, and keeps the endpoint label on pods that have a gateway.
+  # Holds the operator to the writes that it needs, refuses labelled pods without a gateway, and keeps their label.
   enabled: true
 
 webhook:
   # The API server must be able to reach this port of the operator's pods.
   port: 9443
   timeoutSeconds: 10
-  # Labelled pods in these namespaces start without a gateway.
+  # Labelled pods in these namespaces are refused.
   excludedNamespaces: [kube-system]
   certificate:
     # Generated: the operator makes one, and renews it. CertManager: cert-manager does. Secret: you do.
@@ -104,7 +106,7 @@ gateways: []
 #    autoscaling: {enabled: true, minReplicas: 2, maxReplicas: 10, targetCPUUtilizationPercentage: 70}
 #    service:
 #      type: LoadBalancer
-#      externalTrafficPolicy: Local   # keeps clients' addresses, for policies that name them
+#      externalTrafficPolicy: Local   # the default; Cluster hides clients' addresses behind those of nodes
 #      annotations: {}
 #      ports: [{name: mqtts, port: 443, targetPort: 8883}]   # default: the endpoint's listeners
 #    # Also resources, volumes, podSecurityContext, podAnnotations, podLabels, nodeSelector, tolerations, affinity,

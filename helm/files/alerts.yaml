@@ -32,7 +32,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The endpoint of {{ $labels.namespace }}/{{ $labels.pod }} lists policies or filters that do not exist.
-          description: A missing policy grants nothing, and a missing filter disconnects the clients that need it.
+          description: A missing policy grants nothing and may deny, and a missing filter disconnects the clients that need it.
       - alert: SluicegateStateStoreDown
         expr: sluicegate_state_store_up == 0
         for: 2m

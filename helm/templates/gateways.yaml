@@ -77,8 +77,9 @@ metadata:
   {{- merge $extra $metadata | toYaml | nindent 2 }}
 spec:
   type: {{ $service.type | default "ClusterIP" }}
-  {{- with $service.externalTrafficPolicy }}
-  externalTrafficPolicy: {{ . }}
+  {{- if or $service.externalTrafficPolicy (has $service.type (list "NodePort" "LoadBalancer")) }}
+  # With Cluster, policies and blocks would see the address of a node in place of the client's.
+  externalTrafficPolicy: {{ $service.externalTrafficPolicy | default "Local" }}
   {{- end }}
   selector:
     {{- toYaml $selector | nindent 4 }}

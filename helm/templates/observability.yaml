@@ -5,7 +5,9 @@ kind: PrometheusRule
 metadata:
   {{- merge (include "sluicegate.metadata" (list $ "") | fromYaml) (pick . "labels") | toYaml | nindent 2 }}
 spec:
-  {{- $.Files.Get "files/alerts.yaml" | trim | nindent 2 }}
+  {{- /* Another release's leader must not stand in for this one's. */}}
+  {{- $own := printf "sluicegate_leader{namespace=%q,service=\"%s-webhook\"}" $.Release.Namespace (include "sluicegate.fullname" $) }}
+  {{- $.Files.Get "files/alerts.yaml" | replace "sluicegate_leader" $own | trim | nindent 2 }}
 {{- end }}
 {{- end }}
 {{- with .Values.grafanaDashboard }}

@@ -8,6 +8,7 @@ data:
     watchNamespace: {{ .Values.watchNamespace | default nil | toJson }}
     leaseName: {{ include "sluicegate.fullname" . }}
     logLevel: {{ .Values.logLevel }}
+    maxNamespaceMiB: {{ .Values.maxNamespaceMiB | default 16 }}
     webhook:
       port: {{ .Values.webhook.port }}
       hosts: [{{ include "sluicegate.webhookHost" . }}]

@@ -1,7 +1,9 @@
 {{- define "sluicegate.webhookMetadata" -}}
 {{ include "sluicegate.clusterMetadata" (list . "") }}
-{{- if eq .Values.webhook.certificate.source "CertManager" }}
 annotations:
+  # Or AKS rewrites the namespace selectors, and each upgrade conflicts with it.
+  admissions.enforcer/disabled: "true"
+{{- if eq .Values.webhook.certificate.source "CertManager" }}
   cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ include "sluicegate.fullname" . }}-webhook
 {{- end }}
 {{- end }}

@@ -11,14 +11,18 @@ from sluicegate_operator.admission.reviews import find_warnings, review_pod, rev
 from sluicegate_operator.admission.server import WebhookServer
 from sluicegate_operator.cluster.api import Api
 from sluicegate_operator.cluster.cache import Cache
+from sluicegate_operator.cluster.kopf_client import log_in_for_kopf
 from sluicegate_operator.kinds import Kind
 from sluicegate_operator.plan.injection import Refusal
+from sluicegate_operator.plan.quota import Quota
 from sluicegate_operator.settings import SidecarSettings
 
 
-def registry(api: Api, cache: Cache, on_relist: Callable[[], None], sidecar: SidecarSettings) -> kopf.OperatorRegistry:
+def registry(
+    api: Api, cache: Cache, on_relist: Callable[[], None], sidecar: SidecarSettings, quota: Quota
+) -> kopf.OperatorRegistry:
     handlers = kopf.OperatorRegistry()
-    kopf.on.login(registry=handlers)(kopf.login_via_client)
+    kopf.on.login(registry=handlers)(log_in_for_kopf)
 
     def watch(kind: Kind) -> None:
         @kopf.on.event(kind.api_version, kind.plural, id=kind.plural, registry=handlers)
@@ -29,7 +33,7 @@ def registry(api: Api, cache: Cache, on_relist: Callable[[], None], sidecar: Sid
 
     async def validate(body: Any, param: Any = None, **context: Any) -> None:
         old = context["old"]
-        validation = await review_resource(dict(body), old and dict(old))
+        validation = await review_resource(dict(body), old and dict(old), cache, quota)
         if validation and validation.faults:
             raise kopf.AdmissionError("\n".join(map(str, validation.faults)), code=400)
         if validation and validation.form and param == "validate":
@@ -69,8 +73,8 @@ def kopf_settings(server: WebhookServer) -> kopf.OperatorSettings:
     # A watch that the server does not end on time has gone silent, and is replaced.
     settings.watching.server_timeout = 30
     settings.watching.client_timeout = 35
-    settings.watching.chunk_size = 500
-    settings.queueing.idle_timeout = 0.5
+    settings.watching.chunk_size = 25  # an object may have 1.5 MB, and several times that once parsed
+    settings.queueing.idle_timeout = 0.05  # kopf holds an object's last event for this long
     for kind in kinds.WATCHED:
         if kind.selector:
             settings.watching.label_selectors[kind.api_version, kind.plural] = kind.selector

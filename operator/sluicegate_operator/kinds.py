@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import orjson
+
 from sluicegate.resources.vocabulary import API_VERSION
 from sluicegate_operator import names
 
@@ -41,6 +43,16 @@ WEBHOOK_CONFIGURATIONS = (
     Kind("MutatingWebhookConfiguration", "admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations"),
     Kind("ValidatingWebhookConfiguration", "admissionregistration.k8s.io/v1", "validatingwebhookconfigurations"),
 )
+
+
+def packed(obj: Object) -> Object:
+    """A custom resource as the cache holds it: with its spec as JSON, which takes a fraction of the memory."""
+    # orjson's result keeps all the room of the buffer that it grew in, so the text is copied out of it.
+    return obj | {"spec": bytes(memoryview(orjson.dumps(obj.get("spec"))))}
+
+
+def unpacked(obj: Object) -> Object:
+    return obj | {"spec": orjson.loads(obj["spec"])}
 
 
 def reference_to(obj: Object) -> Object:

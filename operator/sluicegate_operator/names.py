@@ -21,6 +21,7 @@ REFRESHED_ANNOTATION = f"{GROUP}/refreshed"
 FORMAT_ANNOTATION = f"{GROUP}/format-version"
 REVISION_ANNOTATION = f"{GROUP}/revision"
 DIGEST_ANNOTATION = f"{GROUP}/digest"
+EVICTABLE_ANNOTATION = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
 
 LAST_APPLIED_ANNOTATION = "kubectl.kubernetes.io/last-applied-configuration"
 

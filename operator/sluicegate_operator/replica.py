@@ -15,9 +15,11 @@ from sluicegate_operator.admission.server import WebhookServer
 from sluicegate_operator.cluster.api import Api, ApiError
 from sluicegate_operator.cluster.cache import Cache
 from sluicegate_operator.cluster.election import Election
+from sluicegate_operator.cluster.kopf_client import restart_failed_watches
 from sluicegate_operator.cluster.resync import Resync
 from sluicegate_operator.control.leader import Leader
 from sluicegate_operator.health import serve_health
+from sluicegate_operator.plan.quota import Quota
 from sluicegate_operator.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -32,6 +34,7 @@ class Replica:
         self._identity = identity
         self._session = session
         self._leader: Leader | None = None
+        self._quota = Quota(settings.max_namespace_mib)
         self._api = Api(session)
         self._cache = Cache(self._enqueue)
         self._resync = Resync(self._api, self._cache, settings.watch_namespace, settings.resync_seconds)
@@ -50,9 +53,12 @@ class Replica:
                     group.create_task(self._resync.run(), name="resync"),
                     group.create_task(self._election.run(self._lead), name="election"),
                 ]
+                restart_failed_watches()
                 watched = self._settings.watch_namespace
                 kopf_tasks = await kopf.spawn_tasks(
-                    registry=handlers.registry(self._api, self._cache, self._resync.soon, self._settings.sidecar),
+                    registry=handlers.registry(
+                        self._api, self._cache, self._resync.soon, self._settings.sidecar, self._quota
+                    ),
                     settings=handlers.kopf_settings(self._webhooks),
                     identity=cast(Any, self._identity),  # or kopf asks for a user name, which the image lacks
                     standalone=True,
@@ -79,7 +85,7 @@ class Replica:
 
     async def _lead(self) -> None:
         await self._resync.now()  # compiling from part of the resources would revoke the rest
-        self._leader = Leader(self._api, self._cache, self._session, self._identity)
+        self._leader = Leader(self._api, self._cache, self._session, self._identity, self._quota)
         try:
             await self._leader.run()
         finally:

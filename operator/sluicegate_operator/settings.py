@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 
@@ -38,5 +38,6 @@ class Settings(_Section):
     health_port: int = 8080
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
     resync_seconds: float = 30
+    max_namespace_mib: int = Field(16, alias="maxNamespaceMiB", ge=1)
     webhook: WebhookSettings
     sidecar: SidecarSettings

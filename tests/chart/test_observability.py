@@ -72,6 +72,10 @@ def test_the_chart_holds_them_only_when_asked():
     rules, dashboard = ("PrometheusRule", "gateway-sluicegate"), ("ConfigMap", "gateway-sluicegate-dashboard")
     asked = render(prometheusRule={"enabled": True, "labels": {"team": "a"}}, grafanaDashboard={"enabled": True})
     assert asked.keys() - render().keys() == {rules, dashboard}
-    assert (asked[rules]["spec"], asked[rules]["metadata"]["labels"]["team"]) == (ALERTS, "a")
+    own_leader = 'sluicegate_leader{namespace="default",service="gateway-sluicegate-webhook"}'
+    assert ("Service", "gateway-sluicegate-webhook") in asked
+    expected = [rule | {"expr": rule["expr"].replace("sluicegate_leader", own_leader)} for rule in RULES]
+    assert [rule for group in asked[rules]["spec"]["groups"] for rule in group["rules"]] == expected
+    assert asked[rules]["metadata"]["labels"]["team"] == "a"
     assert json.loads(asked[dashboard]["data"]["sluicegate.json"]) == DASHBOARD
     assert asked[dashboard]["metadata"]["labels"]["grafana_dashboard"] == "1"

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import pytest
 
 from sluicegate_operator.plan import certificates
-from support.kube import CHART, ENDPOINT
+from support.kube import CHART, ENDPOINT, pod
 from support.kube_control_plane import ControlPlane
 from support.kube_operator import RELEASE, Operator, install
 from support.manifests import configuration, messaging_policy
@@ -47,7 +47,9 @@ def test_one_namespace_with_a_given_certificate_and_then_uninstalling(plane):
             space.apply(*configuration(messaging_policy("p", "*")))
         served.wait_for(ENDPOINT, "Programmed")
         assert not other.condition(ENDPOINT, "Programmed")
+        assert "would get no gateway" in other.refusal(pod())
 
     plane.helm("uninstall", RELEASE)
+    assert "would get no gateway" in served.refusal(pod())
     assert served.get("msgpol/p")["spec"]["topic"] == "*"
     served.kubectl("delete", "sluicegate", "--all", "--timeout=10s")

@@ -117,3 +117,22 @@ def test_a_service_with_ports_of_its_own_is_left_alone():
     service = render(gateways=[{"endpoint": "a", "name": "edge", "service": {"ports": ports}}])["Service/edge"]
     assert service["spec"]["ports"] == ports
     assert "sluicegate.io/ports-from" not in service["metadata"]["labels"]
+
+
+@pytest.mark.parametrize(
+    ("service", "policy"),
+    [
+        ({}, None),
+        ({"type": "LoadBalancer"}, "Local"),
+        ({"type": "NodePort", "externalTrafficPolicy": "Cluster"}, "Cluster"),
+    ],
+)
+def test_a_service_keeps_the_addresses_of_clients_unless_told_otherwise(service, policy):
+    rendered = render(gateways=[{"endpoint": "a", "name": "edge", "service": service}])["Service/edge"]
+    assert rendered["spec"].get("externalTrafficPolicy") == policy
+
+
+@pytest.mark.parametrize("values", [{}, EVERYTHING], ids=["defaults", "everything"])
+def test_aks_is_told_to_leave_the_webhooks_alone(values):
+    annotations = [obj["metadata"]["annotations"] for obj in render(**values).values() if "webhooks" in obj]
+    assert [each["admissions.enforcer/disabled"] for each in annotations] == ["true", "true"]

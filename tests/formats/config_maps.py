@@ -6,7 +6,8 @@ from pathlib import Path
 import yaml
 
 from sluicegate_operator.plan import configmaps
-from sluicegate_operator.plan.namespace import NamespacePlan
+from sluicegate_operator.plan.compilation import compile_endpoint
+from sluicegate_operator.plan.validation import key_of, validate_object
 
 SAMPLES = Path(__file__).with_name("configuration-1")
 FORMS = ("plain", "compressed")
@@ -18,10 +19,8 @@ def compiled(form):
         manifests[0]["spec"]["topics"] += [
             {"topic": f"padding/{number}", "meta": f"<a>{'x' * 3000}</a>"} for number in range(100)
         ]
-    for manifest in manifests:
-        manifest["metadata"] |= {"uid": "1", "generation": 1}
-    resources = {f"{each['kind']}/{each['metadata']['name']}": each for each in manifests}
-    configuration = NamespacePlan().update(resources, {}, [])["radar"].configuration
+    validations = {key_of(each): validate_object(each) for each in manifests}
+    configuration = compile_endpoint("radar", validations, {}).configuration
     return configmaps.config_map("radar", configuration.revision, configuration.payload, [])
 
 

@@ -106,11 +106,11 @@ def files_of(config_map):
 
 
 def compiled(namespace, config_map=CONFIG_MAP):
-    """The spec of each resource in an endpoint's ConfigMap, by name."""
+    """The spec of each resource in an endpoint's ConfigMap, by name. Deleted policies have none."""
     specs = {}
     for name, content in files_of(namespace.get(config_map) or {}).items():
         items = json.loads(gzip.decompress(content) if name.endswith(".gz") else content)["items"]
-        specs |= {item["metadata"]["name"]: item["spec"] for item in items}
+        specs |= {item["metadata"]["name"]: item["spec"] for item in items if "spec" in item}
     return specs
 
 

@@ -1,6 +1,7 @@
-"""Stands between the operator and a test's API server, to throttle requests, mute watches and count writes."""
+"""Stands between the operator and a test's API server, to throttle requests, mute or fail watches and count writes."""
 
 import http.client
+import json
 import threading
 from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -16,6 +17,7 @@ class Relay(ThreadingHTTPServer):
         self.plane, self.url = plane, f"http://{LOOPBACK}:{self.server_port}"
         self.throttles = lambda method, path: False
         self.muted = False
+        self.watch_faults = []  # for the next watches of policies: 401 as a status, others as an ERROR event
         self.throttled, self.writes = [], []
 
     def __enter__(self):
@@ -34,10 +36,17 @@ class _Handler(BaseHTTPRequestHandler):
             if self.server.throttles(self.command, self.path):
                 self.server.throttled.append(self.path)
                 self.answer(429, {"Retry-After": "1"})
+            elif self.server.watch_faults and "watch=true" in self.path and "/messagingpolicies" in self.path:
+                self.fail(self.server.watch_faults.pop(0))
             else:
                 self.forward(body)
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = relay
+
+    def fail(self, code):
+        status = {"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code}
+        self.answer(401 if code == 401 else 200, {"Content-Type": "application/json"})
+        self.wfile.write(json.dumps(status if code == 401 else {"type": "ERROR", "object": status}).encode() + b"\n")
 
     def forward(self, body):
         if self.command != "GET":

@@ -65,8 +65,10 @@ def gather(manifests: Manifests, endpoint: Resource[EndpointSpec], gone: Iterabl
     def resolve(owner: Resource[Model], field: str, names: tuple[str, ...], spec: type[Spec]) -> list[Resource[Spec]]:
         found: dict[str, Resource[Spec]] = {}
         kind, last = _KIND_OF[spec], next(reversed(dict.fromkeys(names)), None)
-        for position, name in enumerate(names):
-            if resource := manifests.find(spec, name, endpoint.namespace):
+        resolved = [manifests.find(spec, name, endpoint.namespace) for name in names]
+        suggests = len(missing) + sum(each is None for each in resolved) <= _MOST_SUGGESTIONS
+        for position, (name, resource) in enumerate(zip(names, resolved, strict=True)):
+            if resource:
                 found.setdefault(name, resource)
                 continue
             problem, hint = f"{kind} {name!r} does not exist", "create it, or take it off the list"
@@ -75,7 +77,7 @@ def gather(manifests: Manifests, endpoint: Resource[EndpointSpec], gone: Iterabl
                 if earlier.last_form:
                     found.setdefault(name, cast("Resource[Spec]", earlier.last_form))
                     problem += ", and its last form denies what it matches"
-            elif len(missing) < _MOST_SUGGESTIONS and (guess := nearest(name, (r.name for r in manifests.all(spec)))):
+            elif suggests and (guess := nearest(name, (r.name for r in manifests.all(spec)))):
                 hint = f"did you mean {guess!r}?" if guess != name else hint
             missing.append(owner.fault((field, position), problem, hint))
             if not earlier and name != last and spec is not AccessFilterSpec:

@@ -11,6 +11,7 @@ from sluicegate.resources.access_filter import AccessFilterSpec
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import Fault, InvalidInput
 from sluicegate.resources.manifests import DeletedPolicy, Manifests, Resource
+from sluicegate.resources.values import Model
 
 _NAMES_A_PLUGIN = (("spec", "type"), ("spec", "version"))
 
@@ -27,17 +28,19 @@ def compile_revision(
         if known.get(str(resource)) == resource.spec:
             continue
         judge = partial(validate, resource, manifests.compiled)
-        is_filter = isinstance(resource.spec, AccessFilterSpec)
-        for fault in call(judge) if is_filter or isinstance(resource.spec, EndpointSpec) else judge():
-            # An earlier release may have compiled a filter that is now invalid. An absent plugin is no such case.
-            excused = manifests.compiled and is_filter and fault.field not in _NAMES_A_PLUGIN
-            (of_filters if excused else faults).append(fault)
+        for fault in call(judge) if isinstance(resource.spec, AccessFilterSpec | EndpointSpec) else judge():
+            (of_filters if manifests.compiled and is_excused(resource, fault) else faults).append(fault)
     if faults:
         raise InvalidInput(faults)
     chosen = manifests.endpoint(endpoint)
     if manifests.compiled:  # the operator has remembered what was deleted, and has judged what is missing
         return Revision(with_denials(gather(manifests, chosen), of_filters), previous, call)
     return Revision(valid_bundle(manifests, chosen, _if_deleted(earlier) if earlier else ()), previous, call)
+
+
+def is_excused(resource: Resource[Model], fault: Fault) -> bool:
+    """An earlier release may have compiled a filter that is now invalid. An absent plugin is no such case."""
+    return isinstance(resource.spec, AccessFilterSpec) and fault.field not in _NAMES_A_PLUGIN
 
 
 def valid_bundle(manifests: Manifests, endpoint: Resource[EndpointSpec], gone: Iterable[DeletedPolicy] = ()) -> Bundle:

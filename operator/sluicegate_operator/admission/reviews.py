@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import re
-from typing import Any
+from typing import Any, cast
 
 import orjson
 
@@ -13,10 +13,11 @@ from sluicegate_operator.cluster.api import Api
 from sluicegate_operator.cluster.cache import Cache
 from sluicegate_operator.kinds import Object
 from sluicegate_operator.plan import configmaps
-from sluicegate_operator.plan.compilation import compile_endpoint, endpoint_key
+from sluicegate_operator.plan.compilation import endpoint_key
 from sluicegate_operator.plan.injection import Cause, Refusal, inject
 from sluicegate_operator.plan.pods import is_gated
-from sluicegate_operator.plan.validation import Form, Validation, validate_object
+from sluicegate_operator.plan.quota import Quota
+from sluicegate_operator.plan.validation import Form, Validation, compiled_form, key_of, validate_object
 from sluicegate_operator.plan.warnings import warnings_about
 from sluicegate_operator.settings import SidecarSettings
 
@@ -25,7 +26,7 @@ logger = logging.getLogger(__name__)
 _OBJECT_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 
 
-async def review_resource(obj: Object, old: Object | None) -> Validation | None:
+async def review_resource(obj: Object, old: Object | None, cache: Cache, quota: Quota) -> Validation | None:
     """None for a change of metadata alone, which passes even on a resource that is invalid."""
     if _last_applied(obj) != _last_applied(old):
         with contextlib.suppress(ValueError):
@@ -33,7 +34,11 @@ async def review_resource(obj: Object, old: Object | None) -> Validation | None:
     if old and _written(obj) == _written(old):
         return None
     name = obj["metadata"].get("name") or f"{obj['metadata'].get('generateName', '')}x"
-    validation = await engine.compute_for_review(validate_object, obj | {"metadata": obj["metadata"] | {"name": name}})
+    obj = obj | {"metadata": obj["metadata"] | {"name": name}}
+    namespace = obj["metadata"].get("namespace", "")
+    stored = (each for kind in kinds.CUSTOM for each in cache.objects(kind, namespace).values())
+    refusal = quota.refusal(key_of(obj), kinds.packed(obj), old and kinds.packed(old), stored)
+    validation = refusal or await engine.compute_for_review(validate_object, obj)
     metrics.VALIDATIONS.labels("refused" if validation.faults else "allowed").inc()
     return validation
 
@@ -92,13 +97,14 @@ async def _endpoint_spec(api: Api, namespace: str, name: str) -> EndpointSpec:
         problem = f"there is no MessagingEndpoint {name!r} in namespace {namespace!r}"
         raise Refusal(Cause.ENDPOINT_NOT_FOUND, f"{problem}; apply it first, or mend the label {names.ENDPOINT_LABEL}")
     config_map = await api.get(kinds.CONFIG_MAP.path(namespace, names.config_map_name(name)))
-    return await engine.compute_for_review(_spec_in_force, name, endpoint, config_map)
+    return await engine.compute_for_review(_latest_valid_spec, name, endpoint, config_map)
 
 
-def _spec_in_force(name: str, endpoint: Object, config_map: Object | None) -> EndpointSpec:
-    key = endpoint_key(name)
-    last_good = configmaps.unpack(config_map) if config_map else {}
-    compilation = compile_endpoint(name, {key: validate_object(endpoint)}, last_good)
-    if compilation.configuration is None:
-        raise Refusal(Cause.ENDPOINT_INVALID, f"its endpoint cannot be used: {compilation.fallbacks[key].message}")
-    return compilation.configuration.spec
+def _latest_valid_spec(name: str, endpoint: Object, config_map: Object | None) -> EndpointSpec:
+    validation = validate_object(endpoint)
+    form = validation.form
+    if not form and config_map and (last_good := configmaps.unpack(config_map).get(endpoint_key(name))):
+        form = compiled_form(last_good)
+    if not form:
+        raise Refusal(Cause.ENDPOINT_INVALID, f"its endpoint cannot be used: {validation.problem.message}")
+    return cast(EndpointSpec, form.resource.spec)

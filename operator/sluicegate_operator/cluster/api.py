@@ -1,24 +1,22 @@
 """Plain requests to the API server. kopf watches and logs in, but has no public client."""
 
 import asyncio
-import logging
 import ssl
 from collections.abc import AsyncIterator, Mapping
 from http import HTTPStatus
 
 import aiohttp
-import kopf
 import orjson
 
 from sluicegate import __version__
 from sluicegate_operator import metrics, names
+from sluicegate_operator.cluster.kopf_client import log_in
 from sluicegate_operator.kinds import Kind, Object
-
-logger = logging.getLogger(__name__)
 
 _ATTEMPTS = 4
 _LONGEST_RETRY_AFTER = 10
 _PAGE = 500
+_LARGEST_ANSWER = 8 * 2**20  # above any one object
 
 
 class ApiError(Exception):
@@ -34,15 +32,17 @@ class ApiError(Exception):
         return self.status in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT)
 
 
+class _TooLarge(ApiError):
+    pass
+
+
 class Api:
     def __init__(self, session: aiohttp.ClientSession) -> None:
         self._session = session
         self._log_in()
 
     def _log_in(self) -> None:
-        login = kopf.login_via_client(logger=logger, settings=kopf.OperatorSettings())
-        if login is None:
-            raise kopf.LoginError("The kubernetes package is missing; install the extra named operator.")
+        login = log_in()
         self._server = login.server.rstrip("/")
         self._tls: ssl.SSLContext = login.as_ssl_context()
         self._headers = login.as_http_headers() | {"User-Agent": f"{names.MANAGER}/{__version__}"}
@@ -56,10 +56,17 @@ class Api:
             raise
 
     async def pages(self, kind: Kind, namespace: str | None) -> AsyncIterator[Object]:
-        """One consistent list, a page at a time."""
-        query = {"limit": str(_PAGE), "labelSelector": kind.selector, "continue": ""}
+        """One consistent list, a page at a time. Pages get shorter where the objects are large."""
+        query, limit = {"labelSelector": kind.selector, "continue": ""}, _PAGE
         while True:
-            page = await self._request("GET", kind.path(namespace), query=query)
+            try:
+                page = await self._request("GET", kind.path(namespace), query=query | {"limit": str(limit)})
+            except _TooLarge:
+                if limit == 1:
+                    raise
+                limit = max(limit // 8, 1)
+                continue
+            limit = min(limit + limit // 8 + 1, _PAGE)
             yield page
             query["continue"] = page["metadata"].get("continue")
             if not query["continue"]:
@@ -112,7 +119,12 @@ class Api:
                 timeout=aiohttp.ClientTimeout(total=30, sock_connect=3, sock_read=10),
             ) as response:
                 status = response.status
-                return status, response.headers.get("Retry-After", ""), await response.read()
+                content = bytearray()
+                async for chunk in response.content.iter_any():
+                    content += chunk
+                    if len(content) > _LARGEST_ANSWER:
+                        raise _TooLarge(0, f"{method} {path}: the answer is larger than {_LARGEST_ANSWER} bytes")
+                return status, response.headers.get("Retry-After", ""), bytes(content)
         except (aiohttp.ClientError, OSError) as error:
             raise ApiError(0, f"{method} {path}: {str(error) or 'no answer in time'}") from error
         finally:

@@ -73,7 +73,8 @@ def stripped(kind: Kind, obj: Object) -> Object:
     metadata = {key: value for key, value in obj["metadata"].items() if key != "managedFields"}
     annotations = metadata.get("annotations") or {}
     metadata["annotations"] = {key: value for key, value in annotations.items() if key != names.LAST_APPLIED_ANNOTATION}
-    return obj | {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata}
+    obj = obj | {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata}
+    return kinds.packed(obj) if kind in kinds.CUSTOM else obj
 
 
 def _namespaced_name(obj: Object) -> _NamespacedName:

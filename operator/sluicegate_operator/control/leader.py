@@ -13,19 +13,21 @@ from sluicegate_operator.cluster.cache import Cache
 from sluicegate_operator.control.reconciler import Reconciler
 from sluicegate_operator.control.reporter import Reporter
 from sluicegate_operator.control.tracker import GatewayTracker
+from sluicegate_operator.plan.quota import Quota
 
 logger = logging.getLogger(__name__)
 
 _DEBOUNCE = 0.03  # lets the objects of one `kubectl apply` share a pass
-_LONGEST_REST = 0.1
+_LONGEST_REST = 1.0
 _FIRST_RETRY, _LAST_RETRY = 0.25, 10.0
 
 
 class Leader:
-    def __init__(self, api: Api, cache: Cache, session: aiohttp.ClientSession, identity: str) -> None:
+    def __init__(self, api: Api, cache: Cache, session: aiohttp.ClientSession, identity: str, quota: Quota) -> None:
         self._api = api
         self._cache = cache
         self._session = session
+        self._quota = quota
         self._reporter = Reporter(api, cache, identity)
         self._group: asyncio.TaskGroup | None = None
         self._changed: dict[str, asyncio.Event] = {}
@@ -56,7 +58,7 @@ class Leader:
     async def _reconcile_loop(self, namespace: str, group: asyncio.TaskGroup) -> None:
         changed = self._changed[namespace]
         tracker = GatewayTracker(self._api, self._session, namespace, changed.set, group)
-        reconciler = Reconciler(namespace, self._api, self._cache, tracker, self._reporter)
+        reconciler = Reconciler(namespace, self._api, self._cache, tracker, self._reporter, self._quota)
         retry = _FIRST_RETRY
         try:
             while namespace in self._cache.namespaces():
@@ -64,8 +66,8 @@ class Leader:
                 changed.clear()
                 began = time.monotonic()
                 succeeded = await self._make_pass(namespace, reconciler)
-                # Resting as long as the pass took leaves time for the webhooks during a flood of changes.
-                await asyncio.sleep(min(time.monotonic() - began, _LONGEST_REST))
+                # A rest in proportion to the pass leaves most of the time to the webhooks during a flood of changes.
+                await asyncio.sleep(min(3 * (time.monotonic() - began), _LONGEST_REST))
                 if succeeded:
                     retry = _FIRST_RETRY
                     await changed.wait()

@@ -18,6 +18,7 @@ from sluicegate_operator.plan.compilation import Compilation, Configuration, end
 from sluicegate_operator.plan.conditions import Status
 from sluicegate_operator.plan.namespace import NamespacePlan
 from sluicegate_operator.plan.pods import GatewayPod, read_pod
+from sluicegate_operator.plan.quota import Quota
 from sluicegate_operator.plan.services import service_ports
 from sluicegate_operator.plan.status import Rollout, statuses
 from sluicegate_operator.plan.validation import Key, key_of
@@ -30,13 +31,15 @@ _REPLACE_EVERY = 3  # or a missing webhook would have pods deleted as fast as th
 
 
 class Reconciler:
-    def __init__(self, namespace: str, api: Api, cache: Cache, tracker: GatewayTracker, reporter: Reporter) -> None:
+    def __init__(
+        self, namespace: str, api: Api, cache: Cache, tracker: GatewayTracker, reporter: Reporter, quota: Quota
+    ) -> None:
         self._namespace = namespace
         self._api = api
         self._cache = cache
         self._tracker = tracker
         self._reporter = reporter
-        self._plan = NamespacePlan()
+        self._plan = NamespacePlan(quota)
         self._reported: dict[Key, tuple[str, Status]] = {}
         self._may_replace_at = 0.0
         self._write_slots = asyncio.Semaphore(_WRITES_AT_ONCE)
@@ -54,6 +57,7 @@ class Reconciler:
         for pod in pods:
             pods_of[pod.endpoint].append(pod)
         self._tracker.track(pods)
+        await engine.compute_in_turns(self._plan.validate(resources))
         compilations = await engine.compute(self._plan.update, resources, dict(self._objects(kinds.CONFIG_MAP)), pods)
         configurations = {name: found.configuration for name, found in compilations.items() if found.configuration}
         outcomes = await asyncio.gather(
@@ -93,7 +97,7 @@ class Reconciler:
                 if "is being terminated" not in str(error):
                     logger.warning("Cannot write the ConfigMap of %s/%s: %s", self._namespace, name, error)
                 return f"Cannot write the ConfigMap: {error}"
-        self._tracker.expect(pods, configuration.revision, rewritten=rewritten)
+        self._tracker.expect(pods, configuration, rewritten=rewritten)
         if rewritten:
             logger.info("Endpoint %s/%s is now revision %s.", self._namespace, name, configuration.revision)
         if rewritten and endpoint is None:
@@ -129,7 +133,9 @@ class Reconciler:
         reports = self._tracker.reports(pods)
         history = self._plan.histories[name]
         history.forget_revisions_except({report.revision for report in reports.values() if report})
-        return Rollout(endpoint_key(name), compilation, error, pods, reports, history.revisions)
+        return Rollout(
+            endpoint_key(name), compilation, error, pods, reports, history.revisions, self._tracker.exposed(pods)
+        )
 
     def _report(self, resources: Mapping[Key, Object], rollouts: Sequence[Rollout]) -> None:
         generations = {key: obj["metadata"]["generation"] for key, obj in resources.items()}

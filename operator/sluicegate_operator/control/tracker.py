@@ -7,7 +7,7 @@ annotated after its ConfigMap is written, and again if the kubelet saw the two c
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 
 import aiohttp
@@ -17,6 +17,8 @@ from yarl import URL
 from sluicegate_operator import kinds, names
 from sluicegate_operator.clock import timestamp, wait_for_event
 from sluicegate_operator.cluster.api import Api, ApiError
+from sluicegate_operator.control.exposure import ExposureCheck
+from sluicegate_operator.plan.compilation import Configuration
 from sluicegate_operator.plan.pods import GatewayPod
 from sluicegate_operator.plan.status import Report
 
@@ -56,11 +58,16 @@ class GatewayTracker:
                 self._pollers[uid] = self._new_poller(pod)
                 self._tasks[uid] = self._group.create_task(self._pollers[uid].run(), name=f"polling {pod.name}")
 
-    def expect(self, pods: Iterable[GatewayPod], revision: str, *, rewritten: bool) -> None:
-        """The pods' ConfigMap holds `revision`, and with `rewritten` has only just been given it."""
+    def expect(self, pods: Iterable[GatewayPod], configuration: Configuration, *, rewritten: bool) -> None:
+        """The pods' ConfigMap holds `configuration`, and with `rewritten` has only just been given it."""
         for pod in pods:
             if poller := self._pollers.get(pod.uid):
-                poller.expect(revision, rewritten)
+                poller.expect(configuration.revision, rewritten)
+                poller.exposure.follow(pod, configuration.spec)
+
+    def exposed(self, pods: Iterable[GatewayPod]) -> Mapping[str, Sequence[int]]:
+        """By pod name, the ports at which its broker answers without the gateway."""
+        return {pod.name: self._pollers[pod.uid].exposure.open_ports for pod in pods if pod.uid in self._pollers}
 
     def reports(self, pods: Iterable[GatewayPod]) -> Mapping[str, Report | None]:
         """By pod name, for the gateways that run: those that answer, and those that should."""
@@ -84,6 +91,7 @@ class _Poller:
         self._refreshes = 0
         self._refresh_at: float | None = None
         self.report: Report | None = None
+        self.exposure = ExposureCheck(pod, on_change)
 
     def update(self, pod: GatewayPod) -> None:
         if pod != self._pod:
@@ -102,6 +110,11 @@ class _Poller:
         self._wake.set()
 
     async def run(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self.exposure.run())
+            await self._poll()
+
+    async def _poll(self) -> None:
         while True:
             self._wake.clear()
             if self._refresh_at is not None and self._refresh_at <= time.monotonic():

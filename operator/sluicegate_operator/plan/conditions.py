@@ -42,6 +42,7 @@ class Reason(StrEnum):
     UNREACHABLE = "Unreachable"
     RELOAD_FAILED = "ReloadFailed"
     RESTART_REQUIRED = "RestartRequired"
+    BROKER_EXPOSED = "BrokerExposed"
     UNUSED = "Unused"
 
 

@@ -1,7 +1,6 @@
 """The compiled configuration as it is stored: a JSON `List` of manifests in a ConfigMap, compressed when large."""
 
 import base64
-import gzip
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,12 +8,14 @@ from hashlib import sha256
 
 import orjson
 
+from sluicegate.resources.compiled import HEAD
 from sluicegate_operator import names
 from sluicegate_operator.kinds import Object
 from sluicegate_operator.plan.validation import Key, key_of
 
 FORMAT_VERSION = "1"
-CAPACITY = 1_000_000  # a ConfigMap holds 1 MiB
+CAPACITY = 1_000_000
+RESERVE = 40_000  # more, for small changes to a full configuration; a ConfigMap holds 1 MiB
 LARGEST_DOCUMENT = 16 * 2**20  # before compression, which every gateway must undo
 _COMPRESS_ABOVE = 256 * 2**10
 _PLAIN, _COMPRESSED = "manifests.json", "manifests.json.gz"
@@ -27,15 +28,25 @@ class Payload:
     digest: str
 
 
-def pack(texts: Iterable[bytes]) -> Payload | None:
+def pack(texts: Iterable[bytes], *, reserve: bool = False) -> Payload | None:
     """The manifests as a ConfigMap holds them, or None if they do not fit."""
-    document = b'{"apiVersion":"v1","kind":"List","items":[\n%b\n]}\n' % b",\n".join(texts)
-    digest = sha256(document).hexdigest()
+    document = b"%b%b\n]}\n" % (HEAD.encode(), b",\n".join(texts))
     if len(document) <= _COMPRESS_ABOVE:
-        return Payload({_PLAIN: document.decode()}, {}, digest)
-    if len(document) <= LARGEST_DOCUMENT and len(packed := gzip.compress(document, 6, mtime=0)) <= CAPACITY:
-        return Payload({}, {_COMPRESSED: base64.b64encode(packed).decode()}, digest)
-    return None
+        return Payload({_PLAIN: document.decode()}, {}, sha256(document).hexdigest())
+    if len(document) > LARGEST_DOCUMENT or not (packed := _compress(document, CAPACITY + RESERVE * reserve)):
+        return None
+    return Payload({}, {_COMPRESSED: base64.b64encode(packed).decode()}, sha256(document).hexdigest())
+
+
+def _compress(document: bytes, capacity: int) -> bytes | None:
+    """Gives up as soon as the result is too large."""
+    compressor, packed = zlib.compressobj(6, wbits=31), b""
+    for start in range(0, len(document), _COMPRESS_ABOVE):
+        packed += compressor.compress(document[start : start + _COMPRESS_ABOVE])
+        if len(packed) > capacity:
+            return None
+    packed += compressor.flush()
+    return packed if len(packed) <= capacity else None
 
 
 def unpack(config_map: Object) -> dict[Key, bytes]:
@@ -48,7 +59,8 @@ def unpack(config_map: Object) -> dict[Key, bytes]:
             document = config_map.get("data", {}).get(_PLAIN, "").encode()
         intact = annotations.get(names.DIGEST_ANNOTATION) == sha256(document).hexdigest()
         if intact and annotations.get(names.FORMAT_ANNOTATION) == FORMAT_VERSION:
-            return {key_of(item): orjson.dumps(item) for item in orjson.loads(document)["items"]}
+            items = orjson.loads(document)["items"]
+            return {item.get("policy") or key_of(item): orjson.dumps(item) for item in items}
     except (ValueError, KeyError, TypeError, zlib.error):
         pass
     return {}

@@ -6,7 +6,6 @@ from enum import StrEnum
 
 import orjson
 
-from sluicegate import __version__
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.secrets import secret_names
 from sluicegate_operator import names
@@ -19,6 +18,11 @@ _PORT_NAME = re.compile(r"(?=.*[a-z])(?=.{1,15}$)[a-z0-9]+(-[a-z0-9]+)*")
 _LOOPBACK = re.compile(r"localhost|127\..*|::1")
 # What the author of a standalone gateway's pod chooses for themselves.
 _STANDALONE_FIELDS = ("image", "imagePullPolicy", "resources", "env", "lifecycle")
+# A probe, given a port and a path. Importing an HTTP client would take several times as long as all of this.
+_ASK = (
+    "import socket, sys; s = socket.create_connection(('127.0.0.1', int(sys.argv[1])), 4); "
+    "s.sendall(f'GET {sys.argv[2]} HTTP/1.0\\r\\n\\r\\n'.encode()); sys.exit(b' 200 ' not in s.recv(1024)[:16])"
+)
 
 
 class Cause(StrEnum):
@@ -56,11 +60,25 @@ def inject(pod: Object, endpoint: str, spec: EndpointSpec, settings: SidecarSett
         own["containers"].insert(0, gateway)
     else:
         # First, so that the pod's own init containers can already send through it.
-        own["initContainers"].insert(0, gateway | {"restartPolicy": "Always"})
+        own["initContainers"].insert(0, _as_sidecar(gateway))
     own["volumes"] += [volume for _, volume in storage if volume]
     own["imagePullSecrets"] += [entry for entry in settings.image_pull_secrets if entry not in own["imagePullSecrets"]]
-    metadata = pod["metadata"] | {"annotations": annotations | {names.INJECTED_ANNOTATION: __version__}}
+    scratch = [volume["name"] for _, volume in storage if volume and "emptyDir" in volume]
+    evictable = [*filter(None, annotations.get(names.EVICTABLE_ANNOTATION, "").split(",")), *scratch]
+    ours = {names.INJECTED_ANNOTATION: gateway["image"], names.EVICTABLE_ANNOTATION: ",".join(dict.fromkeys(evictable))}
+    metadata = pod["metadata"] | {"annotations": annotations | ours}
     return pod | {"metadata": metadata, "spec": {field: value for field, value in own.items() if value != []}}
+
+
+def _as_sidecar(gateway: Object) -> Object:
+    """Istio sends HTTP probes through its proxy, which may start only after the gateway has passed them."""
+    probes = {}
+    for field in ("startupProbe", "livenessProbe"):
+        probe = dict(gateway[field])
+        request = probe.pop("httpGet")
+        command = ["python", "-I", "-S", "-c", _ASK, str(request["port"]), request["path"]]
+        probes[field] = probe | {"exec": {"command": command}}
+    return gateway | probes | {"restartPolicy": "Always"}
 
 
 def _without_gateway(spec: Object, injected_before: bool, standalone: bool) -> Object:
@@ -115,13 +133,19 @@ def _declared_ports(own: Object) -> Iterator[tuple[str, Object]]:
         yield from ((container["name"], port) for port in container.get("ports") or ())
 
 
+def local_broker_ports(spec: EndpointSpec) -> frozenset[int]:
+    """The ports at which the endpoint expects a broker in the gateway's own pod."""
+    links = (spec.broker.mqtt, spec.broker.stomp)
+    return frozenset(link.port for link in links if link and _LOOPBACK.fullmatch(link.host))
+
+
 def _check_ports(own: Object, spec: EndpointSpec, admin_port: int) -> None:
     taken = {
         port.get("containerPort"): f"container {container!r}"
         for container, port in _declared_ports(own)
         if port.get("protocol", "TCP") == "TCP"
     }
-    brokers = {link.port for link in (spec.broker.mqtt, spec.broker.stomp) if link and _LOOPBACK.fullmatch(link.host)}
+    brokers = local_broker_ports(spec)
     for listener in spec.listeners:
         on_loopback = listener.address in (None, "0.0.0.0", "::") or _LOOPBACK.fullmatch(listener.address or "")
         holder = taken.get(listener.port) or ("the broker" if on_loopback and listener.port in brokers else None)

@@ -1,6 +1,6 @@
 """Compiles all the endpoints of a namespace, redoing only what a change touches."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from sluicegate_operator import kinds, names
@@ -8,6 +8,7 @@ from sluicegate_operator.kinds import Object
 from sluicegate_operator.plan import configmaps
 from sluicegate_operator.plan.compilation import Compilation, Texts, compile_deny_all, compile_endpoint, endpoint_key
 from sluicegate_operator.plan.pods import GatewayPod
+from sluicegate_operator.plan.quota import Quota
 from sluicegate_operator.plan.validation import Key, Validation, validate_object
 
 _RECENT_REVISIONS = 8
@@ -34,16 +35,28 @@ class History:
 
 
 class NamespacePlan:
-    def __init__(self) -> None:
-        self._validated_versions: dict[Key, tuple[str, int]] = {}
+    def __init__(self, quota: Quota) -> None:
+        self._quota = quota
+        self._validated_versions: dict[Key, tuple[str, int, bool]] = {}
         self.validations: dict[Key, Validation] = {}
         self.histories: dict[str, History] = {}
+
+    def validate(self, resources: Mapping[Key, Object]) -> Iterator[None]:
+        """Bring `validations` up to date. It yields after each resource that needed it, so that others get turns."""
+        excess = self._quota.excess(resources)
+        for key in self.validations.keys() - resources.keys():
+            del self.validations[key], self._validated_versions[key]
+        for key, obj in resources.items():
+            version = obj["metadata"]["uid"], obj["metadata"]["generation"], key in excess
+            if self._validated_versions.get(key) != version:
+                found = self._quota.too_large(key) if key in excess else validate_object(kinds.unpacked(obj))
+                self.validations[key], self._validated_versions[key] = found, version
+                yield
 
     def update(
         self, resources: Mapping[Key, Object], config_maps: Mapping[str, Object], pods: Iterable[GatewayPod]
     ) -> dict[str, Compilation]:
-        """The compilation of each endpoint that exists, and of each that is gone but still has gateways."""
-        self._validate(resources)
+        """After `validate`: compile each endpoint that exists, and each that is gone but still has gateways."""
         declared = [obj["metadata"]["name"] for obj in resources.values() if obj["kind"] == kinds.ENDPOINT.name]
         orphans = {pod.endpoint: pod for pod in pods if pod.injected and endpoint_key(pod.endpoint) not in resources}
         self.histories = {
@@ -61,14 +74,6 @@ class NamespacePlan:
                 history.record(compilation)
             compilations[name] = compilation
         return compilations
-
-    def _validate(self, resources: Mapping[Key, Object]) -> None:
-        versions = {key: (obj["metadata"]["uid"], obj["metadata"]["generation"]) for key, obj in resources.items()}
-        self.validations = {
-            key: self.validations[key] if self._validated_versions.get(key) == versions[key] else validate_object(obj)
-            for key, obj in resources.items()
-        }
-        self._validated_versions = versions
 
 
 def _recover(config_map: Object | None) -> History:

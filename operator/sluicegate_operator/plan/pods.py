@@ -7,6 +7,8 @@ from sluicegate.resources.secrets import secret_names
 from sluicegate_operator import names
 from sluicegate_operator.kinds import Object
 
+_MESH_PROXIES = ("istio-proxy", "linkerd-proxy")
+
 
 @dataclass(frozen=True, slots=True)
 class GatewayPod:
@@ -21,6 +23,8 @@ class GatewayPod:
     serving: bool  # as far as the kubelet knows, and not on its way out
     secrets: frozenset[str]
     state_volume: str | None
+    meshed: bool = False  # a service mesh's proxy accepts connections on all its ports
+    running: int = 0  # how many of its own containers have started
 
     def lacks(self, spec: EndpointSpec) -> list[str]:
         """What the pod would need in order to run `spec`, and can get only by being created anew."""
@@ -58,6 +62,8 @@ def read_pod(pod: Object) -> GatewayPod | None:
         serving=started and "deletionTimestamp" not in metadata,
         secrets=frozenset(path.removeprefix(secrets_prefix) for path in mounts if path.startswith(secrets_prefix)),
         state_volume=mounts.get(names.STATE_DIRECTORY),
+        meshed=any(each["name"] in _MESH_PROXIES for each in (*spec.get("initContainers", ()), *spec["containers"])),
+        running=sum(bool(each.get("started")) for each in status.get("containerStatuses", ())),
     )
 
 

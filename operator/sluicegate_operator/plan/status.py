@@ -1,8 +1,8 @@
 """Works out the status of every resource in a namespace."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from sluicegate_operator import kinds
 from sluicegate_operator.plan.compilation import Compilation, Texts
@@ -36,6 +36,7 @@ class Rollout:
     pods: Sequence[GatewayPod]
     reports: Mapping[str, Report | None]  # by pod, for the gateways that run; None until one has been asked
     revisions: Mapping[str, Texts]  # what each revision holds, for those that gateways may still run
+    exposed: Mapping[str, Sequence[int]] = field(default_factory=dict)  # by pod, the broker's ports that others reach
 
     @property
     def revision(self) -> str | None:
@@ -63,13 +64,17 @@ def _of_endpoint(generation: int, rollout: Rollout) -> Status:
     oversize = next((found for found in compilation.fallbacks.values() if found.reason is Reason.TOO_LARGE), None)
     unwritten = Problem(Reason.WRITE_FAILED, rollout.write_error) if rollout.write_error else None
     programmed = own or oversize or unwritten
-    unusable = {key: found for key, found in compilation.fallbacks.items() if key != rollout.key}
+    waiting = own if own and own.reason is Reason.BACKEND_NOT_FOUND else None
+    unusable = {
+        key: found for key, found in {**compilation.denying, **compilation.fallbacks}.items() if key != rollout.key
+    }
     missing = [key for key, validation in compilation.inputs.items() if validation is None]
     current = {pod for pod, report in rollout.reports.items() if report and report.revision == rollout.revision}
-    ready = programmed or _restart_required(rollout) or _not_in_force(rollout, current)
+    ready = _exposed(rollout) or programmed or _restart_required(rollout) or _not_in_force(rollout, current)
     problems = {
-        ConditionType.ACCEPTED: own if own and own.reason is not Reason.TOO_LARGE else None,
-        ConditionType.RESOLVED_REFS: _unresolved(missing, unusable) if compilation.configuration else own,
+        ConditionType.ACCEPTED: own if own and own.reason is Reason.INVALID else None,
+        ConditionType.RESOLVED_REFS: waiting
+        or (_unresolved(missing, unusable, compilation.denying) if compilation.configuration else own),
         ConditionType.PROGRAMMED: programmed,
         ConditionType.READY: ready or _incomplete(rollout),
     }
@@ -81,30 +86,43 @@ def _of_endpoint(generation: int, rollout: Rollout) -> Status:
 def _of_part(key: Key, generation: int, validations: Mapping[Key, Validation], users: Sequence[Rollout]) -> Status:
     """The status of a policy or a filter."""
     validation = validations[key]
-    fallback = next((found for user in users if (found := user.compilation.fallbacks.get(key))), None)
+    troubles = (user.compilation.fallbacks.get(key) or user.compilation.denying.get(key) for user in users)
+    fallback = next(filter(None, troubles), None)
     types = condition_types(key.partition("/")[0])
     if validation.form is None:
-        return Status(generation, dict.fromkeys(types, Problem.invalid(validation.faults)))
+        return Status(generation, dict.fromkeys(types, validation.problem))
     wanted = {reference: validations.get(reference) for reference in references(validation.form.resource)}
     missing = [reference for reference, found in wanted.items() if found is None]
-    invalid = {name: Problem.invalid(found.faults) for name, found in wanted.items() if found and found.faults}
+    invalid = {name: found.problem for name, found in wanted.items() if found and found.faults}
     problems = {
         ConditionType.ACCEPTED: fallback if fallback and fallback.reason is Reason.CONFLICTED else None,
-        ConditionType.RESOLVED_REFS: _unresolved(missing, invalid),
+        ConditionType.RESOLVED_REFS: _unresolved(missing, invalid, {}),
         ConditionType.READY: fallback or _not_everywhere(key, validation.form.text, users),
     }
     return Status(generation, {each: problems[each] for each in types})
 
 
-def _unresolved(missing: Sequence[Key], unusable: Mapping[Key, Problem]) -> Problem | None:
+def _unresolved(missing: Sequence[Key], unusable: Mapping[Key, Problem], denying: Container[Key]) -> Problem | None:
     if missing:
-        effect = "A missing policy grants nothing, and traffic that needs a missing filter fails"
-        return Problem(Reason.BACKEND_NOT_FOUND, f"Not found: {enumerate_briefly(missing)}. {effect}.")
+        effect = "A missing policy grants nothing, and traffic that needs a missing filter fails."
+        if deleted := [key for key in missing if key in denying]:
+            effect += f" Until they are unlisted, these deny what they matched: {enumerate_briefly(deleted)}."
+        return Problem(Reason.BACKEND_NOT_FOUND, f"Not found: {enumerate_briefly(missing)}. {effect}")
     if unusable:
-        first = next(iter(unusable.values()))
-        effect = "Each keeps its last good form, or counts as missing"
-        return Problem(first.reason, f"Not usable: {enumerate_briefly(list(unusable))}. {effect}. {first.message}")
+        key, first = next(iter(unusable.items()))
+        effect = "" if key in denying else " The first keeps its last good form, or counts as missing."
+        return Problem(first.reason, f"Not usable: {enumerate_briefly(list(unusable))}.{effect} {first.message}")
     return None
+
+
+def _exposed(rollout: Rollout) -> Problem | None:
+    places = [f"port {port} of pod {pod}" for pod, ports in sorted(rollout.exposed.items()) for port in ports]
+    if not places:
+        return None
+    advice = "make it listen on 127.0.0.1 only, or close the port with a NetworkPolicy"
+    return Problem(
+        Reason.BROKER_EXPOSED, f"The broker answers without the gateway, at {enumerate_briefly(places)}; {advice}."
+    )
 
 
 def _restart_required(rollout: Rollout) -> Problem | None:

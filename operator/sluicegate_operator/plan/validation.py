@@ -5,15 +5,17 @@ from dataclasses import dataclass
 
 import orjson
 
+from sluicegate.engine.compiler import is_excused
 from sluicegate.engine.validation import validate
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import Fault, InvalidInput
 from sluicegate.resources.manifests import Resource
 from sluicegate.resources.parsing import parse_resource
-from sluicegate.resources.policies import MessagingPolicySpec
+from sluicegate.resources.policies import ConnectionPolicySpec, MessagingPolicySpec
 from sluicegate.resources.values import Model
 from sluicegate_operator import kinds
 from sluicegate_operator.kinds import Object
+from sluicegate_operator.plan.conditions import Problem, Reason
 
 Key = str
 """`Kind/name`, which is also how a fault names its resource."""
@@ -25,6 +27,7 @@ class Form:
 
     resource: Resource[Model]
     text: bytes
+    faults: tuple[Fault, ...] = ()  # of a filter that an earlier release compiled, and that is now invalid
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -33,6 +36,11 @@ class Validation:
 
     form: Form | None
     faults: tuple[Fault, ...] = ()
+    reason: Reason = Reason.INVALID
+
+    @property
+    def problem(self) -> Problem:
+        return Problem(self.reason, Problem.invalid(self.faults).message)
 
 
 def key_of(obj: Object) -> Key:
@@ -51,6 +59,17 @@ def validate_object(obj: Object) -> Validation:
         return Validation(None, invalid.faults)
     except Exception as error:  # a plugin may raise anything, and one resource must not stop the others
         return Validation(None, (Fault(f"cannot be compiled: {error!r}", resource=key_of(obj)),))
+
+
+def compiled_form(text: bytes) -> Form | None:
+    """A resource of a compiled configuration, as far as a gateway of this release would load it."""
+    try:
+        resource = parse_resource(orjson.loads(text))
+        is_policy = isinstance(resource.spec, ConnectionPolicySpec | MessagingPolicySpec)
+        faults = () if is_policy else tuple(validate(resource, compiled=True))
+    except Exception:  # as above
+        return None
+    return Form(resource, text, faults) if all(is_excused(resource, fault) for fault in faults) else None
 
 
 def references(resource: Resource[Model]) -> Iterator[Key]:

@@ -1,47 +1,119 @@
-"""The warnings of `sluicegate check`, for one resource as it is applied."""
+"""What the webhook warns of as one resource is applied. Stored objects are packed, as in the cache."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import lru_cache
+from itertools import islice
+from typing import cast
+
+import orjson
 
 from sluicegate.analysis.check import warnings_for
-from sluicegate.resources.manifests import Resource
+from sluicegate.engine.bundle import gather
+from sluicegate.engine.validation import conflicts
+from sluicegate.resources.endpoint import EndpointSpec
+from sluicegate.resources.manifests import Manifests, Resource
 from sluicegate.resources.values import Model
+from sluicegate.resources.vocabulary import API_VERSION
 from sluicegate_operator import kinds
 from sluicegate_operator.kinds import Kind, Object
-from sluicegate_operator.plan.validation import validate_object
+from sluicegate_operator.plan.validation import references, validate_object
 
 # Each review compiles its context anew, on the thread that revocations need too.
 LARGEST_CONTEXT = 100
+_MOST_CONTEXT_BYTES = 256 * 2**10
 _MOST_WARNINGS = 20
+_KINDS = {kind.name: kind for kind in kinds.CUSTOM}
 
 Stored = Mapping[Kind, Mapping[str, Object]]
 
 
 def warnings_about(resource: Resource[Model], stored: Stored) -> list[str]:
-    """Among too many others, a resource gets only the warnings that need none of them."""
-    context = _context(resource, stored)
-    forms = (validate_object(obj).form for obj in context) if len(context) <= LARGEST_CONTEXT else ()
-    findings = warnings_for(resource, [form.resource for form in forms if form])
-    return [" ".join(str(finding).split()) for finding in findings[:_MOST_WARNINGS]]
+    """Among too many others, a resource gets only the warnings that need few of them."""
+    warnings: list[str] = []
+    context: dict[str, Resource[Model]] = {}
+    for endpoint in _endpoints(resource, stored):
+        others, is_whole = _used_by(endpoint, resource, stored), True
+        if others is None:
+            endpoint, is_whole = _narrowed(endpoint, resource), False
+            others = _used_by(endpoint, resource, stored) or {}
+        bundle = gather(Manifests((others | {str(resource): resource}).values()), endpoint)
+        if is_whole and resource in bundle.resources:
+            context |= others | {str(endpoint): endpoint}
+        warnings += (
+            f"On {endpoint} this cannot be enforced, and lets nothing through: {fault}"
+            for fault in conflicts(bundle)
+            if str(resource) in (fault.resource, str(endpoint))
+        )
+    if isinstance(resource.spec, EndpointSpec):
+        warnings += islice(_absent_policies(resource.spec, stored), _MOST_WARNINGS)
+    warnings += map(str, warnings_for(resource, context.values() if len(context) <= LARGEST_CONTEXT else ()))
+    return [" ".join(warning.split()) for warning in warnings[:_MOST_WARNINGS]]
 
 
-def _context(resource: Resource[Model], stored: Stored) -> list[Object]:
-    """The endpoints that use the resource, and all that they use. Read from the raw objects, which is cheap."""
-    own = resource.manifest()
-    objects = {
-        kind: {**named, **({resource.name: own} if kind.name == resource.kind else {})}
-        for kind, named in stored.items()
-    }
+def _absent_policies(spec: EndpointSpec, stored: Stored) -> Iterator[str]:
+    listed = {kinds.CONNECTION_POLICY: spec.connection_policies, kinds.MESSAGING_POLICY: spec.messaging_policies}
+    for kind, names in listed.items():
+        for name in names[:-1]:
+            if name not in stored[kind]:
+                yield (
+                    f"{kind.name} {name!r} does not exist, and others are listed after it; "
+                    "unless it was deleted while listed, this change takes effect only when it arrives"
+                )
 
-    def listed(owner: Object, field: str, kind: Kind) -> list[Object]:
-        return [objects[kind][name] for name in owner["spec"].get(field) or () if name in objects[kind]]
 
-    found: dict[int, Object] = {}
-    for endpoint in objects[kinds.ENDPOINT].values():
-        policies = listed(endpoint, "messagingPolicies", kinds.MESSAGING_POLICY)
-        filters = [each for owner in (endpoint, *policies) for each in listed(owner, "filters", kinds.ACCESS_FILTER)]
-        used = [endpoint, *listed(endpoint, "connectionPolicies", kinds.CONNECTION_POLICY), *policies, *filters]
-        if any(each is own for each in used):
-            found |= {id(each): each for each in used if each is not own}
-            if len(found) > LARGEST_CONTEXT:
-                break
-    return list(found.values())
+def _endpoints(resource: Resource[Model], stored: Stored) -> Iterator[Resource[EndpointSpec]]:
+    """Those that may use the resource. Searching their text is cheap, and a filter may be used through a policy."""
+    if isinstance(resource.spec, EndpointSpec):
+        yield cast(Resource[EndpointSpec], resource)
+        return
+    names = [orjson.dumps(resource.name)]
+    if resource.kind == kinds.ACCESS_FILTER.name:
+        policies = stored[kinds.MESSAGING_POLICY].items()
+        users = (orjson.dumps(name) for name, policy in policies if names[0] in policy["spec"])
+        names += list(islice(users, LARGEST_CONTEXT))
+    using = (obj for obj in stored[kinds.ENDPOINT].values() if any(name in obj["spec"] for name in names))
+    for obj in islice(using, _MOST_WARNINGS):
+        if endpoint := _endpoint(obj["metadata"]["name"], obj["spec"]):
+            yield endpoint
+
+
+@lru_cache(maxsize=8)
+def _endpoint(name: str, spec: bytes) -> Resource[EndpointSpec] | None:
+    """Kept, as each of the thousands of policies of one apply meets the same endpoint."""
+    return cast(Resource[EndpointSpec] | None, _parsed(kinds.ENDPOINT.name, name, spec))
+
+
+def _parsed(kind: str, name: str, spec: bytes) -> Resource[Model] | None:
+    manifest = {"apiVersion": API_VERSION, "kind": kind, "metadata": {"name": name}, "spec": orjson.loads(spec)}
+    form = validate_object(manifest).form
+    return form.resource if form else None
+
+
+def _used_by(
+    endpoint: Resource[EndpointSpec], resource: Resource[Model], stored: Stored
+) -> dict[str, Resource[Model]] | None:
+    """All that the endpoint uses once `resource` is stored, or None if that is too much."""
+    if len(endpoint.spec.messaging_policies) + len(endpoint.spec.connection_policies) > LARGEST_CONTEXT:
+        return None
+    used: dict[str, Resource[Model]] = {}
+    waiting, size = list(references(endpoint)), 0
+    for key in waiting:  # which grows meanwhile
+        kind, _, name = key.partition("/")
+        found = resource if key == str(resource) else None
+        if key not in used and not found and (obj := stored[_KINDS[kind]].get(name)):
+            size += len(obj["spec"])
+            if size > _MOST_CONTEXT_BYTES or len(used) > LARGEST_CONTEXT:
+                return None
+            found = _parsed(kind, name, obj["spec"])
+        if found and key not in used:
+            used[key] = found
+            waiting += references(found)
+    return used
+
+
+def _narrowed(endpoint: Resource[EndpointSpec], resource: Resource[Model]) -> Resource[EndpointSpec]:
+    """The endpoint without the messaging policies that cannot bear on the resource's validity."""
+    listed = resource.kind == kinds.MESSAGING_POLICY.name and resource.name in endpoint.spec.messaging_policies
+    spec = endpoint.spec.model_copy(update={"messaging_policies": (resource.name,) if listed else ()})
+    return replace(endpoint, spec=spec)

@@ -125,6 +125,17 @@ def test_a_gateway_cannot_be_hidden_from_the_operator(space):
     space.kubectl("label", "pod/broker", "team=radar")
 
 
+def test_a_labelled_pod_that_would_get_no_gateway_is_refused(space):
+    excluded = Namespace(space.cluster, "kube-system")
+    excluded.apply({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}})
+    assert "would get no gateway" in excluded.refusal(pod())
+    space.apply(*configuration(), pod(endpoint=None))
+    assert (
+        "only as it is created"
+        in space.kubectl("label", "pod/broker", "sluicegate.io/endpoint=test", check=False).stderr
+    )
+
+
 def test_the_operator_may_do_only_its_own_work(space):
     space.apply(*configuration(), pod(), pod("plain", None))
     space.kubectl("create", "configmap", "theirs")

@@ -94,6 +94,28 @@ def test_it_converges_through_silent_watches_and_throttling_and_then_rests(plane
         eventually(lambda: operator.get("/healthz")[0] == 200, "the recovery")
 
 
+def test_it_outlives_watches_that_fail(plane, space, relay):
+    relay.watch_faults = [401, 500, 429]
+    with Operator(plane, server=relay.url) as operator:
+        eventually(lambda: not relay.watch_faults, "the watch being retried")
+        assert operator.admits()
+        grant(space)
+        space.kubectl("delete", "msgpol/p")
+        wait_for_revocation(space, seconds=10)  # sooner than the next full list
+
+
+def test_a_full_namespace_takes_only_small_edits(plane, space):
+    def large(name):
+        return messaging_policy(name, "t", except_=["x" * 1000] * 500)
+
+    with Operator(plane, maxNamespaceMiB=1):
+        grant(space)
+        space.apply(large("a"), large("b"), flags=["--server-side"])
+        space.wait_for("msgpol/b", "Accepted")
+        assert "more than 1 MiB" in space.refusal(large("c"), "--server-side")
+        space.apply(messaging_policy("p", "*", except_=["secret"]))
+
+
 def test_an_ageing_or_deleted_certificate_is_replaced_and_no_review_fails(plane):
     home = Namespace(plane, HOME)
     ageing = certificates.renewed({}, [LOOPBACK], datetime.now(UTC) - certificates.LIFETIME * 0.9, {})

@@ -1,11 +1,12 @@
 import json
+import socket
 
 import pytest
 
 from support.kube import ENDPOINT, pod
 from support.kube_operator import CONFIG_MAP, GatewayPod, compiled, unchecked
 from support.manifests import access_filter, configuration, endpoint, messaging_policy
-from support.processes import eventually
+from support.processes import LOOPBACK, eventually, free_port
 
 pytestmark = pytest.mark.usefixtures("operator")
 
@@ -13,7 +14,9 @@ NOT_AUTHORIZED = 0x87
 
 
 def running(space, gateway, *resources):
-    space.apply(*configuration(*resources, port=gateway.port, broker_port=gateway.broker_port))
+    # Here the pod's own address is loopback, so a broker that was named by that would count as exposed.
+    broker = {"mqtt": {"host": "0.0.0.0", "port": gateway.broker_port}}
+    space.apply(*configuration(*resources, port=gateway.port, broker=broker))
     running_pod = GatewayPod(space, gateway)
     space.wait_for(ENDPOINT, "Ready")
     return running_pod
@@ -62,10 +65,14 @@ def test_a_gateway_that_cannot_load_or_does_not_answer_is_named(space, gateway):
     assert "broker" in space.wait_for(ENDPOINT, "Ready", "Unreachable")["message"]
 
 
-def test_a_pod_labelled_after_its_creation_needs_a_restart(space):
-    space.apply(*configuration(), pod(endpoint=None))
-    space.kubectl("label", "pod/broker", "sluicegate.io/endpoint=test")
-    assert "broker lacks the gateway" in space.wait_for(ENDPOINT, "Ready", "RestartRequired")["message"]
+def test_a_broker_that_answers_on_the_pods_address_is_reported_until_it_stops(space):
+    port = free_port()
+    space.apply(*configuration(broker_port=port), pod(annotations={"sluicegate.io/admin-port": str(free_port())}))
+    path = f"/api/v1/namespaces/{space.name}/pods/broker/status"
+    with socket.create_server((LOOPBACK, port)):
+        assert space.cluster.request("PATCH", path, {"status": {"phase": "Running", "podIP": LOOPBACK}})[0] == 200
+        assert f"port {port} of pod broker" in space.wait_for(ENDPOINT, "Ready", "BrokerExposed")["message"]
+    space.wait_for(ENDPOINT, "Ready", "NoGateways")
 
 
 def test_deleting_an_endpoint_closes_its_gateways(space, gateway):

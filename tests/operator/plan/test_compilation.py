@@ -3,11 +3,20 @@ import random
 
 import orjson
 
+from sluicegate.engine.authorizer import Authorizer
+from sluicegate.engine.compiler import compile_revision
+from sluicegate.identity import Client
+from sluicegate.resources.loading import load_sources
+from sluicegate.resources.sources import Source
+from sluicegate.resources.vocabulary import Action, Space
 from sluicegate_operator.plan import configmaps
 from sluicegate_operator.plan.compilation import compile_deny_all, compile_endpoint
 from sluicegate_operator.plan.conditions import Reason
 from sluicegate_operator.plan.validation import key_of, validate_object
 from support.manifests import access_filter, configuration, endpoint, messaging_policy
+
+STRICT = messaging_policy("strict", "a", contentTypes=["text/plain"])
+PLAIN, OPEN = messaging_policy("plain", "b"), messaging_policy("open", "*")
 
 
 def compile_all(objects, after=None):
@@ -16,7 +25,21 @@ def compile_all(objects, after=None):
 
 
 def specs(compilation):
-    return {key.partition("/")[2]: orjson.loads(text)["spec"] for key, text in compilation.configuration.texts.items()}
+    items = {key.partition("/")[2]: orjson.loads(text) for key, text in compilation.configuration.texts.items()}
+    return {name: item["spec"] for name, item in items.items() if "spec" in item}
+
+
+def loaded(compilation):
+    """As a gateway that has just started reads it."""
+    (document,) = compilation.configuration.payload.data.values()
+    revision = compile_revision(load_sources([Source("manifests.json", document)]))
+    assert revision.id == compilation.configuration.revision
+    return revision
+
+
+def refusal(compilation, topic):
+    denial = Authorizer(loaded(compilation), Client("c")).decide(Action.PUBLISH, Space.TOPIC, topic).denial
+    return denial and denial.reason
 
 
 def reasons(compilation):
@@ -32,7 +55,7 @@ def test_only_what_the_endpoint_reaches_is_compiled():
 
 
 def test_an_invalid_resource_without_a_good_form_counts_as_missing():
-    compilation = compile_all(configuration(messaging_policy("bad", "${nope}"), messaging_policy("good", "*")))
+    compilation = compile_all(configuration(messaging_policy("good", "*"), messaging_policy("bad", "${nope}")))
     assert specs(compilation).keys() == {"test", "anyone", "good"}
     assert reasons(compilation) == {"MessagingPolicy/bad": Reason.INVALID}
 
@@ -58,6 +81,61 @@ def test_a_resource_at_odds_with_the_endpoint_falls_back_alone():
     assert reasons(second) == {"AccessFilter/f": Reason.CONFLICTED}
     assert specs(second)["f"]["query"] == "x"
     assert "new" in specs(second)
+
+
+def without(objects, *gone):
+    return [obj for obj in objects if obj not in gone]
+
+
+def test_a_deleted_policy_that_restricted_denies_until_it_is_unlisted():
+    objects = configuration(STRICT, PLAIN, OPEN)
+    deleted = compile_all(without(objects, STRICT, PLAIN), compile_all(objects))
+    edited = compile_all(without(configuration(STRICT, PLAIN, OPEN, port=2883), STRICT, PLAIN), deleted)
+    assert not edited.fallbacks
+    assert "policy strict was deleted" in refusal(edited, "a")
+    assert refusal(edited, "b") is None
+    assert refusal(compile_all(objects, edited), "a") is None
+    assert refusal(compile_all(configuration(OPEN), edited), "a") is None
+
+
+def test_a_change_to_an_endpoint_waits_for_a_policy_that_others_follow():
+    first, objects = compile_all(configuration(OPEN)), configuration(STRICT, OPEN)
+    early = {key_of(obj): validate_object(obj) for obj in without(objects, STRICT)}
+    waiting = compile_endpoint("test", early, first.configuration.texts)
+    assert waiting.configuration == first.configuration
+    assert reasons(waiting) == {"MessagingEndpoint/test": Reason.BACKEND_NOT_FOUND}
+    assert waiting.is_current(early)
+    assert not waiting.is_current(early | {key_of(STRICT): validate_object(STRICT)})
+    assert "strict" in specs(compile_all(objects, waiting))
+
+
+def test_a_new_endpoint_lets_nobody_in_while_it_waits():
+    assert not loaded(compile_all(without(configuration(STRICT, OPEN, mode="Audit"), STRICT))).connection_policies
+
+
+def test_a_policy_denies_if_its_filter_was_compiled_and_is_now_invalid():
+    policy, invalid = messaging_policy("p", "a", filters=["f"]), access_filter("f", "Regex", "(")
+    first = compile_all(configuration(policy, OPEN, access_filter("f", "Regex", "x")))
+    texts = {key: text.replace(b'"query":"x"', b'"query":"("') for key, text in first.configuration.texts.items()}
+    validations = {key_of(obj): validate_object(obj) for obj in configuration(policy, OPEN, invalid)}
+    upgraded = compile_endpoint("test", validations, texts)
+    assert "policy p is invalid" in refusal(upgraded, "a")
+    assert refusal(upgraded, "b") is None
+    assert "spec.query" in upgraded.denying["MessagingPolicy/p"].message
+
+
+def test_only_the_policies_that_do_not_fit_fall_back():
+    noise = random.Random(1)
+    fleets = [
+        messaging_policy(f"f{n}", "t", clients={"clientIDs": [noise.randbytes(500).hex() for _ in range(165)]})
+        for n in range(14)
+    ]
+    first = compile_all(configuration(PLAIN))
+    edited = messaging_policy("plain", "edited")
+    second = compile_all(configuration(*fleets, edited, blockedClients=[{"clientIDs": ["stolen"]}]), first)
+    assert list(reasons(second).values()) == [Reason.TOO_LARGE] * 4
+    assert specs(second)["plain"]["topic"] == "edited"
+    assert specs(second)["test"]["blockedClients"]
 
 
 def test_two_thousand_policies_fit():

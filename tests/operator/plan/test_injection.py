@@ -1,4 +1,6 @@
 import copy
+import subprocess
+import sys
 
 import pytest
 
@@ -87,7 +89,7 @@ def test_annotations_choose_resources_and_the_admin_port():
     chosen = sidecar(injected(pod(annotations=annotations)))
     assert chosen["resources"] == {"requests": {"cpu": 2}}
     assert "--admin=*:9000" in chosen["args"]
-    assert chosen["startupProbe"]["httpGet"]["port"] == 9000
+    assert chosen["readinessProbe"]["httpGet"]["port"] == 9000
 
 
 @pytest.mark.parametrize(
@@ -130,3 +132,26 @@ def test_a_pod_that_would_not_work_is_refused(given, fields, cause, hint):
 
 def test_a_broker_elsewhere_may_use_the_listeners_port():
     assert sidecar(injected(broker={"mqtt": {"host": "broker.example", "port": 1883}}))["name"] == "sluicegate"
+
+
+def test_the_probes_that_can_restart_a_sidecar_need_no_proxy(gateway):
+    gateway.start()
+    container = sidecar(injected(pod(annotations={"sluicegate.io/admin-port": str(gateway.admin_port)})))
+    startup, liveness = (container[probe]["exec"]["command"][1:] for probe in ("startupProbe", "livenessProbe"))
+
+    def passes(arguments):
+        return subprocess.run([sys.executable, *arguments], capture_output=True, check=False).returncode == 0
+
+    assert [passes(startup), passes(liveness), passes([*startup[:-1], "/absent"])] == [True, True, False]
+    gateway.kill()
+    assert not passes(liveness)
+
+
+def test_the_pod_names_its_image_and_only_the_gateways_volumes_become_safe_to_evict():
+    evictable = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
+    volumes = [{"name": name, "emptyDir": {}} for name in ("cache", "data")]
+    result = injected(injected(pod(annotations={evictable: "cache"}, volumes=volumes)))
+    assert result["metadata"]["annotations"] == {
+        "sluicegate.io/injected-version": "sluicegate:1",
+        evictable: "cache,sluicegate-no-token,sluicegate-tmp,sluicegate-state",
+    }

@@ -2,6 +2,7 @@ import dataclasses
 
 import pytest
 
+from sluicegate_operator.kinds import packed
 from sluicegate_operator.plan.conditions import (
     ConditionType,
     Problem,
@@ -13,23 +14,28 @@ from sluicegate_operator.plan.conditions import (
 )
 from sluicegate_operator.plan.namespace import NamespacePlan
 from sluicegate_operator.plan.pods import GatewayPod
+from sluicegate_operator.plan.quota import Quota
 from sluicegate_operator.plan.status import Report, Rollout, statuses
 from sluicegate_operator.plan.validation import key_of
 from support.manifests import configuration, endpoint, messaging_policy
 
+MQTT_3 = {"flavor": "Generic", "mqtt": {"port": 1, "version": "3.1.1"}}
 READY = ConditionType.READY
 POD = GatewayPod("a", "1", "test", True, False, "127.0.0.1", 9464, 1883, True, frozenset(), None)
 
 
 class Scene:
     def __init__(self, *objects):
-        self.plan, self.resources = NamespacePlan(), {}
+        self.plan, self.resources = NamespacePlan(Quota(1)), {}
         self.first = self.apply(*objects)
 
     def apply(self, *objects):
         for obj in objects:
             generation = self.resources.get(key_of(obj), {"metadata": {"generation": 0}})["metadata"]["generation"] + 1
-            self.resources[key_of(obj)] = obj | {"metadata": obj["metadata"] | {"uid": "1", "generation": generation}}
+            self.resources[key_of(obj)] = packed(obj) | {
+                "metadata": obj["metadata"] | {"uid": "1", "generation": generation}
+            }
+        list(self.plan.validate(self.resources))
         self.compilations = self.plan.update(self.resources, {}, [])
         return Report(self.compilations["test"].configuration.revision)
 
@@ -81,6 +87,26 @@ def test_policies_still_become_ready_in_a_pod_that_needs_a_restart(scene):
     changed = dataclasses.replace(compilation.configuration, spec=spec)
     scene.compilations["test"] = dataclasses.replace(compilation, configuration=changed)
     assert scene.readiness([POD], test=[scene.first]) == {"test": Reason.RESTART_REQUIRED}
+
+
+def test_a_policy_that_is_invalid_beside_one_endpoint_is_compiled_in_for_both(scene):
+    older = endpoint(name="older", messagingPolicies=["p"], broker=MQTT_3)
+    scene.apply(older, messaging_policy("p", "a", maxMessagesTimeToLive="1m"))
+    assert {name: list(found.denying) for name, found in scene.compilations.items()} == {
+        "test": [],
+        "older": ["MessagingPolicy/p"],
+    }
+    assert scene.readiness()["p"] is Reason.CONFLICTED
+
+
+def test_what_is_stored_past_the_limit_of_a_namespace_gives_way_to_small_edits(scene):
+    large = [messaging_policy(f"large-{n}", "t", except_=["x" * 1000] * 500) for n in range(3)]
+    report = scene.apply(*large, messaging_policy("p", "edited"))
+    assert scene.readiness(test=[report]) == {
+        "large-0": Reason.UNUSED,
+        "large-1": Reason.UNUSED,
+        "large-2": Reason.TOO_LARGE,
+    }
 
 
 def ready(generation, reason=None, certain=True, **details):
