@@ -3,6 +3,7 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from lxml import etree
 
 from sluicegate.filters import message as message_module
 from sluicegate.filters.errors import ContentError
@@ -66,12 +67,6 @@ def test_charsets_are_honoured(codec, label):
     assert message("café".encode(codec), "a/b" + label).text() == "café"
     assert message('"café"'.encode(codec), "a/b" + label).json() == "café"
     assert message("<a>café</a>".encode(codec), "a/b" + label).xml().text == "café"
-
-
-def test_an_xml_declaration_counts_unless_the_label_names_a_charset():
-    text = '<?xml version="1.0" encoding="ISO-8859-1"?><a>é</a>'
-    assert message(text.encode("latin-1"), "text/xml").xml().text == "é"
-    assert message(text.encode("utf-8"), "text/xml; charset=utf-8").xml().text == "é"
 
 
 @pytest.mark.parametrize("charset", ["utf-7", "punycode", "unicode_escape", "zlib", "", "utf-8; charset=utf-16"])
@@ -141,13 +136,68 @@ LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
         '<?xml version="1.0" encoding="UTF-7"?><a/>',
         "<a>" + "x" * 2**24 + "</a>",
         "",
+        '<!DOCTYPE a [<!ENTITY e "&e;">]><a>&e;</a>',
+        "<!DOCTYPE a [<!ENTITY % p \"<!ENTITY e 'secret'>\">%p;]><a>&e;</a>",
+        '<!DOCTYPE a SYSTEM "x" [%p;<!ATTLIST a secret CDATA "1">]><a/>',
+        "<a>" + "<!---->" * 3000 + "</a>",
+        "<a>" * 300 + "x" * 10_100_000 + "</a>" * 300,
     ],
-    ids=range(9),
+    ids=range(14),
 )
 def test_unreadable_xml_is_an_error_that_quotes_nothing(content):
     with pytest.raises(ContentError) as raised:
         message(content).xml()
     assert "secret" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("label", "declared", "used", "is_read"),
+    [
+        ("latin-1", None, "latin-1", True),
+        (None, "latin-1", "latin-1", True),
+        ("latin-1", "windows-1252", "latin-1", True),
+        ("utf-16", "utf-16", "utf-16", True),
+        ("latin-1", None, "utf-8", False),
+        (None, "latin-1", "utf-8", False),
+        (None, "latin-1", "utf-8-sig", False),
+        ("utf-8", "latin-1", "utf-8", False),
+        ("latin-1", "koi8-r", "latin-1", False),
+    ],
+)
+def test_xml_has_one_reading(label, declared, used, is_read):
+    text = (f'<?xml version="1.0" encoding="{declared}"?>' if declared else "") + "<a>Köln</a>"
+    sent = Message(
+        "t",
+        text.replace("latin-1", "ISO-8859-1").encode(used),
+        f"text/xml{f';charset={label}' if label else ''}".replace("latin-1", "latin1"),
+    )
+    if is_read:
+        assert sent.xml().text == "Köln"
+    else:
+        with pytest.raises(ContentError, match=r"claims another charset|reads it differently"):
+            sent.xml()
+
+
+def test_long_text_and_many_parts_are_read():
+    assert len(message(f"<a>{'x' * 10_100_000}</a>").shared_xml().root.text) == 10_100_000
+    assert len(message(f"<a>{'<b/>' * 510_000}</a>").shared_xml().root) == 510_000
+    assert len(message(f"[{'[1],' * 510_000}1]").shared_json()) == 510_001
+
+
+def test_the_names_of_earlier_documents_are_forgotten():
+    early = message("<early/>")
+    early.xml()
+    for batch in range(30):
+        message("<a>" + "".join(f"<{'x' * 200}-{batch}-{n}/>" for n in range(1000)) + "</a>").xml()
+    assert etree.memory_debugger.dict_size() < 10_000
+    assert early.xml().tag == "early"
+
+
+def test_only_the_latest_large_messages_keep_their_parse():
+    messages = [message(json.dumps([str(n) * 400_000])) for n in range(3)]
+    parses = [each.shared_json() for each in messages]
+    assert messages[2].shared_json() is parses[2]
+    assert messages[0].shared_json() is not parses[0]
 
 
 def test_internal_entities_are_seen_as_a_receiver_sees_them():

@@ -1,6 +1,9 @@
 """JSONSchema and XMLSchema."""
 
+import itertools
 import json
+import random
+import re
 
 import pytest
 
@@ -50,6 +53,12 @@ def test_names_data_and_other_keywords_are_no_misspellings():
 def test_a_pattern_means_what_it_does_in_javascript(draft, pattern, valid, invalid):
     check = try_filter("JSONSchema", json.dumps(draft | {"pattern": pattern}))
     assert [check(json.dumps(valid)), check(json.dumps(invalid))] == [Verdict.PASS, Verdict.REJECT]
+
+
+@pytest.mark.parametrize(("extra", "verdict"), [(True, Verdict.PASS), (1.0, Verdict.REJECT), (2**90, Verdict.REJECT)])
+def test_unique_items_with_long_integers(extra, verdict):
+    content = [{"n": n} for n in (1, 2**90, 2**90 + 1, extra)]
+    assert try_filter("JSONSchema", '{"uniqueItems": true}')(json.dumps(content)) is verdict
 
 
 def test_an_unknown_format_is_ignored():
@@ -102,13 +111,69 @@ def items(values):
     return "<a>" + "".join(f'<b v="{value}"/>' for value in values) + "</a>"
 
 
-@pytest.mark.parametrize("count", [2, 2000])
+@pytest.mark.parametrize("count", [2, 6000])
 def test_xml_validity(count):
     numbers, ids = try_filter("XMLSchema", list_of("xs:int")), try_filter("XMLSchema", list_of("xs:ID"))
     names = [f"n{n}" for n in range(count)]
     assert numbers(items(range(count))) is ids(items(names)) is Verdict.PASS
     assert numbers(items([*range(count), "x"])) is ids(items([*names, "n0"])) is Verdict.REJECT
     assert numbers(items(range(count)).replace("a>", "c>")) is Verdict.REJECT
+
+
+def matching(pattern):
+    restriction = f'<xs:restriction base="xs:string"><xs:pattern value="{pattern}"/></xs:restriction>'
+    check = try_filter(
+        "XMLSchema", xsd(f'<xs:element name="a"><xs:simpleType>{restriction}</xs:simpleType></xs:element>')
+    )
+    return lambda text: check(f"<a>{text}</a>") is Verdict.PASS
+
+
+@pytest.mark.parametrize(
+    ("pattern", "valid", "invalid"),
+    [
+        ("[0-9]{1,3}|([0-9]{5})x?", "12345", "1234567"),
+        (r"\p{L}+", "中文한é", "中1"),
+        (r"[\p{L} ]{1,70}", "中" * 70, "中" * 71),
+        (r"[\P{L}a]+", "1a", "b"),
+        (r"[a-z-[^aeiou]]", "a", "b"),
+        (r"[a-z-[b-y-[c]]]+", "acz", "b"),
+        (r"[\t-~]+[\--9][a-][\]^]", "a\t[\\5-]", "é5-]"),
+        (r"[^\s\d]\p{IsGreek}[\i-[:]]", "aβc", "1βc"),
+        (".{0,4000}", "x" * 4000, "x" * 4001),
+        ("(ab){2,100000}", "abab", "ab"),
+    ],
+    ids=range(10),
+)
+def test_xsd_patterns(pattern, valid, invalid):
+    matches = matching(pattern)
+    assert (matches(valid), matches(invalid)) == (True, False)
+
+
+def test_xsd_repetition_agrees_with_python():
+    choose = random.Random(1).choice
+    words = ["".join(letters) for length in range(7) for letters in itertools.product("ab", repeat=length)]
+
+    def pattern(depth):
+        def piece():
+            atom = f"({pattern(depth - 1)})" if depth and choose([0, 0, 1]) else choose(["a", "b", "[ab]"])
+            return atom + choose(["", "", "?", "*", "+", "{2}", "{1,3}", "{0,5}", "{2,}"])
+
+        return "|".join("".join(piece() for _ in range(choose([1, 2]))) for _ in range(choose([1, 1, 2])))
+
+    for text in (pattern(1) for _ in range(100)):
+        assert list(filter(matching(text), words)) == list(filter(re.compile(text).fullmatch, words)), text
+
+
+def test_white_space_around_a_date_does_not_count_but_around_text_it_does():
+    day = '<xs:simpleType name="day"><xs:restriction base="xs:date"/></xs:simpleType>'
+    ten = '<xs:restriction base="xs:string"><xs:length value="10"/></xs:restriction>'
+    code = f'<xs:simpleType name="code">{ten}</xs:simpleType>'
+    parts = '<xs:choice><xs:element name="d" type="day"/><xs:element name="c" type="code"/></xs:choice>'
+    parts += '<xs:attribute name="t" type="xs:time"/>'
+    root = f'<xs:element name="a"><xs:complexType>{parts}</xs:complexType></xs:element>'
+    check = try_filter("XMLSchema", xsd(day + code + root))
+    assert check('<a t="10:00:00 "><d>\n  2020-01-01\n</d></a>') is Verdict.PASS
+    assert check("<a><d> 2020-13-01 </d></a>") is check("<a><c> 2020-01-01 </c></a>") is Verdict.REJECT
 
 
 def test_validation_stops_at_the_first_of_many_errors():

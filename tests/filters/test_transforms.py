@@ -61,17 +61,27 @@ def test_redaction_agrees_with_deleting(value, indent):
     assert json.loads(try_filter("Redact", "$..a\n$..[1]")(json.dumps(value, indent=indent))) == without_a(value)
 
 
-@pytest.mark.parametrize("content", ['{"a":1,"a":2}', "{", json.dumps([0] * 100_001)], ids=range(3))
+@pytest.mark.parametrize("content", ['{"a":1,"a":2}', "{"])
 def test_what_cannot_be_redacted_is_an_error(content):
     with pytest.raises(ContentError):
         try_filter("Redact", "$[0]")(content)
 
 
-def test_a_plain_path_is_not_held_up_by_what_lies_beside_it():
+def test_redact_takes_any_number_of_values():
     content = json.dumps({"a": 1, "b": [0] * 200_000})
-    assert json.loads(try_filter("Redact", "$.a")(content)).keys() == {"b"}
-    with pytest.raises(ContentError, match="more than 100000 values"):
-        try_filter("Redact", "$..a")(content)
+    assert [json.loads(try_filter("Redact", path)(content)).keys() for path in ("$.a", "$..a")] == [{"b"}] * 2
+
+
+def test_a_dot_in_a_path_matches_no_line_break():
+    content = json.dumps(["\r", "\n", "\u2028", "."])
+    assert json.loads(try_filter("Redact", "$[?match(@, '.')]")(content)) == ["\r", "\n"]
+    assert json.loads(try_filter("Redact", "$[?search(@, '[.]')]")(content)) == ["\r", "\n", "\u2028"]
+
+
+def test_a_union_of_children_keeps_their_order():
+    template = '<o><xsl:for-each select="text() | b | @k">[<xsl:value-of select="."/>]</xsl:for-each></o>'
+    query = stylesheet(f'<xsl:template match="a">{template}</xsl:template>')
+    assert b"[0][1][2][4]" in try_filter("XSLT", query)('<a k="0">1<b>2</b><c>3</c>4<!--5--></a>')
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,7 @@ def test_a_rule_that_no_document_could_afford_is_refused(query):
         ("//b = //c", "<b>1</b><c>2</c>" * 50_000),
         ("contains(/a/b, /a/c)", f"<b>{'a' * 200_000}</b><c>{'a' * 100_000}b</c>"),
         ("//*[string-length(.) < 0]", "<b>" * 250 + "a" * 2_000_000 + "</b>" * 250),
-        ("string(//comment())", "<!---->" * 100_000),
+        ("string(//comment())", ("<b/>" + "<!---->" * 30) * 4000),
     ],
     ids=range(7),
 )

@@ -15,7 +15,10 @@ def message_of(decision: Decision, name: str, envelope: Envelope) -> Message:
     label = decision.content_type or envelope.label
     source = TypeSource.TOPICS if decision.content_type else TypeSource.LABEL if label else TypeSource.NONE
     facts = envelope.qos, envelope.retain, envelope.properties, decision.meta, envelope.correlation
-    return Message(name, envelope.content, label or UNLABELLED, *facts, source)
+    message = Message(name, envelope.content, label or UNLABELLED, *facts, source)
+    if stage_of(decision.action) is Stage.DELIVER:
+        message.outcomes = {}
+    return message
 
 
 def screen(principal: Principal, decision: Decision, message: Message) -> Message | Refusal:

@@ -25,11 +25,11 @@ from sluicegate.filters.options import refuse_unknown_options
 from sluicegate.filters.regex import compile_re2
 from sluicegate.identity import Client
 
-MOST_VALUES = 100_000
 _SEGMENT_COST = 5000  # for each value
 
 _Cuts = dict[str | int, "_Cuts | None"]  # by key or position: the cuts further in, or None to remove it whole
 _SPACE = re.compile(r"[ \t\r\n]*")
+_ESCAPE_CLASS_OR_DOT = re.compile(r"\\.|\[(?:\\.|[^\]\\])*+\]|\.")
 _skip_value = json.JSONDecoder().raw_decode
 
 
@@ -41,7 +41,7 @@ class Redact(FilterType):
 
     def compile(self, query: str, options: Mapping[str, str]) -> Check:
         refuse_unknown_options(options)
-        return _check(_compile_paths(query), MOST_VALUES)
+        return _check(_compile_paths(query))
 
     def compile_rule(self, query: str) -> Check:
         paths = _compile_paths(query)
@@ -64,7 +64,9 @@ class _Matching(FilterFunction):
         self._compiled: dict[str, Any] = {}
 
     def prepare(self, pattern: str) -> None:
-        self._compiled[pattern] = getattr(compile_re2(pattern), self._method)
+        # In I-Regexp (RFC 9485), a dot matches no carriage return either.
+        respelt = _ESCAPE_CLASS_OR_DOT.sub(lambda found: r"[^\n\r]" if found[0] == "." else found[0], pattern)
+        self._compiled[pattern] = getattr(compile_re2(respelt), self._method)
 
     def __call__(self, text: object, pattern: str) -> bool:
         return isinstance(text, str) and self._compiled[pattern](text.encode()) is not None
@@ -106,18 +108,23 @@ def _compile_paths(query: str) -> list[JSONPathQuery]:
     return paths
 
 
-def _check(paths: list[JSONPathQuery], most_values: int) -> Check:
+def _check(paths: list[JSONPathQuery], most_values: int | None = None) -> Check:
     searches = not all(path.singular_query() for path in paths)
     too_large = f"redacting this content means going through more than {most_values} values"
 
     def check(message: Message, client: Client) -> Verdict | bytes:
         value = message.shared_json()
-        if searches and len(message.content) > most_values and _holds_more_than(value, most_values):
+        if (
+            searches
+            and most_values is not None
+            and len(message.content) > most_values
+            and _holds_more_than(value, most_values)
+        ):
             raise ContentError(too_large)
         cuts = _plan(node.location for path in paths for node in path.finditer(value))
         if not cuts:
             return Verdict.PASS
-        if _values_passed(value, cuts) > most_values:
+        if most_values is not None and _values_passed(value, cuts) > most_values:
             raise ContentError(too_large)
         text = message.text()
         kept = [text[: (start := _skip_space(text, 0))]]

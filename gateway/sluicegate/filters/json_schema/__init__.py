@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any, NoReturn
 
 import jsonschema_rs
@@ -12,7 +13,10 @@ from sluicegate.filters.errors import ContentError
 from sluicegate.filters.json_content import parse_json
 from sluicegate.filters.json_schema.keywords import refuse_misspelt_keywords, subschemas
 from sluicegate.filters.json_schema.patterns import respell
+from sluicegate.filters.json_schema.unique_items import UniqueItems, has_long_numbers
+from sluicegate.filters.message import Message
 from sluicegate.filters.options import refuse_unknown_options
+from sluicegate.identity import Client
 from sluicegate.resources.faults import format_path
 
 # With these, a short schema can take time exponential in its length or in the depth of the content.
@@ -85,15 +89,17 @@ def _prepare(root: Any) -> None:
 
 
 def _check(schema: Any, formats: bool | None, pattern_memory: int | None = None) -> Check:
+    compile_schema = partial(
+        jsonschema_rs.validator_for,
+        schema,
+        validate_formats=formats,
+        ignore_unknown_formats=True,
+        retriever=_fetch_nothing,
+        pattern_options=jsonschema_rs.RegexOptions(size_limit=pattern_memory),  # the engine that is linear
+    )
     try:
         _prepare(schema)
-        is_valid = jsonschema_rs.validator_for(
-            schema,
-            validate_formats=formats,
-            ignore_unknown_formats=True,
-            retriever=_fetch_nothing,
-            pattern_options=jsonschema_rs.RegexOptions(size_limit=pattern_memory),  # the engine that is linear
-        ).is_valid
+        is_valid = compile_schema().is_valid
     except QueryError:
         raise
     except (ValueError, jsonschema_rs.ReferencingError) as error:
@@ -101,4 +107,12 @@ def _check(schema: Any, formats: bool | None, pattern_memory: int | None = None)
         problem = str(error).partition("\n")[0]
         hint = "patterns have no lookaround or back references" if "regex" in problem else ""
         raise QueryError(f"bad schema{f' at {place}' if place else ''}: {problem}", hint) from None
-    return lambda message, client: Verdict.PASS if is_valid(message.shared_json()) else Verdict.REJECT
+    if "uniqueItems" not in _words(schema):
+        return lambda message, client: Verdict.PASS if is_valid(message.shared_json()) else Verdict.REJECT
+    is_valid_with_long_numbers = compile_schema(keywords={"uniqueItems": UniqueItems}).is_valid
+
+    def check(message: Message, client: Client) -> Verdict:
+        validate = is_valid_with_long_numbers if has_long_numbers(message.content) else is_valid
+        return Verdict.PASS if validate(message.shared_json()) else Verdict.REJECT
+
+    return check

@@ -15,7 +15,7 @@ from sluicegate.filters.options import refuse_unknown_options
 from sluicegate.filters.xml_query import parse_query
 from sluicegate.filters.xpath.limits import CostLimit
 from sluicegate.filters.xslt.cost import StylesheetCost
-from sluicegate.filters.xslt.expressions import XSL, expressions
+from sluicegate.filters.xslt.expressions import XSL, expressions, without_child_unions
 from sluicegate.identity import Client
 
 _OTHER_DOCUMENTS = (f"{XSL}include", f"{XSL}import", f"{XSL}document", "{http://exslt.org/common}document")
@@ -51,6 +51,9 @@ def _read(query: str) -> etree._Element:
 
 def _check(stylesheet: etree._Element, limit: CostLimit | None = None) -> Check:
     no_access = etree.XSLTAccessControl.DENY_ALL  # type: ignore[attr-defined]
+    for element in stylesheet.iter(XSL + "*"):
+        if select := element.get("select"):
+            element.set("select", without_child_unions(select))
     try:
         transform = etree.XSLT(stylesheet, regexp=False, access_control=no_access)
     except etree.XSLTError as error:

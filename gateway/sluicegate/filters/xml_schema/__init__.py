@@ -1,6 +1,6 @@
 """XMLSchema: passes XML that is valid against an XSD 1.0 schema."""
 
-import re
+import copy
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,16 +11,18 @@ from sluicegate.filters.budget import limited_to
 from sluicegate.filters.errors import ContentError
 from sluicegate.filters.message import Message
 from sluicegate.filters.options import refuse_unknown_options
+from sluicegate.filters.xml_content import XmlDocument
 from sluicegate.filters.xml_query import parse_query
+from sluicegate.filters.xml_schema.declarations import XSD, Declarations
+from sluicegate.filters.xml_schema.patterns import respell
 from sluicegate.identity import Client
 
-_XSD = "{http://www.w3.org/2001/XMLSchema}"
 _OTHER_DOCUMENTS = ("import", "include", "redefine", "override")
 # With these, and with counted repetition, libxml2 may backtrack or expand a short schema without bound.
 _NOT_IN_RULES = ("pattern", "group", "attributeGroup", "union", "key", "keyref", "unique")
 _LONGEST_FOR_A_RULE = 64 * 1024
 _CHUNK = 8 * 1024
-_MOST_NODES_WITH_IDS = 10_000
+_MOST_REPEATED_IDS, _FEW_NODES = 100, 10_000
 
 
 class XMLSchema(DocumentCondition):
@@ -33,8 +35,8 @@ class XMLSchema(DocumentCondition):
 
     def compile_rule(self, query: str) -> Check:
         root = parse_query(query, "schema")
-        for element in root.iter(_XSD + "*"):
-            name = element.tag.removeprefix(_XSD)
+        for element in root.iter(XSD + "*"):
+            name = element.tag.removeprefix(XSD)
             counted = {element.get("minOccurs"), element.get("maxOccurs")} - {None, "0", "1", "unbounded"}
             if name in _NOT_IN_RULES or counted:
                 what = "a count other than 0, 1 or unbounded" if counted else name
@@ -43,35 +45,48 @@ class XMLSchema(DocumentCondition):
 
 
 def _check(root: etree._Element) -> Check:
-    for element in root.iter(*(_XSD + name for name in _OTHER_DOCUMENTS)):
+    for element in root.iter(*(XSD + name for name in _OTHER_DOCUMENTS)):
         if element.get("schemaLocation") is not None:
             problem = f"the schema refers to another document at line {element.sourceline}"
             raise QueryError(problem, "a filter reads no file and no URL, so put everything in the query")
     try:
+        etree.XMLSchema(root)  # for faults in the patterns as they were written
+        for facet in root.iter(XSD + "pattern"):
+            facet.set("value", respell(facet.get("value", "")))
         schema = etree.XMLSchema(root)
     except etree.XMLSchemaParseError as error:
         raise QueryError(f"bad schema: {error}") from None
-    has_ids = any(re.search(r"(^|[:\s])ID(\s|$)", str(value)) for part in root.iter("{*}*") for value in part.values())
+    declared = Declarations(root)
 
-    def check(message: Message, client: Client) -> Verdict:
-        document = message.shared_xml()
+    def is_valid(element: etree._Element, document: XmlDocument) -> bool:
         # Validating a tree goes on past each error, in time that grows with the square of their number.
         # Validating a stream can stop at the first, but does not see that two IDs are equal.
         if document.size > _CHUNK:
-            if not _streams_validly(document.root, schema):
-                return Verdict.REJECT
-            if not has_ids:
-                return Verdict.PASS
-            if document.shape.nodes > _MOST_NODES_WITH_IDS:
-                raise ContentError(f"IDs cannot be checked in more than {_MOST_NODES_WITH_IDS} nodes")
-        return Verdict.PASS if schema.validate(message.xml()) else Verdict.REJECT  # a copy, as this marks its IDs
+            if not _streams_validly(element, schema):
+                return False
+            if not declared.ids or not (repeats := declared.repeated_ids(element)):
+                return True
+            if repeats > _MOST_REPEATED_IDS and document.shape.nodes > _FEW_NODES:
+                raise ContentError(f"the content seems to repeat more than {_MOST_REPEATED_IDS} IDs")
+        try:
+            return schema.validate(copy.deepcopy(element))  # a copy, as this marks its IDs
+        except etree.XMLSchemaValidateError:
+            raise ContentError("the schema could not be checked on this content") from None
+
+    def check(message: Message, client: Client) -> Verdict:
+        document = message.shared_xml()
+        if is_valid(document.root, document):
+            return Verdict.PASS
+        if declared.dates and declared.trim_dates(trimmed := message.xml()) and is_valid(trimmed, document):
+            return Verdict.PASS
+        return Verdict.REJECT
 
     return check
 
 
 def _streams_validly(root: etree._Element, schema: etree.XMLSchema) -> bool:
     text = etree.tostring(root, encoding="utf-8")
-    parser: Any = etree.XMLParser(schema=schema, resolve_entities=False)
+    parser: Any = etree.XMLParser(schema=schema, resolve_entities=False, huge_tree=True)
     try:
         for start in range(0, len(text), _CHUNK):
             parser.feed(text[start : start + _CHUNK])
