@@ -32,7 +32,7 @@ def test_sending(serve, stomp_broker):
     assert web.post(f"/queues/{queue}", Authorization=basic("guest", "wrong")).problem == 401
     assert web.post(f"/queues/{queue}?property=reply-to=/queue/other").problem == 400
     assert web.post(f"/queues/{queue}?property=long={'x' * 60_000}").problem == 400
-    assert web.get(f"/queues/{queue}").problem == {"ActiveMQ": 403, "RabbitMQ": 501}[stomp_broker.flavor]
+    assert web.get(f"/queues/{queue}").problem == 403
     login = basic("guest", "guest")
     assert web.post(f"/queues/{queue}?property=k=v", b"\0\xff", Content_Type="a/b", Authorization=login).status == 204
 
@@ -69,3 +69,10 @@ def test_topics_can_be_published_to_but_not_retained_or_read(serve, stomp_broker
     assert web.get(f"/topics/{topic}/a").problem == 501
     assert web.post(f"/topics/{topic}/a", b"news").status == 204
     assert reader.texts(1) == ["news"]
+
+
+def test_a_list_that_rabbitmq_cannot_give_is_refused(site, rabbitmq, q):
+    with Web(free_port()) as web:
+        site.serve(messaging_policy("p", f"{q}/*"), listeners=[{"name": "http", "protocol": "HTTP", "port": web.port}])
+        assert web.post(f"/topics/{q}/a?retain=true", b"kept").status == 204
+        assert [web.get(f"/topics/{name}").status for name in (f"{q}/a", f"{q}/+", "other/+")] == [200, 501, 403]

@@ -125,3 +125,24 @@ def test_neither_a_dead_letter_nor_a_subscribers_rule_makes_a_dead_letter(site):
     assert [auditor.offer("dead", text) for text in ("drop", "keep")] == [FILTERED, FORWARDED]
     assert [picky.offer("open", text) for text in ("keep red", "keep blue")] == [FILTERED, FORWARDED]
     assert [each.text for each in observer.messages() if each.destination == "dead"] == ["drop", "keep"]
+
+
+@pytest.mark.needs("subscribe", "broker size limit")
+def test_a_copy_that_the_broker_would_find_too_large_is_cut_and_ends_no_subscriber(site, name):
+    dead, target = (Queue(name), {"queue": name}) if site.can("queues") else ("dead", {"topic": "dead"})
+    largest = site.broker.largest_message(dead)
+    reader = site.serve(ORDERS, has_id(), **SETTINGS | {"deadLetter": target}).client().subscribe("orders")
+    observer = site.observer(dead)
+    roomy = Message(b"{}".ljust(largest - 2000), properties={"note": "x" * 1850})
+    assert [reader.offer("orders", each) for each in (roomy, "{}".ljust(largest - 150))] == [FILTERED] * 2
+    letters = observer.receive(), observer.receive()
+    omitted = [(letter.properties["sluicegate-omitted"], len(letter.content)) for letter in letters]
+    assert omitted == [("properties", largest - 2000), ("content", 0)]
+    assert reader.offer("orders", '{"id": 1}') == FORWARDED
+
+
+@pytest.mark.needs("metadata", "connection")
+def test_control_characters_in_a_copy_are_escaped(site):
+    till, observer = site.serve(ORDERS, has_id(), **SETTINGS).client(), site.observer()
+    assert till.publish("orders", Message("{}", properties={"note": "a\nb\x7f"})) == FILTERED
+    assert observer.messages()[0].properties["note"] == r"a\nb\x7f"

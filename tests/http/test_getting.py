@@ -116,3 +116,8 @@ def test_a_stream_ends_with_the_broker(site):
     events = site.serve(OPEN).events("/topics/t")
     site.broker.stop()
     assert events.last_problem()["status"] == 502
+
+
+def test_a_list_long_enough_for_the_broker_to_have_cut_it_says_so(site, source):
+    retain(source, **{f"t_{number}": "x" for number in range(1000)})
+    assert site.serve(OPEN).web().get("/topics/t/+").json()["truncated"] is True

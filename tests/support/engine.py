@@ -34,6 +34,12 @@ class FakeTransport:
     def close(self):
         self.closed = True
 
+    def write_through(self):
+        pass
+
+    def unsent(self):
+        return 0
+
     def pause_reading(self):
         self.paused = True
 
@@ -97,8 +103,8 @@ class FakeHost:
     def own_login(self):
         return Credentials()
 
-    def send_dead_letter(self, _target, letter, done):
-        self.letters.append((letter, done))
+    def send_dead_letter(self, _target, forms, done):
+        self.letters.append((forms[0], done))
 
     def load(self, key, done):
         self.later(0, lambda: done(self.records.get(key)))

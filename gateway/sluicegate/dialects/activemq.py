@@ -2,7 +2,7 @@
 
 import re
 
-from sluicegate.dialects.base import Destination, Reach, Unsupported
+from sluicegate.dialects.base import BrokersOwn, Destination, Reach, Unsupported
 from sluicegate.dialects.stomp import Headers, Plan, StompDialect, asks_to_browse, header_set, whole_number
 from sluicegate.resources.vocabulary import Space
 
@@ -25,13 +25,29 @@ _CONTENT_SELECTOR = re.compile(r"(?i)(?:xpath|xquery)\s*(?:'|/\*|--)")
 _SWAP_SEPARATORS = str.maketrans("./", "/.")  # as the broker does between STOMP and MQTT
 
 
+def _own(prefix: str, opening: str, any_case: bool = False) -> tuple[BrokersOwn, BrokersOwn]:
+    topic = (text.translate(_SWAP_SEPARATORS) for text in (prefix, opening))
+    return (
+        BrokersOwn(Space.QUEUE, prefix, opening, any_case=any_case),
+        BrokersOwn(Space.TOPIC, next(topic), next(topic), any_case=any_case),
+    )
+
+
 class ActiveMQ(StompDialect):
     name = "ActiveMQ"
     reserved, refused, trims = "/+#*.>,", ",?", True
+    own_destinations = (
+        *_own("ActiveMQ.DLQ", "ActiveMQ."),
+        *_own("ActiveMQ.Advisory.", "ActiveMQ."),
+        # The broker takes these in any case and with any ending, so no `except` could keep them out of ActiveMQ.*.
+        *_own("ActiveMQ.Statistics.", "ActiveMQ.Statistics.", any_case=True),
+        *_own("ActiveMQ.Scheduler.Management", "ActiveMQ.Scheduler.Management", any_case=True),
+    )
     rest_wildcard = ">"
     can_browse = True
     window_header, widest_window = "activemq.prefetchSize", "32766"
     delivers_late = True
+    recoding_header = "amq-msg-type"
     refused_headers = frozenset(("JMSDestination", "JMSReplyTo", "browser", "original-destination"))
     scheduling_headers = frozenset(f"AMQ_SCHEDULED_{option}" for option in ("CRON", "DELAY", "PERIOD", "REPEAT"))
     acting_headers = header_set(
@@ -101,6 +117,9 @@ class ActiveMQ(StompDialect):
     def seconds_to_live(self, headers: Headers, now: float) -> float | None:
         expires = whole_number(headers.get("expires"))
         return expires / 1000 - now if expires else None
+
+    def recodes(self, headers: Headers) -> bool:
+        return headers.get(self.recoding_header, "").lower() == "text"
 
     def is_browse_end(self, headers: Headers, body: bytes) -> bool:
         # A sender can set the first header, but not the second.

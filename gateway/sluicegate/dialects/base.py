@@ -1,7 +1,9 @@
 """What a broker makes of a name on any protocol, so that policies judge what the broker will do."""
 
+import re
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 
 from sluicegate.resources.vocabulary import Space
 
@@ -31,6 +33,24 @@ class Setting:
     queue: str  # the one that is set up, or the one that its messages would go to
 
 
+@dataclass(frozen=True)
+class BrokersOwn:
+    """Destinations that the broker keeps for itself. They show or change other destinations' messages."""
+
+    space: Space
+    text: str  # the name, or how the names begin
+    opening: str  # only a pattern that begins with this text reaches them
+    is_prefix: bool = True
+    any_case: bool = False
+
+    @cached_property
+    def _expression(self) -> re.Pattern[str]:
+        return re.compile(re.escape(self.text) + ("" if self.is_prefix else r"\Z"), re.IGNORECASE * self.any_case)
+
+    def holds(self, name: str) -> bool:
+        return bool(self._expression.match(name))
+
+
 class Dialect:
     """As it stands, the dialect of a broker that does just what MQTT says."""
 
@@ -40,6 +60,8 @@ class Dialect:
     refused = ""  # in an MQTT topic, would reach destinations other than the one that it seems to name
     trims = False  # it takes white space and control characters off both ends of a topic
     has_mqtt_shares = True
+    retains_under_wildcards = True  # a filter with wildcards brings the retained messages too
+    own_destinations: tuple[BrokersOwn, ...] = ()
     reply_property: str | None = None  # a property in which receivers find where to send their answers
 
     def topic(self, name: str) -> str:

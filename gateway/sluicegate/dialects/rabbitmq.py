@@ -22,6 +22,7 @@ _DROPPING = header_set(
     "x-delivery-limit x-expires x-max-age x-max-length x-max-length-bytes x-message-ttl x-overflow "
     "x-stream-max-segment-size-bytes"
 )
+_SHORT_HEADERS = header_set("amqp-message-id app-id content-encoding content-type correlation-id type")
 _FALSE = ("false", "False")
 _TRUE = ("true", "True")
 # With any other value, the queue and its messages go with a consumer, a connection or the broker's process.
@@ -32,10 +33,13 @@ class RabbitMQ(StompDialect):
     name = "RabbitMQ"
     reserved, separator_alias, refused = "/+#*.", ".", "*"
     has_mqtt_shares = False  # it would take `$share/...` for a topic
+    retains_under_wildcards = False
     rest_wildcard = "#"
     can_browse = False
-    window_header, widest_window = "prefetch-count", "0"
+    window_header, widest_window = "prefetch-count", "65535"  # a stream refuses 0, which is no limit
     needs_messages_returned = confirms_at_commit = can_expire_subscriptions = True
+    # A message's own header of this name comes before the one that the broker makes of its property.
+    last_counts = frozenset(("reply-to",))
     implicit_prefix = "/temp-queue/"
     refused_headers = header_set("BCC CC x-queue-name")
     declaring_headers = _DROPPING.union(_REROUTING, _LASTING)
@@ -90,7 +94,8 @@ class RabbitMQ(StompDialect):
                 raise Unsupported(f"the header {header} names another destination")
             # Unless this frame declares the queue, it may be one that goes with its last consumer.
             declared = text.startswith("/queue/") and headers.get("auto-delete") not in _TRUE
-            return Plan(destination, headers, resumable=declared)
+            is_stream = "x-stream-offset" in headers or headers.get("x-queue-type") == "stream"  # it would start afresh
+            return Plan(destination, headers, resumable=declared and not is_stream)
 
         # A durable subscription's queue is named after its topic and id alone, so any client that gives both shares it.
         by_id = self.asks_deletion(headers)
@@ -146,6 +151,9 @@ class RabbitMQ(StompDialect):
 
     def expiry_headers(self, seconds_left: float) -> Headers:
         return {"expiration": str(max(int(seconds_left * 1000), 1))}
+
+    def longest_value(self, header: str) -> int | None:
+        return 0 if len(header.encode()) > _LONGEST_NAME else _LONGEST_NAME if header in _SHORT_HEADERS else None
 
     def straggler(self, error: bytes) -> str | None:
         found = _STRAGGLER.fullmatch(error)

@@ -44,6 +44,8 @@ class StompDialect(Dialect, ABC):
     # Messages may still come for a subscription after its end was confirmed.
     delivers_late = False
     confirms_at_commit = False  # a SEND in a transaction gets its receipt only then, or never
+    last_counts: frozenset[str] = frozenset()  # headers of a MESSAGE that the broker writes after the sender's
+    recoding_header = ""  # the one that `recodes` looks at
     implicit_prefix: str | None = None  # of the subscriptions that the broker makes by itself, for replies
     refused_headers: frozenset[str]  # on SEND
     scheduling_headers: frozenset[str] = frozenset()  # on SEND, would get round a rate limit or an expiry cap
@@ -96,6 +98,14 @@ class StompDialect(Dialect, ABC):
 
     def own_subscription_named(self, headers: Headers) -> tuple[str, Headers] | None:
         """The name and deletion of a subscription that an UNSUBSCRIBE may end without being subscribed to it."""
+        return None
+
+    def recodes(self, headers: Headers) -> bool:
+        """Whether the broker reads the body as UTF-8 and writes it afresh, while it keeps the `content-length`."""
+        return False
+
+    def longest_value(self, header: str) -> int | None:
+        """In bytes, where the broker has a limit for this header. 0 if it takes no such name."""
         return None
 
     def is_browse_end(self, headers: Headers, body: bytes) -> bool:

@@ -1,16 +1,27 @@
 """Ending a message that does not pass: at once, or when the broker has a copy at its dead-letter destination."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import islice
 
 from sluicegate.enforcement.enforcer import Principal
 from sluicegate.enforcement.operations import Envelope
 from sluicegate.enforcement.pending import Pending, Services
 from sluicegate.engine.decisions import Cause, Outcome, Refusal
 from sluicegate.engine.revision import stage_of
-from sluicegate.resources.vocabulary import Action
+from sluicegate.resources.vocabulary import Action, Stage
 
 _PREFIX = "sluicegate-"
+_OMITTED = f"{_PREFIX}omitted"
+_MOST_PROPERTIES = 4000  # of the message's own, so that the letter stays within what the gateway can deliver
+_LONGEST_FACT = 1024
+# A broker may end the connection that sends one of these (MQTT 5, 1.5.4): controls, surrogates and non-characters.
+UNFIT_CHARACTER = re.compile(
+    "[\0-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef"
+    + "".join(chr(plane << 16 | 0xFFFE) + chr(plane << 16 | 0xFFFF) for plane in range(17))
+    + "]"
+)
 
 
 def dispose(
@@ -27,10 +38,7 @@ def dispose(
         "reason": refusal.reason,
         "client-id": principal.client.id,
     }
-    properties = {_PREFIX + fact: text for fact, text in facts.items()}
-    # A sender's own `sluicegate-` properties are left out, or it could forge the account of its message.
-    properties |= {key: value for key, value in envelope.properties.items() if not key.startswith(_PREFIX)}
-    letter = Envelope(envelope.content, envelope.label, properties, qos=1)
+    forms = _forms(facts, envelope, stage_of(action))
 
     def conclude(trouble: str) -> Refusal:
         if not trouble:
@@ -43,6 +51,26 @@ def dispose(
         return lost
 
     def start(services: Services, done: Callable[[Refusal], None]) -> None:
-        services.send_dead_letter(target, letter, lambda trouble: done(conclude(trouble)))
+        services.send_dead_letter(target, forms, lambda trouble: done(conclude(trouble)))
 
     return Pending(start, refusal)
+
+
+def _forms(facts: dict[str, str], envelope: Envelope, stage: Stage) -> list[Envelope]:
+    """The letter, and ever smaller forms of it for a broker that finds it too large."""
+    account = {_PREFIX + fact: _escaped(text[:_LONGEST_FACT]) for fact, text in facts.items()}
+    # A sender's own `sluicegate-` properties are left out, or it could forge the account of its message.
+    own = ((name, value) for name, value in envelope.properties.items() if not name.startswith(_PREFIX))
+    properties = {_escaped(name): _escaped(value) for name, value in islice(own, _MOST_PROPERTIES)}
+    label = envelope.label and _escaped(envelope.label)
+    forms = [Envelope(envelope.content, label, account | properties, qos=1)]
+    if properties:
+        forms.append(Envelope(envelope.content, label, account | {_OMITTED: "properties"}, qos=1))
+    # A publisher can be told that its letter failed. A subscriber would lose its connection to the message for ever.
+    if stage is Stage.DELIVER:
+        forms.append(Envelope(b"", None, account | {_OMITTED: "content"}, qos=1))
+    return forms
+
+
+def _escaped(text: str) -> str:
+    return UNFIT_CHARACTER.sub(lambda found: found[0].encode("unicode_escape").decode(), text)

@@ -1,6 +1,6 @@
 """Work that has to wait for the world outside, and what enforcement needs of that world."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
@@ -25,8 +25,8 @@ class Services(Protocol):
     def verify_token(self, text: bytes, done: Callable[[Token | Refusal | None], None]) -> None:
         """None: it is no token from a listed issuer. A refusal is DENIED for a bad token, FAILED for missing keys."""
 
-    def send_dead_letter(self, target: DeadLetter, letter: Envelope, done: Callable[[str], None]) -> None:
-        """`done` gets "" once the broker has accepted the letter, or else what went wrong."""
+    def send_dead_letter(self, target: DeadLetter, forms: Sequence[Envelope], done: Callable[[str], None]) -> None:
+        """Sends the first form that is not too large. `done` gets "" once the broker has it, or what went wrong."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,6 +17,12 @@ class Transport(Protocol):
     def close(self) -> None:
         """Send what was written, then close. The session hears nothing more from this transport."""
 
+    def write_through(self) -> None:
+        """From now on, it counts as congested whenever anything that was written has not reached the kernel."""
+
+    def unsent(self) -> int:
+        """How many of the bytes that were written the peer's machine has not confirmed, as far as can be known."""
+
     def pause_reading(self) -> None: ...
 
     def resume_reading(self) -> None: ...

@@ -1,6 +1,10 @@
 """Sockets as the transports that sessions write to, and their events as calls on those sessions."""
 
 import asyncio
+import contextlib
+import fcntl
+import sys
+import termios
 from collections.abc import Callable
 from typing import cast
 
@@ -23,6 +27,19 @@ class SocketTransport(asyncio.Protocol):
     def write(self, data: bytes) -> None:
         if not self._transport.is_closing():
             self._transport.write(data)
+
+    def write_through(self) -> None:
+        with contextlib.suppress(NotImplementedError, RuntimeError):
+            self._transport.set_write_buffer_limits(0)
+
+    def unsent(self) -> int:
+        if self._transport.is_closing():
+            return 0
+        size = self._transport.get_write_buffer_size()
+        with contextlib.suppress(OSError):  # only Linux answers this for a socket
+            queued = fcntl.ioctl(self._transport.get_extra_info("socket").fileno(), termios.TIOCOUTQ, bytes(4))
+            size += int.from_bytes(queued, sys.byteorder)
+        return size
 
     def pause_reading(self) -> None:
         if not self._transport.is_closing():

@@ -34,7 +34,7 @@ class Miss:
 
 
 class MessagingPolicy:
-    __slots__ = ("_reserved", "clients", "destination", "excepted", "name", "space", "spec")
+    __slots__ = ("_reserved", "clients", "destination", "excepted", "name", "space", "spec", "unreached")
 
     def __init__(self, name: str, spec: MessagingPolicySpec, dialect: Dialect) -> None:
         self.name, self.spec, self.space, self.clients = name, spec, spec.space, Criteria(spec.clients)
@@ -43,6 +43,11 @@ class MessagingPolicy:
         self.destination = Pattern(spec.destination, syntax, alias)
         self.excepted = tuple(Pattern(text, syntax, alias) for text in spec.excepted)
         self._reserved = dialect.reserved
+        self.unreached = tuple(
+            own
+            for own in dialect.own_destinations
+            if own.space is self.space and not self.destination.prefix.startswith(own.opening)
+        )
 
     @property
     def reaches_own_destinations(self) -> bool:
@@ -86,6 +91,9 @@ class Binding:
             return "a name that begins with $ needs a pattern that begins with $"
         if protected and not self.policy.reaches_own_destinations:
             return "the gateway's own destinations need a pattern without wildcards"
+        for own in self.policy.unreached:
+            if own.holds(name):
+                return f"it is the broker's own, and needs a pattern that begins with {own.opening}"
         for position, excepted in enumerate(self.excepted):
             if excepted(name):
                 return f"its exception {self.policy.excepted[position].text} matches"

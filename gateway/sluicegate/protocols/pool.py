@@ -1,16 +1,16 @@
 """Connections to the broker that are shared for a while, by those who would log in the same way."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Hashable
+from collections.abc import AsyncIterator, Callable, Hashable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from sluicegate.dialects.base import Destination
 from sluicegate.enforcement.operations import Envelope
-from sluicegate.engine.decisions import Refusal
+from sluicegate.engine.decisions import Cause, Refusal
 from sluicegate.engine.login import Credentials
 from sluicegate.net import descriptors
-from sluicegate.net.broker_errors import BrokerError, LoginRefused, in_time
+from sluicegate.net.broker_errors import BrokerError, BrokerRefusal, LoginRefused, NoAnswer, NotSent, in_time
 from sluicegate.net.dialer import Dialer
 from sluicegate.protocols import registry
 from sluicegate.protocols.broker_client import BrokerClient
@@ -95,6 +95,16 @@ class OwnPublisher:
 
     def __init__(self, dialer: Dialer, login: Callable[[], Credentials | Refusal]) -> None:
         self._enforcer, self._login, self.pool = dialer.enforcer, login, Pool(dialer, uses_reserve=True)
+        self._alone = asyncio.Lock()
+
+    async def publish_first_that_fits(self, destination: Destination, forms: Sequence[Envelope]) -> None:
+        for envelope in forms:
+            try:
+                await self.publish(destination, envelope)
+                break
+            except BrokerRefusal as error:
+                if error.refusal.cause is not Cause.TOO_LARGE or envelope is forms[-1]:
+                    raise
 
     async def publish(self, destination: Destination, envelope: Envelope) -> None:
         """Return once the broker has accepted the message. Raises BrokerError."""
@@ -103,6 +113,15 @@ class OwnPublisher:
             raise BrokerError(login.reason if isinstance(login, Refusal) else f"the broker has no {destination.space}s")
         try:
             async with self.pool.shared(driver, login) as client:
+                try:
+                    await client.publish_in_time(destination, envelope)
+                    return
+                except (NoAnswer, NotSent):
+                    raise
+                except BrokerError:
+                    pass
+            # One message can end a connection, and so fail all that share it. Each is tried once more, by itself.
+            async with in_time(), self._alone, self.pool.shared(driver, login, self._alone) as client:
                 await client.publish_in_time(destination, envelope)
         except LoginRefused:
             raise BrokerError(OWN_LOGIN_REFUSED) from None

@@ -1,7 +1,7 @@
 """The server as sessions and drivers see it. It only hands each call to the part whose job it is."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -58,10 +58,10 @@ class ServerHost:
     def verify_token(self, text: bytes, done: Callable[[Token | Refusal | None], None]) -> None:
         self.verifier.verify(text, self.enforcer.revision.spec.authentication.jwt, done)
 
-    def send_dead_letter(self, target: DeadLetter, letter: Envelope, done: Callable[[str], None]) -> None:
+    def send_dead_letter(self, target: DeadLetter, forms: Sequence[Envelope], done: Callable[[str], None]) -> None:
         async def send() -> None:
             try:
-                await self.publisher.publish(Destination(target.space, target.name), letter)
+                await self.publisher.publish_first_that_fits(Destination(target.space, target.name), forms)
             except BrokerError as error:
                 done(str(error))
             else:

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sluicegate.dialects import DIALECTS
 from sluicegate.protocols.stomp.codec import (
     LARGEST_HEAD,
     LONGEST_LINE,
@@ -15,6 +16,7 @@ from sluicegate.protocols.stomp.codec import (
     Reader,
     Version,
     escape,
+    split_frames,
     unescape,
 )
 from support.stomp import split
@@ -132,3 +134,22 @@ def test_noise_is_refused_or_reaches_the_broker_as_it_was_judged(middles, versio
     with contextlib.suppress(ProtocolError):
         for frame in read(b"".join(b"MESSAGE\n%b\n\n\0" % middle for middle in middles), from_client=False, step=step):
             assert frame.for_client(version).endswith(frame.body + b"\0")
+
+
+def test_a_brokers_odd_headers_reach_a_client_as_well_formed_ones():
+    (frame,) = read(b"MESSAGE\n:nameless\ncontent-type:\xff\0\n\nbody\0", from_client=False)
+    assert frame.for_client(Version.V1_2) == "MESSAGE\ncontent-type:\ufffd\ufffd\n\nbody\0".encode()
+
+
+def test_on_rabbitmq_a_reply_to_header_does_not_override_the_property():
+    reader = Reader(from_client=False)
+    reader.dialect = DIALECTS["RabbitMQ"]
+    reader.feed(b"MESSAGE\nreply-to:/reply-queue/amq.gen-other\nreply-to:/reply-queue/amq.gen-own\n\n\0")
+    assert [frame.for_client(Version.V1_2) for frame in reader.frames()] == [
+        b"MESSAGE\nreply-to:/reply-queue/amq.gen-own\n\n\0"
+    ]
+
+
+def test_what_was_written_splits_into_its_frames():
+    frames = [b"\nRECEIPT\nreceipt-id:1\n\n\0\n", b"MESSAGE\ncontent-length:4\n\n\0\n\n\0\0", b"MESSAGE\n\na\n\nb\0"]
+    assert (list(split_frames(b"".join(frames))), list(split_frames(b"\n"))) == (frames, [b"\n"])

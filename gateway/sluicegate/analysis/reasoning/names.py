@@ -12,6 +12,12 @@ from sluicegate.policy.patterns import Pattern, Variable
 Form = tuple[str | Wildcard, ...]  # a pattern with its variables filled in
 
 
+class AnyCase(str):
+    """ASCII text in a form, which matches in either case."""
+
+    __slots__ = ()
+
+
 def forms(pattern: Pattern, values: Mapping[Variable, Sequence[str | Wildcard]]) -> Iterator[Form]:
     for chosen in product(*(values[variable] for variable in pattern.variables)):
         filling = dict(zip(pattern.variables, chosen, strict=True))
@@ -95,7 +101,8 @@ class NameSearch:
             self._budget.spend(len(items) * (1 + len(self._expected) // 2048))
             for item in items:
                 if isinstance(item, str):
-                    self._by_character[item] = self._by_character.get(item, 0) | bit
+                    for character in (item.lower(), item.upper()) if isinstance(item, AnyCase) else (item,):
+                        self._by_character[character] = self._by_character.get(character, 0) | bit
                 elif item is Wildcard.ANY:
                     self._any |= bit
                 else:
@@ -160,7 +167,7 @@ def _items(form: Form, loose: bool) -> list[str | Wildcard]:
     items: list[str | Wildcard] = []
     for part in form:
         if isinstance(part, str) and (part.isascii() or not loose):
-            items += part
+            items += map(AnyCase, part) if isinstance(part, AnyCase) else part
             continue
         pieces: Iterable[str | Wildcard] = part if isinstance(part, str) else [part]
         for piece in pieces:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from sluicegate.analysis.reasoning.marks import has_wild_mark
-from sluicegate.analysis.reasoning.names import Alphabet, Form, Region, forms
+from sluicegate.analysis.reasoning.names import Alphabet, AnyCase, Form, Region, forms
 from sluicegate.analysis.reasoning.population import SINGLE_VALUED, variables_of
+from sluicegate.dialects.base import BrokersOwn
 from sluicegate.engine.revision import Revision
 from sluicegate.identity import Client
 from sluicegate.policy.matching import Wildcard
@@ -92,7 +93,15 @@ def _exceptions(patterns: Sequence[Pattern], values: _Values) -> tuple[Form, ...
 
 
 def _protected(use: Use, action: Action) -> tuple[Form, ...]:
-    """The gateway's own destinations, where the policy does not reach them."""
+    """The broker's and the gateway's own destinations, where the policy does not reach them."""
+    brokers = tuple(map(_form_of, use.policy.unreached))
     if action not in WRITING_ACTIONS and use.policy.reaches_own_destinations:
-        return ()
-    return tuple((name,) for space, name in sorted(use.revision.own_destinations) if space is use.policy.space)
+        return brokers
+    return brokers + tuple(
+        (name,) for space, name in sorted(use.revision.own_destinations) if space is use.policy.space
+    )
+
+
+def _form_of(own: BrokersOwn) -> Form:
+    text = AnyCase(own.text) if own.any_case else own.text
+    return (text, Wildcard.ANY) if own.is_prefix else (text,)

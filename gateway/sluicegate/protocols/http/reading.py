@@ -9,6 +9,7 @@ from urllib.parse import unquote_to_bytes
 from aiohttp import HttpVersion11, web
 from aiohttp.http import HttpProcessingError
 
+from sluicegate.enforcement.dead_letters import UNFIT_CHARACTER
 from sluicegate.engine.login import Credentials
 from sluicegate.net.sessions import HANDSHAKE_SECONDS
 from sluicegate.protocols.http.problems import Problem
@@ -18,12 +19,6 @@ SLOWEST_BODY = 8 * 2**10  # bytes a second, after the first HANDSHAKE_SECONDS
 _MOST_PARAMETERS = 128
 
 _BAD_ESCAPE = re.compile(r"%(?![0-9A-Fa-f]{2})")
-# Dialer drop a connection that sends one of these (MQTT 5, 1.5.4): controls, surrogates and non-characters.
-_UNFIT = re.compile(
-    "[\0-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef"
-    + "".join(chr(plane << 16 | 0xFFFE) + chr(plane << 16 | 0xFFFF) for plane in range(17))
-    + "]"
-)
 
 
 def unescape(text: str, what: str) -> str:
@@ -39,7 +34,7 @@ def unescape(text: str, what: str) -> str:
 
 def fit(text: str, what: str) -> str:
     """The text, if a broker can carry it."""
-    if _UNFIT.search(text):
+    if UNFIT_CHARACTER.search(text):
         raise Problem(400, f"{what} holds a control character, or is not UTF-8")
     if len(text.encode()) > LONGEST_TEXT:
         raise Problem(400, f"{what} is longer than {LONGEST_TEXT} bytes")
@@ -65,7 +60,7 @@ def credentials(authorization: str | None) -> Credentials:
             return Credentials(None, proof)
         if scheme.lower() == "basic":
             name, colon, password = base64.b64decode(proof, validate=True).partition(b":")
-            if colon and not _UNFIT.search(name.decode()):
+            if colon and not UNFIT_CHARACTER.search(name.decode()):
                 return Credentials(name.decode(), password)
     except ValueError:
         pass

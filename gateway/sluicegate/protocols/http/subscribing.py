@@ -6,11 +6,12 @@ from urllib.parse import quote
 
 from aiohttp import web
 
-from sluicegate.dialects.subscriptions import QUERY_PREFIX
+from sluicegate.dialects.subscriptions import QUERY_PREFIX, has_wildcards
 from sluicegate.enforcement import admission
 from sluicegate.enforcement.backlog import PAUSE_BYTES
 from sluicegate.enforcement.operations import Envelope
 from sluicegate.enforcement.subscriptions import Subscription
+from sluicegate.engine.decisions import Cause, failed
 from sluicegate.filters.message import Message
 from sluicegate.net.broker_errors import BrokerError, in_time
 from sluicegate.protocols.broker_client import TopicClient
@@ -27,6 +28,7 @@ from sluicegate.resources.vocabulary import Action, Space
 EVENT_STREAM = "text/event-stream"
 HEARTBEAT_SECONDS = 15.0  # keeps proxies from closing a quiet stream, and finds a client that has vanished
 QUIET_SECONDS = 0.025  # MQTT marks no end of the retained messages, and some brokers look them up on another thread
+SURELY_QUEUED = 1000  # Mosquitto's default `max_queued_messages`, past which it drops retained messages without a word
 
 
 async def subscribe(call: Call) -> web.StreamResponse:
@@ -86,7 +88,10 @@ class _Retained:
 
 
 async def _list(call: Call, client: TopicClient, subscription: Subscription, most: int) -> web.Response:
-    caller = call.caller
+    caller, dialect = call.caller, call.caller.principal.revision.dialect
+    if not dialect.retains_under_wildcards and any(map(has_wildcards, subscription.targets)):
+        reason = f"{dialect.name} gives no retained messages under a wildcard; get each topic by its name"
+        raise Problem.of(caller.principal.refuse(Action.SUBSCRIBE, subscription.key, failed(reason, Cause.UNSUPPORTED)))
     with call.listing(Space.TOPIC, most) as listing:
         retained = _Retained(listing)
         subscriber = Subscriber(caller, client, subscription, retained)
@@ -108,6 +113,7 @@ async def _list(call: Call, client: TopicClient, subscription: Subscription, mos
             if subscriber.ended.is_set():
                 raise subscriber.problem or Problem(400, "the client has gone", closes=True)
         caller.follow()
+        listing.truncated |= retained.received >= SURELY_QUEUED
         return await listing.send(call.request)
 
 

@@ -81,13 +81,17 @@ def frame(first: int, body: bytes = b"") -> bytes:
     return b"%c%b%b" % (first, varint(len(body)), body)
 
 
+class BadText(ProtocolError):
+    """A string that MQTT forbids, in a packet that is otherwise whole."""
+
+
 def decode_text(data: bytes) -> str:
     try:
         text = data.decode()
     except UnicodeDecodeError:
-        raise ProtocolError("a string is not UTF-8") from None
+        raise BadText("a string is not UTF-8") from None
     if "\0" in text:
-        raise ProtocolError("a string holds a NUL character")
+        raise BadText("a string holds a NUL character")
     return text
 
 

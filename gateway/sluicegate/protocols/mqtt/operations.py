@@ -4,7 +4,7 @@ from sluicegate.dialects.base import Dialect
 from sluicegate.dialects.subscriptions import FilterSyntaxError
 from sluicegate.enforcement.operations import Envelope, Subscribe, parse_subscribe
 from sluicegate.engine.decisions import Cause, Outcome, Refusal, failed
-from sluicegate.protocols.mqtt.codec import PUBLISH, Code, ProtocolError
+from sluicegate.protocols.mqtt.codec import PUBLISH, BadText, Code, ProtocolError
 from sluicegate.protocols.mqtt.packets import Publish, Will
 from sluicegate.protocols.mqtt.properties import NO_PROPERTIES, Properties, Property
 
@@ -39,7 +39,7 @@ def broker_refusal(what: str, code: int) -> Refusal:
 
 def is_publishers_fault(error: ProtocolError) -> bool:
     """Whether a delivery is only unfit. Ending the connection over it would end each later connection too."""
-    return error.code in (Code.BAD_TOPIC_NAME, Code.QUOTA_EXCEEDED)
+    return isinstance(error, BadText) or error.code in (Code.BAD_TOPIC_NAME, Code.QUOTA_EXCEEDED)
 
 
 def envelope_of(sent: Publish | Will, dialect: Dialect | None = None) -> Envelope:

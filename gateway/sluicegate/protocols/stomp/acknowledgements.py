@@ -27,6 +27,8 @@ class Acknowledgements:
         self._owners: dict[str, Consumer] = {}  # only STOMP 1.2 has ids that are unique on the connection
         self.transactions: dict[str, list[_Settled]] = {}
         self.count = 0  # of messages that are unacknowledged, or acknowledged in an open transaction
+        # For `ack:auto`: the ACKs of messages that may still be in this process, and would be lost with it.
+        self.when_written: list[bytes] = []
         # Set once the client has had messages that the broker expects no answer to, which it cannot know.
         self.forgives = False
 
@@ -37,6 +39,10 @@ class Acknowledgements:
             self._owners[name] = consumer
         self.count += name not in consumer.unacknowledged
         consumer.unacknowledged[name] = broker_id
+
+    def release_written(self) -> None:
+        self._context.to_broker.extend(self.when_written)
+        self.when_written.clear()
 
     def forget(self, consumer: Consumer) -> list[str]:
         """Stop expecting answers for a consumer, and return the broker's ids of its messages."""

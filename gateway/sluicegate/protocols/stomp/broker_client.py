@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from itertools import count
 
 from sluicegate.dialects.base import Destination, Unsupported
+from sluicegate.dialects.stomp import StompDialect
 from sluicegate.enforcement.operations import Envelope
 from sluicegate.enforcement.publishing import TOO_LARGE
 from sluicegate.engine.decisions import Cause, failed
@@ -29,7 +30,8 @@ _BROWSE = "browse"  # and so is the end of a browse
 class _Refused(BrokerRefusal):
     def __init__(self, error: Frame) -> None:
         said = (error.get("message") or "no reason given")[:200]
-        super().__init__(failed(f"the broker refused it: {said}", Cause.UNAVAILABLE))
+        cause = Cause.TOO_LARGE if b"frame_too_big" in error.body else Cause.UNAVAILABLE  # in RabbitMQ's words
+        super().__init__(failed(f"the broker refused it: {said}", cause))
         self.details = error.body
 
 
@@ -71,7 +73,7 @@ class StompClient(QueueClient):
                 return False
             room -= (size := len(frame.raw or frame.body))
             complete = room >= 0 and len(messages) < most_messages
-            if complete:
+            if complete and not frame.is_garbled:
                 messages.append(Received(name, envelope_of(frame), size))
             return complete
 
@@ -91,12 +93,14 @@ class StompClient(QueueClient):
     async def connected(self) -> "_Connection":
         async with self._connecting:
             if self._connection is None or not self._connection.is_open:
+                with _unsent_if_unsupported():
+                    dialect = dialect_of(self._dialer.enforcer.revision)
                 try:
                     hello = connect_frame(self._login, {}).for_broker()
                 except ProtocolError as error:
                     raise LoginRefused(error.reason) from error
                 self._respelled.clear()
-                connection = await self._dialer.connect(Protocol.STOMP, _Connection)
+                connection = await self._dialer.connect(Protocol.STOMP, lambda: _Connection(dialect))
                 try:
                     await connection.ask(_LOGIN, hello)
                 except BaseException as error:
@@ -119,9 +123,10 @@ def _unsent_if_unsupported() -> Iterator[None]:
 class _Connection(BrokerConnection[None]):
     GOODBYE = Frame("DISCONNECT", {}).for_broker()
 
-    def __init__(self) -> None:
+    def __init__(self, dialect: StompDialect) -> None:
         super().__init__()
         self._reader, self._receipts = Reader(from_client=False), map(str, count())
+        self._reader.dialect = dialect
         self.take: Callable[[Frame], bool] | None = None  # is handed messages until it has had enough
 
     async def send(self, destination: str, frame: Frame, largest: int) -> None:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from enum import StrEnum
 
+from sluicegate.dialects.stomp import StompDialect
 from sluicegate.protocols.errors import ProtocolError
 
 LARGEST_HEAD = 128 * 2**10  # the command and all headers; eight rules at their longest fit
@@ -16,6 +17,7 @@ MOST_HEADERS = 256
 LONGEST_LINE = 10_000
 LARGEST_FRAME = 256 * 2**20
 HEART_BEAT = b"\n"
+_REPLACEMENT = "\ufffd".encode()
 
 CLIENT_COMMANDS = frozenset(
     ("CONNECT", "STOMP", "SEND", "SUBSCRIBE", "UNSUBSCRIBE", "ACK", "NACK", "BEGIN", "COMMIT", "ABORT", "DISCONNECT")
@@ -25,6 +27,7 @@ _LONGEST_COMMAND = len("UNSUBSCRIBE\r\n")
 
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _HEART_BEATS = re.compile(rb"[\r\n]*")
+_CONTENT_LENGTH = re.compile(rb"\ncontent-length:([0-9]+)")
 _ESCAPE = re.compile(r"\\[\\cnr]")
 _UNESCAPED = {"\\\\": "\\", "\\c": ":", "\\n": "\n", "\\r": "\r"}
 
@@ -56,6 +59,8 @@ def normal(text: str) -> str:
 
 
 class Frame:
+    is_garbled = False  # the broker has changed its body, but not its `content-length`
+
     def __init__(self, command: str, headers: dict[str, str], body: bytes = b"", raw: bytes = b"") -> None:
         self.command, self.body = command, body
         self.headers = headers  # escaped; of a repeated one, the first
@@ -119,6 +124,8 @@ class Reader:
     def __init__(self, *, from_client: bool, limit: int = LARGEST_FRAME) -> None:
         self._strict, self.limit = from_client, limit
         self.version = Version.V1_2
+        self.dialect: StompDialect | None = None  # of the broker, if that is what it reads
+        self._largest_head = LARGEST_HEAD if from_client else limit  # a broker adds to a message's headers
         # Offered the bytes, a frame's place in them and the limit, it may take frames; it returns where it stopped.
         self.relay: Callable[[bytes, int, int], int] | None = None
         self._data, self._at = b"", 0
@@ -135,9 +142,8 @@ class Reader:
             return
         if self._in_head:
             seam = bytes(begun[-2:]) + data
-            ripe = (
-                0 in data or _BLANK_LINE.search(seam) or not _LONGEST_COMMAND < len(begun) <= LARGEST_HEAD - len(data)
-            )
+            is_odd = not _LONGEST_COMMAND < len(begun) <= self._largest_head - len(data) or (self._strict and 0 in data)
+            ripe = is_odd or bool(_BLANK_LINE.search(seam))
         else:
             ripe = self.buffered >= self._needed if self._needed else 0 in data
         begun += data
@@ -157,31 +163,32 @@ class Reader:
             if self.relay and (stopped := self.relay(data, at, self.limit)) > at:
                 at = self._at = stopped
                 continue
-            blank = find_blank_line(data, at, at + LARGEST_HEAD)
+            blank = find_blank_line(data, at, at + self._largest_head)
             if blank is None:
-                self._check_beginning(data[at : at + LARGEST_HEAD + 1], commands)
+                self._check_beginning(data[at : at + self._largest_head + 1], commands)
                 self._in_head = True
                 break
             head_end, start = blank.span()
             try:
-                head = data[at:head_end].decode("utf-8", "strict" if strict else "replace")
+                head, usual = data[at:head_end].decode(), True
             except UnicodeDecodeError:
-                raise ProtocolError("a header is not UTF-8") from None
+                if strict:
+                    raise ProtocolError("a header is not UTF-8") from None
+                head, usual = data[at:head_end].decode(errors="replace"), False
             command, *lines = head.split("\n")
             try:
                 headers = dict([line.split(":", 1) for line in lines])
             except ValueError:
                 headers = {}
-            usual = command in commands and len(headers) == len(lines) and "\r" not in head
+            usual = usual and command in commands and len(headers) == len(lines)
+            usual = usual and "\r" not in head and "\0" not in head and "" not in headers
             if usual and strict:
                 usual = (
                     head_end - at < LONGEST_LINE // 4
                     and len(lines) <= MOST_HEADERS
                     and start - head_end == 2
-                    and "" not in headers
-                    and "\0" not in head
                     and (self.version is Version.V1_2 and command != "CONNECT")
-                    and ("\\" not in head or _is_well_escaped(head, Version.V1_2))
+                    and ("\\" not in head or is_well_escaped(head, Version.V1_2))
                 )
             if not usual:
                 command, headers = self._read_unusual(head, commands)
@@ -198,6 +205,16 @@ class Reader:
                 if end >= size:
                     self._needed = self._check_size(end + 1 - at)
                     break
+                if self.dialect and self.dialect.recodes(headers) and data.find(_REPLACEMENT, start, end + 2) >= 0:
+                    if (true_end := _end_of_recoded(data, start, end)) < 0:
+                        self._check_size(size - at)
+                        break
+                    if true_end > end:
+                        garbled, self._at = Frame(command, headers, data[start:true_end]), true_end + 1
+                        garbled.is_garbled = True
+                        yield garbled
+                        at = true_end + 1
+                        continue
                 if data[end]:
                     raise ProtocolError("the body does not end where content-length says")
             if end - at >= self.limit:
@@ -222,11 +239,12 @@ class Reader:
             raise _unknown_command()
         if self._strict and 0 in head:
             raise ProtocolError("the frame ends before its headers do")
-        if len(head) > LARGEST_HEAD:
+        if self._strict and len(head) > LARGEST_HEAD:
             raise ProtocolError(f"the headers are larger than {LARGEST_HEAD} bytes")
         self._check_size(len(head))
 
     def _read_unusual(self, head: str, commands: frozenset[str]) -> tuple[str, dict[str, str]]:
+        head = head if self._strict else head.replace("\0", "\ufffd")  # a client would take it for the frame's end
         command, *lines = [line.removesuffix("\r") for line in head.split("\n")]
         if command not in commands:
             raise _unknown_command()
@@ -241,13 +259,34 @@ class Reader:
             if self.version is Version.V1_0 or command == "CONNECT":  # neither has escapes
                 padding = " " if self.version is Version.V1_0 else ""
                 pairs = [(escape(name), colon, escape(value.strip(padding))) for name, colon, value in pairs]
-            elif not _is_well_escaped(head, self.version):
+            elif not is_well_escaped(head, self.version):
                 raise ProtocolError(f"a header has an escape that STOMP {self.version} does not define")
         headers: dict[str, str] = {}
+        last_counts = self.dialect.last_counts if self.dialect else ()
         for name, colon, value in pairs:
-            if colon:
-                headers.setdefault(name, value)
+            if name and colon and (name not in headers or name in last_counts):
+                headers[name] = value
         return command, headers
+
+
+def _end_of_recoded(data: bytes, start: int, stated_end: int) -> int:
+    """Where a body ends in which the broker may have written U+FFFD for bytes that were no UTF-8; -1 if not yet."""
+    end, at = stated_end, start
+    while (at := data.find(_REPLACEMENT, at, end + 2)) >= 0:  # as a rule, each stands for one byte
+        end, at = end + len(_REPLACEMENT) - 1, at + len(_REPLACEMENT)
+    return end if data.startswith(b"\0", end) else data.find(0, stated_end)
+
+
+def split_frames(data: bytes) -> Iterator[bytes]:
+    """Each of the whole frames that the gateway has written, with the line breaks that follow it."""
+    at = 0
+    while blank := _BLANK_LINE.search(data, _skip_heart_beats(data, at)):
+        length = _CONTENT_LENGTH.search(data, at, blank.start())
+        end = _skip_heart_beats(data, data.index(0, blank.end() + (int(length[1]) if length else 0)) + 1)
+        yield data[at:end]
+        at = end
+    if at < len(data):
+        yield data[at:]
 
 
 def _skip_heart_beats(data: bytes, at: int) -> int:
@@ -255,7 +294,7 @@ def _skip_heart_beats(data: bytes, at: int) -> int:
     return found.end() if found else at
 
 
-def _is_well_escaped(head: str, version: Version) -> bool:
+def is_well_escaped(head: str, version: Version) -> bool:
     return not _UNDEFINED_ESCAPE[version].search(head.replace("\\\\", "."))
 
 

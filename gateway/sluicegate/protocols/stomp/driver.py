@@ -15,8 +15,8 @@ from sluicegate.protocols.broker_client import BrokerClient, DriverHost
 from sluicegate.protocols.driver import BrokerDriver, Operation, too_large
 from sluicegate.protocols.errors import ProtocolError
 from sluicegate.protocols.stomp.broker_client import StompClient
-from sluicegate.protocols.stomp.codec import LONGEST_LINE, Frame, escape_all
-from sluicegate.protocols.stomp.operations import MOST_PROPERTIES, dialect_of, envelope_of, fits, subscribe_of
+from sluicegate.protocols.stomp.codec import Frame, escape_all
+from sluicegate.protocols.stomp.operations import MOST_PROPERTIES, cut_to_fit, dialect_of, envelope_of, subscribe_of
 from sluicegate.protocols.stomp.session import StompSession
 from sluicegate.resources.policy_test import Request
 from sluicegate.resources.vocabulary import WRITING_ACTIONS, Action, Space
@@ -90,8 +90,9 @@ def _check_properties(dialect: StompDialect, envelope: Envelope) -> None:
     for name, value in envelope.properties.items():
         if not dialect.carries(name, value):
             raise Unsupported(f"{dialect.name} would act on a header named {name[:64]!r}, so it cannot be a property")
-    if not all(fits(*header) for header in [("content-type", envelope.label or ""), *envelope.properties.items()]):
-        raise Unsupported(f"STOMP takes no header of more than {LONGEST_LINE} bytes")
+    for name, value in [("content-type", envelope.label or ""), *envelope.properties.items()]:
+        if cut_to_fit(dialect, name, value) != value:
+            raise Unsupported(f"the header {name[:64]!r} would be longer than {dialect.name} takes over STOMP")
 
 
 DRIVER = StompDriver()

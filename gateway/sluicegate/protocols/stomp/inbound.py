@@ -4,12 +4,12 @@ import time
 
 from sluicegate.dialects.base import Unsupported
 from sluicegate.enforcement.publishing import TOO_LARGE, Forward, PublishRoute, Throttle
-from sluicegate.engine.decisions import Cause, Outcome, Refusal, denied
+from sluicegate.engine.decisions import Cause, Outcome, Refusal, denied, failed
 from sluicegate.protocols.errors import Hangup
 from sluicegate.protocols.session import LONGEST_THROTTLE
 from sluicegate.protocols.stomp.codec import Frame, unescape
 from sluicegate.protocols.stomp.context import Context
-from sluicegate.protocols.stomp.operations import envelope_of
+from sluicegate.protocols.stomp.operations import check_body, envelope_of
 from sluicegate.resources.vocabulary import Action
 
 
@@ -45,6 +45,10 @@ class Inbound:
             frame = frame.with_body(verdict.content)
             if len(frame.for_broker()) > dialect.largest_frame(context.principal.revision.spec.limits.max_message_size):
                 raise Hangup(context.publisher.refuse(route, TOO_LARGE))
+            try:
+                check_body(frame, dialect)
+            except Unsupported as error:
+                raise Hangup(context.publisher.refuse(route, failed(f"after the filters, {error}"))) from None
         if verdict.time_to_live:
             frame = Frame(frame.command, dict(frame.headers), frame.body)
             dialect.cap_expiry(frame.headers, verdict.time_to_live, time.time())

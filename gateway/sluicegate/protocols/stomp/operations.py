@@ -35,28 +35,45 @@ def envelope_of(frame: Frame, dialect: StompDialect | None = None) -> Envelope:
             envelope.scheduled_by = name
         if name == dialect.reply_property and properties[name]:
             envelope.reply_to = (properties[name],)
+    check_body(frame, dialect)
     if not dialect.declaring_headers.isdisjoint(properties):
         envelope.settings = dialect.settings(headers["destination"], properties)
     return envelope
 
 
-def fits(name: str, value: str) -> bool:
-    line = f"{escape(name)}:{escape(value)}\n"
-    return bool(name) and not _UNWRITABLE.search(line) and len(line.encode()) <= LONGEST_LINE
+def check_body(frame: Frame, dialect: StompDialect) -> None:
+    """If a body grew at the broker, its consumers would read what lies past its `content-length` as further frames."""
+    if dialect.recodes(frame.headers) and not _is_utf_8(frame.body):
+        raise Unsupported(f"the body is not UTF-8, so {dialect.recoding_header} must not call it text")
+
+
+def _is_utf_8(content: bytes) -> bool:
+    try:
+        content.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def cut_to_fit(dialect: StompDialect, name: str, value: str) -> str | None:
+    """As much of the value as the broker takes in a header of this name; None if it takes no such header."""
+    room, longest = LONGEST_LINE - len(f"{escape(name)}:\n".encode(errors="replace")), dialect.longest_value(name)
+    if not name or room < 0 or longest == 0 or _UNWRITABLE.search(name + value):
+        return None
+    value = value.encode()[: min(room, longest or room)].decode(errors="ignore")
+    return value if len(escape(value).encode()) <= room else value.encode()[: room // 2].decode(errors="ignore")
 
 
 def send_of(dialect: StompDialect, envelope: Envelope) -> Frame:
-    """The SEND, less its destination, for a message that did not come as one. What does not fit is left out."""
+    """The SEND, less its destination, for a message that did not come as one. What is too long is cut."""
     headers = {"persistent": "true"}
-    if envelope.label and fits("content-type", envelope.label):
-        headers["content-type"] = escape(envelope.label)
+    if label := cut_to_fit(dialect, "content-type", envelope.label or ""):
+        headers["content-type"] = escape(label)
     for name, value in islice(envelope.properties.items(), MOST_PROPERTIES):
         name = name if dialect.carries(name, value) else f"sluicegate-original-{name}"
-        if fits(name, value):
-            headers[escape(name)] = escape(value)
-    try:
-        envelope.content.decode()
-    except UnicodeDecodeError:
+        if (kept := cut_to_fit(dialect, name, value)) is not None:
+            headers[escape(name)] = escape(kept)
+    if not _is_utf_8(envelope.content):
         headers["content-length"] = ""  # so that it is counted, and ActiveMQ keeps it as bytes rather than text
     return Frame("SEND", headers).with_body(envelope.content)
 

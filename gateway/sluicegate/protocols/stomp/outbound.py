@@ -10,7 +10,7 @@ from sluicegate.enforcement.backlog import Entry
 from sluicegate.enforcement.delivery import Deliver, Deliveries, DeliveryRoute
 from sluicegate.enforcement.pending import Pending
 from sluicegate.enforcement.subscriptions import Subscription
-from sluicegate.engine.decisions import Hits, Refusal
+from sluicegate.engine.decisions import Hits, Refusal, failed
 from sluicegate.filters.rules import NO_RULES
 from sluicegate.protocols.errors import Hangup, ProtocolError
 from sluicegate.protocols.stomp.acknowledgements import Acknowledgements, ack_frame, return_frame
@@ -21,6 +21,7 @@ from sluicegate.protocols.stomp.operations import envelope_of
 from sluicegate.resources.vocabulary import Space
 
 _OPEN, _AUTO = State.OPEN, AckMode.AUTO
+_GARBLED = failed("the message was sent as text, but is not UTF-8")
 
 
 class Outbound:
@@ -67,7 +68,13 @@ class Outbound:
             entry.outgoing = frame
             self.backlog.add(entry)
             return
-        verdict = self._deliveries.judge(self._route(consumer, headers.get("destination", "")), envelope_of(frame))
+        route = self._route(consumer, headers.get("destination", ""))
+        if frame.is_garbled:
+            self._withhold(
+                consumer, frame, context.principal.refuse_message(route.decision.action, route.name, _GARBLED)
+            )
+            return
+        verdict = self._deliveries.judge(route, envelope_of(frame))
         if isinstance(verdict, Pending):
             self._deliveries.defer(entry := waited or self._entry(consumer, frame))
             context.wait(verdict, self._concluded, consumer, entry)
@@ -169,8 +176,8 @@ class Outbound:
         self._counters.forwarded += 1
         if address := frame.get("reply-to"):
             context.publisher.allow_reply(address)
-        if consumer.mode is _AUTO:
-            self._acknowledge(consumer, frame)
+        if consumer.awaits_acks and consumer.mode is _AUTO:
+            self._acks.when_written.append(ack_frame(frame.headers["ack"]))
         elif consumer.awaits_acks:
             self._acks.expect(consumer, frame.headers["ack"], frame.headers["message-id"])
 

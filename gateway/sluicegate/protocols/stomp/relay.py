@@ -33,16 +33,18 @@ def _head(command: str, read: dict[str, str], unusual: Collection[str], other: s
 def _send_head(dialect: StompDialect) -> re.Pattern[bytes]:
     read = {"destination": _UNESCAPED, "receipt": _UNESCAPED, "content-length": _LENGTH}
     watched = dialect.refused_headers | dialect.scheduling_headers | dialect.declaring_headers
-    watched |= {"reply-to", "transaction"}
+    watched |= {"reply-to", "transaction", dialect.recoding_header}
     return _head("SEND", read, watched, rf"[\w.-]{{1,{_LONGEST}}}:{_UNESCAPED}")
 
 
-_MESSAGE_HEAD = _head(
-    "MESSAGE",
-    {"subscription": _TEXT, "destination": _TEXT, "ack": _TEXT, "message-id": _TEXT, "content-length": _LENGTH},
-    ["reply-to"],
-    rf"[\w.-]{{1,{_LONGEST}}}:[^\r\n]{{0,{_LONGEST}}}",
-)
+@cache
+def _message_head(dialect: StompDialect) -> re.Pattern[bytes]:
+    read = {"subscription": _TEXT, "destination": _TEXT, "ack": _TEXT, "message-id": _TEXT, "content-length": _LENGTH}
+    return _head(
+        "MESSAGE", read, {"reply-to", dialect.recoding_header}, rf"[\w.-]{{1,{_LONGEST}}}:[ -~]{{0,{_LONGEST}}}"
+    )
+
+
 _ACK_GROUP = 3
 _ACK = re.compile(rf"ACK\nid:({_TEXT})\n\n\0".encode())
 _RECEIPT = re.compile(rf"RECEIPT\nreceipt-id:({_TEXT})\n\n\0".encode())
@@ -55,7 +57,7 @@ class Relay:
 
     def __init__(self, context: Context, outbound: Outbound, acks: Acknowledgements) -> None:
         self._context, self._outbound, self._acks = context, outbound, acks
-        self._send_head = _send_head(context.dialect)
+        self._send_head, self._message_head = _send_head(context.dialect), _message_head(context.dialect)
 
     def from_client(self, data: bytes, at: int, limit: int) -> int:
         if self._context.version is Version.V1_0:
@@ -105,7 +107,7 @@ class Relay:
         return at
 
     def _messages(self, data: bytes, at: int, limit: int) -> int:
-        context, outbound, match, size = self._context, self._outbound, _MESSAGE_HEAD.match, len(data)
+        context, outbound, match, size = self._context, self._outbound, self._message_head.match, len(data)
         out, known, last_id, last_destination, forwarded = context.to_client, None, None, None, 0
         run = at  # data[run:at] is to be forwarded as it is
         while head := match(data, at):
@@ -124,7 +126,7 @@ class Relay:
                     begins, ends = head.span(_ACK_GROUP)
                     out.append(data[run : begins - len("\nack:")])
                     run = ends
-                    context.to_broker.append(ack_frame(ack.decode()))
+                    self._acks.when_written.append(ack_frame(ack.decode()))
                 elif outbound.has_room(consumer):
                     self._acks.expect(consumer, ack.decode(), message_id.decode())
                 else:

@@ -19,6 +19,7 @@ from sluicegate.protocols.stomp.relay import Relay
 from sluicegate.protocols.stomp.subscriber import Subscriber
 
 _CLOSING_SECONDS = 5.0  # for the receipts that are still due when a connection ends
+_SENDING_POLL_SECONDS = 0.01
 _LONGEST_REASON = 1024
 
 
@@ -56,7 +57,10 @@ class StompSession(SessionLoop[Context, Handshake]):
         return not (waiting or acks.count or acks.transactions)
 
     def shut_down(self) -> None:
-        self._end(self._ending or Hangup(SHUTTING_DOWN))
+        if self._handshake or not self._is_sending():
+            self._end(self._ending or Hangup(SHUTTING_DOWN))
+        elif self._ending is None:
+            self._hang_up(Hangup(SHUTTING_DOWN))
 
     def describe(self) -> Description | None:
         if self._handshake:
@@ -87,7 +91,10 @@ class StompSession(SessionLoop[Context, Handshake]):
         self._subscriber.widen()
         while self._subscriber.outbound.pump(BURST_BYTES):
             self._flush()
-        if self._ending and not (context.receipts.due or self._subscriber.outbound.backlog.pending):
+        if self._ending and self._is_sending():
+            context.set_timer("sending", _SENDING_POLL_SECONDS)
+        elif self._ending and not (context.receipts.due or self._subscriber.outbound.backlog.pending):
+            self._flush()
             request, self._disconnect = self._disconnect, None
             if request:
                 context.forward(request)
@@ -95,6 +102,19 @@ class StompSession(SessionLoop[Context, Handshake]):
                 self._end(self._ending)
                 raise Closed
         return False  # frames are taken here, so each read has to come this way
+
+    def _flush(self) -> None:
+        super()._flush()
+        if self._handshake is None and self._subscriber.acks.when_written and not self._context.client.congested:
+            self._subscriber.acks.release_written()
+            super()._flush()
+
+    def _is_sending(self) -> bool:
+        """Whether acknowledged messages may be on their way. Closing would let any byte from the client reset them."""
+        transport = self._context.client.transport
+        return bool(
+            self._subscriber.acknowledges_for_client and transport and not self._client_gone and transport.unsent()
+        )
 
     def _backed_up(self) -> tuple[bool, bool]:
         context = self._context
@@ -199,6 +219,7 @@ class StompSession(SessionLoop[Context, Handshake]):
         }
         relay = Relay(context, subscriber.outbound, acks)
         self._up.relay, self._down.relay, self._up.version = relay.from_client, relay.from_broker, context.version
+        self._down.dialect = context.dialect
         self._logged_in()
         start_heart_beats(context, client, broker)
         context.holds -= 1

@@ -35,6 +35,7 @@ class Subscriber:
         self.table: dict[str, Consumer] = {}  # by the client's id, if it gave one
         self.acks = Acknowledgements(context, self.table)
         self.outbound = Outbound(context, self.acks)
+        self.acknowledges_for_client = False  # it has had an `ack:auto` consumer whose messages the broker keeps
         self._used_ids: set[str] = set()
         self._too_narrow: list[Consumer] = []  # for a `maxMessages` that came after them
 
@@ -148,6 +149,9 @@ class Subscriber:
         headers = escape_all(plan.headers) | {"id": consumer.broker_id, "ack": mode.value} | self._set_window(consumer)
         consumer.state, consumer.gathering = State.OPEN, gather and consumer.is_wide
         self.outbound.at_broker[consumer.broker_id] = consumer
+        if consumer.awaits_acks and consumer.mode is AckMode.AUTO and context.client.transport:
+            self.acknowledges_for_client = True
+            context.client.transport.write_through()
         if plan.durable or plan.shared or consumer.gathering:
             context.holds += 1
             context.receipts.ask("SUBSCRIBE", headers, partial(self._opened, consumer, request))
@@ -204,6 +208,7 @@ class Subscriber:
         context, dialect, named = self._context, self._context.dialect, {"id": consumer.broker_id}
         ask, deleting = context.receipts.ask, named | escape_all(deletion or {})
         context.holds += 1
+        self.acks.release_written()  # the broker takes none once the subscription has ended
         self._stored.leave(consumer, for_good=bool(deletion) and deletion == consumer.plan.deletion)
         consumer.state = State.CLOSING
         kept, closed = self.outbound.give_up(consumer), partial(self._closed, consumer, then)

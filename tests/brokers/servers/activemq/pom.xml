@@ -1,0 +1,19 @@
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>io.sluicegate.tests</groupId>
+  <artifactId>activemq</artifactId>
+  <version>1</version>
+  <properties><broker.version>6.3.3</broker.version></properties>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.activemq</groupId><artifactId>activemq-broker</artifactId><version>${broker.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.activemq</groupId><artifactId>activemq-stomp</artifactId><version>${broker.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.activemq</groupId><artifactId>activemq-mqtt</artifactId><version>${broker.version}</version>
+    </dependency>
+    <dependency><groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>2.0.17</version></dependency>
+  </dependencies>
+</project>
