@@ -19,6 +19,9 @@ class Client:
     address: Address | None = None
     protocol: str = "MQTT"
     listener: str = ""
+    virtual_host: str = ""  # RabbitMQ's; other brokers have none
+    qualified_user: str = ""  # `VHOST:USER`, where the broker reads a name so
+    foreign_origin: str = ""  # of a web page that the listener does not trust, whose address is only its visitor's
 
     def claim(self, name: str) -> object:
         """The value of a token claim, or None. Dots in `name` may step into objects."""
@@ -45,6 +48,13 @@ def _find_claim(claims: Mapping[str, object], name: str) -> object:
             if found is not None:
                 return found
     return None
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host.lower().removesuffix(".") == "localhost" or parse_address(host).is_loopback
+    except ValueError:
+        return False
 
 
 def parse_address(text: str) -> Address:

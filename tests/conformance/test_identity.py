@@ -3,9 +3,10 @@
 import pytest
 
 from conformance.rig.brokers import USER
-from conformance.rig.site import TOKENS
+from conformance.rig.site import ISSUER, TOKENS
 from conformance.rig.terms import DENIED, FORWARDED
 from support.manifests import connection_policy, messaging_policy
+from support.processes import LOOPBACK
 from support.tokens import Issuer
 
 HOME = messaging_policy("home", "home/${UserID}")
@@ -88,3 +89,63 @@ def test_a_connection_policy_can_tie_the_client_id_to_the_certificate(site, name
     assert not site.client(common_name=name).is_admitted()
     assert not site.client(id=name).is_admitted()
     assert site.client(id=name, common_name=name).is_admitted()
+
+
+def test_a_name_is_blocked_as_it_is_typed(site):
+    site.serve(blockedClients=[{"userIDs": ["guest"]}])
+    assert not site.client(**USER).is_admitted()
+    assert site.client().is_admitted()
+
+
+def test_an_issuer_has_its_own_users_groups_and_audiences(site):
+    settings = {"userPrefix": "oidc-", "groupsPrefix": "g-", "groupsTrimPrefix": "/", "audienceClaim": "azp"}
+    entry = {"issuer": ISSUER.name, "secretName": "keys", "audiences": ["radar", "tower"], **settings}
+    writers = messaging_policy("writers", "w", clients={"claims": {"scope": ["write"]}})
+    site.serve(HOME, TEAM, writers, authentication={"jwt": [entry]})
+    ana = site.token_holder("ana", ["/ops"], {"azp": "tower", "scope": "read write"})
+    own = ["home/oidc-ana", "team/g-ops", "w"]
+    assert writable(ana, *own, "home/ana", "team/ops") == own
+    assert site.token_holder("ben", claims={"azp": "radar", "scope": "overwrite"}).publish("w") == DENIED
+    assert not site.token_holder("cy", claims={"azp": "shop", "aud": "radar"}).logs_in()
+
+
+@pytest.mark.variants
+@pytest.mark.needs("dotted", "mqtt link")
+def test_policies_see_the_virtual_host(site):
+    criteria = {
+        "here": {"virtualHosts": ["/"]},
+        "there": {"virtualHosts": ["shop-*"]},
+        "mine": {"userIDs": ["/:guest"]},
+        "theirs": {"userIDs": ["shop:guest", "/*"]},
+    }
+    site.serve(*(messaging_policy(key, key, clients=each) for key, each in criteria.items()), authentication=BY_BROKER)
+    assert writable(site.client(**USER), *criteria) == ["here", "mine"]
+
+
+@pytest.mark.variants
+@pytest.mark.needs("dots in names", "connection")
+def test_a_virtual_host_is_no_part_of_the_user(site):
+    client = site.serve(HOME, authentication=BY_BROKER).client(user="/:guest", password="guest")
+    assert client.publish("home/guest") == FORWARDED
+    assert (
+        not site.serve(HOME, blockedClients=[{"userIDs": ["guest"]}])
+        .client(user="/:guest", password="guest")
+        .is_admitted()
+    )
+
+
+@pytest.mark.needs(without="connection")
+def test_a_foreign_page_borrows_no_address_or_certificate_and_escapes_no_block(site):
+    policies = [
+        messaging_policy("near", "near", clients={"addresses": [LOOPBACK]}),
+        TEAM,
+        messaging_policy("all", "all"),
+    ]
+    van, topics = {"common_name": "van-7", "groups": ["ops"]}, ["near", "team/ops", "all"]
+    site.serve(*policies)
+    assert writable(site.client(**van), *topics) == topics
+    assert writable(site.client(**van, origin="https://other.test"), *topics) == ["all"]
+    for block in ({"commonNames": ["van-7"]}, {"addresses": [LOOPBACK]}):
+        assert (
+            not site.serve(*policies, blockedClients=[block]).client(**van, origin="https://other.test").is_admitted()
+        )

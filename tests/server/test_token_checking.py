@@ -2,6 +2,7 @@
 
 import base64
 import json
+import logging
 import time
 
 import pytest
@@ -107,7 +108,31 @@ def test_a_published_key_that_is_unfit_is_passed_over(entry):
     with pytest.raises(KeySetError, match="no key for signatures"):
         KeySet(json.dumps({"keys": [entry]}).encode(), is_secret=False)
     keys = KeySet(json.dumps({"keys": [entry, ISSUER.jwk]}).encode(), is_secret=False)
-    assert (keys.has(ISSUER.key_id), keys.passed_over) == (True, [0])
+    assert (keys.has(ISSUER.key_id), keys.passed_over[:8]) == (True, "keys[0] ")
+
+
+@pytest.mark.parametrize("unset", [None, "", []])
+def test_unset_members_drop_no_key(unset):
+    entry = ISSUER.jwk | dict.fromkeys(("alg", "use", "key_ops", "kid", "d", "n"), unset)
+    assert judge(ISSUER.token(), json.dumps({"keys": [entry]})).user == "ana"
+
+
+@pytest.mark.parametrize("of_key", ["EdDSA", "Ed25519"])
+@pytest.mark.parametrize("of_token", ["EdDSA", "Ed25519"])
+def test_both_names_of_ed25519_are_one_algorithm(of_key, of_token):
+    signer = Issuer(key=ed25519.Ed25519PrivateKey.generate(), algorithm=of_token)
+    assert judge(signer.token(), json.dumps({"keys": [signer.jwk | {"alg": of_key}]})).user == "ana"
+
+
+def test_groups_may_be_the_keys_of_an_object():
+    assert judge(ISSUER.token(groups={"ops": {"7": "example.test"}, "crew": {}})).groups == ("ops", "crew")
+
+
+def test_groups_that_the_issuer_left_out_are_reported_once(caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("sluicegate"), "propagate", True)
+    token = ISSUER.token("in-many-groups", _claim_names={"groups": "src1"})
+    assert judge(token).groups == judge(token).groups == ()
+    assert len({id(record) for record in caplog.records if record.msg == "token groups left out"}) == 1
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

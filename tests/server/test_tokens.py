@@ -56,10 +56,8 @@ def test_rotated_keys_drop_nobody_and_other_settings_do(gateway):
     eventually(lambda: code(gateway, successor.token()) == codes.SUCCESS)
     assert code(gateway, ISSUER.token()) == codes.BAD_LOGIN
 
-    entry = ISSUER.entry(secretName="keys")
-    gateway.reload(
-        OPEN, authentication={"jwt": [Issuer("other").entry(secretName="keys"), entry], "passwords": "Broker"}
-    )
+    entry, other = ISSUER.entry(secretName="keys"), Issuer("other").entry(secretName="keys", userPrefix="other:")
+    gateway.reload(OPEN, authentication={"jwt": [other, entry | {"userPrefix": ""}], "passwords": "Broker"})
     assert client.publish("open/a") == codes.SUCCESS
     assert (code(gateway, "a password"), code(gateway, ISSUER.token())) == (codes.SUCCESS, codes.BAD_LOGIN)
     gateway.reload(OPEN, authentication={"jwt": [entry | {"groupsClaim": "roles"}]})
@@ -83,6 +81,15 @@ def test_published_keys_are_cached_renewed_sparingly_and_kept_through_an_outage(
     assert code(gateway, second.token()) == codes.SUCCESS
 
 
+def test_a_key_that_is_replaced_under_its_id_is_fetched(gateway):
+    with KeyServer(key_set(ISSUER)) as server:
+        gateway.start(OPEN, authentication={"jwt": [ISSUER.entry(jwksURL=server.url)]})
+        assert code(gateway, ISSUER.token()) == codes.SUCCESS
+        successor = Issuer(key_id=ISSUER.key_id)
+        server.body = key_set(successor)
+        assert [code(gateway, each.token()) for each in (successor, ISSUER)] == [codes.SUCCESS, codes.BAD_LOGIN]
+
+
 def test_a_key_server_that_misbehaves_fails_only_its_own_tokens_and_may_recover(gateway, authority):
     causes = {
         "stalled": "did not answer within 5 s",
@@ -99,7 +106,10 @@ def test_a_key_server_that_misbehaves_fails_only_its_own_tokens_and_may_recover(
         servers["stalled"].answering.clear()
         servers["endless"].body += " " * 2**21
         servers["redirecting"].status, servers["redirecting"].headers = 302, {"Location": servers["sound"].url}
-        entries = [issuer.entry(jwksURL=servers[name].url + "?key=hunter2") for name, issuer in issuers.items()]
+        entries = [
+            issuer.entry(jwksURL=servers[name].url + "?key=hunter2", userPrefix=name)
+            for name, issuer in issuers.items()
+        ]
         waiting = gateway.start(OPEN, authentication={"jwt": entries}).dial()
         waiting.send_connect("waiting", password=issuers["stalled"].token())
         assert code(gateway, issuers["sound"].token()) == codes.SUCCESS

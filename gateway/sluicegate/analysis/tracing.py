@@ -23,6 +23,7 @@ from sluicegate.identity import Client, parse_address
 from sluicegate.protocols import registry
 from sluicegate.protocols.driver import Operation
 from sluicegate.resources.endpoint import EndpointSpec
+from sluicegate.resources.origins import other_origin
 from sluicegate.resources.policy_test import Request, Verdict
 from sluicegate.resources.vocabulary import MANAGING_ACTIONS, WRITING_ACTIONS, Action, Protocol, Space
 
@@ -84,7 +85,8 @@ def applicant(spec: EndpointSpec, request: Request) -> Client:
     address = parse_address(request.address) if request.address else None
     protocol, listener = (fitting[0].protocol, fitting[0].name) if fitting else (Protocol.MQTT, "")
     identity = request.client_id, request.user, request.groups, request.common_name, request.claims
-    return Client(*identity, address, request.protocol or protocol, request.listener or listener)
+    way_in = address, request.protocol or protocol, request.listener or listener, request.virtual_host or ""
+    return Client(*identity, *way_in, foreign_origin=other_origin(request.origin, ""))
 
 
 def trace_request(

@@ -44,6 +44,8 @@ def explain(
     address: Annotated[str | None, option("address", "Its IP address.", "IP")] = None,
     protocol: Annotated[str | None, option("protocol", "MQTT, STOMP or HTTP.", "NAME")] = None,
     listener: Annotated[str | None, option("listener", "The listener that it comes through.", "NAME")] = None,
+    virtual_host: Annotated[str | None, option("virtual-host", "Its virtual host, on RabbitMQ.", "NAME")] = None,
+    origin: Annotated[str | None, option("origin", "The origin of a web page on another host.", "URL")] = None,
     durable: Annotated[bool, option("durable", "Its session would outlive the connection.")] = False,
     content: Annotated[str | None, option("content", "The message. Without one, no filter is run.", "TEXT")] = None,
     content_file: Annotated[Path | None, option("content-file", "A file that holds the message.", "FILE")] = None,
@@ -78,6 +80,8 @@ def explain(
         "address": address,
         "protocol": protocol and protocol.upper(),
         "listener": listener,
+        "virtualHost": virtual_host,
+        "origin": origin,
         "durable": durable,
         "contentType": content_type,
         "properties": dict(reversed(_pairs("property", property))),  # of a repeated header, the first counts

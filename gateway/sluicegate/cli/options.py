@@ -15,6 +15,7 @@ REQUEST_OPTIONS = {
     "groups": "group",
     "claims": "claim",
     "properties": "property",
+    "virtualHost": "virtual-host",
 }
 
 

@@ -1,5 +1,6 @@
 """A JSON Web Key Set. The key decides which algorithms it verifies; a token can only choose among those."""
 
+import contextlib
 import json
 from dataclasses import dataclass
 from typing import Any
@@ -15,11 +16,17 @@ _ALGORITHMS: dict[tuple[object, object], tuple[str, ...]] = {  # by `kty` and `c
     ("EC", "P-256"): ("ES256",),
     ("EC", "P-384"): ("ES384",),
     ("EC", "P-521"): ("ES512",),
-    ("OKP", "Ed25519"): ("EdDSA",),
-    ("OKP", "Ed448"): ("EdDSA",),
+    ("OKP", "Ed25519"): ("EdDSA", "Ed25519"),
+    ("OKP", "Ed448"): ("EdDSA", "Ed448"),
     ("oct", None): ("HS256", "HS384", "HS512"),
 }
 KNOWN_ALGORITHMS = tuple(dict.fromkeys(name for names in _ALGORITHMS.values() for name in names))
+_UNSET: tuple[object, ...] = (None, "", [])
+
+# RFC 9864 names EdDSA after its curves, which not every release of PyJWT knows.
+for _name in {"Ed25519", "Ed448"} - jwt.algorithms.get_default_algorithms().keys():
+    with contextlib.suppress(ValueError):  # a plugin has done so already
+        jwt.register_algorithm(_name, jwt.get_algorithm_by_name("EdDSA"))
 
 
 class KeySetError(Exception):
@@ -51,10 +58,10 @@ class KeySet:
             raise KeySetError(f"has more than {MOST_KEYS} keys")
         # Issuers publish keys for other uses beside these. A set that is empty withdraws every key.
         found = [_signing_key(entry, is_secret) for entry in entries]
-        self._keys = [key for key in found if key]
-        self.passed_over = [position for position, key in enumerate(found) if key is None]
+        self._keys = [key for key in found if isinstance(key, Key)]
+        self.passed_over = "; ".join(f"keys[{at}] {why}" for at, why in enumerate(found) if isinstance(why, str))
         if entries and not self._keys:
-            raise KeySetError(f"has no key for signatures: RSA of {_LEAST_RSA_BITS} bits or more, EC or EdDSA")
+            raise KeySetError(f"has no key for signatures: {self.passed_over}")
 
     def has(self, key_id: object) -> bool:
         return key_id is not None and any(key.id == key_id for key in self._keys)
@@ -65,17 +72,31 @@ class KeySet:
         ]
 
 
-def _signing_key(entry: Any, is_secret: bool) -> Key | None:
+def _signing_key(written: Any, is_secret: bool) -> Key | str:
+    """The key, or why it is of no use."""
+    if not isinstance(written, dict):
+        return "is not an object"
+    entry = {name: value for name, value in written.items() if value not in _UNSET}
+    kind = str(entry.get("kty"))
+    algorithms = _ALGORITHMS.get((kind, str(entry.get("crv")) if kind in ("EC", "OKP") else None))
+    if algorithms is None:
+        return "is not an RSA key, nor one on P-256, P-384, P-521, Ed25519 or Ed448"
+    if entry.get("use", "sig") != "sig" or "verify" not in str(entry.get("key_ops", "verify")):
+        return "is not for verifying signatures, by its use or key_ops"
+    if entry.get("alg", algorithms[0]) not in algorithms:
+        return f"has an alg other than {', '.join(algorithms)}"
+    if "alg" in entry and kind != "OKP":  # whose two names are for one algorithm
+        algorithms = (entry["alg"],)
     try:
-        kind = entry["kty"]
-        algorithms = tuple(name for name in _ALGORITHMS[kind, entry.get("crv")] if entry.get("alg", name) == name)
-        if entry.get("use", "sig") != "sig" or "verify" not in entry.get("key_ops", ["verify"]) or not algorithms:
-            return None
         material = jwt.PyJWK(entry, algorithms[0]).key
     except (jwt.PyJWTError, LookupError, TypeError, ValueError, AttributeError):
-        return None
-    if kind == "oct":  # it must be as long as the hash (RFC 7518, 3.2)
-        algorithms = tuple(name for name in algorithms if is_secret and len(material) * 8 >= int(name[2:]))
-    if not algorithms or (kind == "RSA" and material.key_size < _LEAST_RSA_BITS):
-        return None
+        return "is malformed"
+    if kind == "RSA" and material.key_size < _LEAST_RSA_BITS:
+        return f"has fewer than {_LEAST_RSA_BITS} bits"
+    if kind == "oct":
+        if not is_secret:
+            return "is a shared key, with which whoever reads the set could sign"
+        algorithms = tuple(name for name in algorithms if len(material) * 8 >= int(name[2:]))  # RFC 7518, 3.2
+        if not algorithms:
+            return "is shorter than the hash of its algorithm"
     return Key(entry.get("kid"), algorithms, material.public_key() if hasattr(material, "public_key") else material)

@@ -119,6 +119,15 @@ class Keyring:
     def _server_context(self, tls: ListenerTLS) -> ssl.SSLContext:
         context = self._context(ssl.PROTOCOL_TLS_SERVER, tls.client_ca_secret_name, tls.secret_name)
         context.verify_mode = _VERIFY_MODES[tls.client_certificate]
+        if tls.min_version == "1.3":
+            context.minimum_version = ssl.TLSVersion.TLSv1_3
+        if tls.ciphers:
+            try:
+                context.set_ciphers(f"{tls.ciphers}:!aNULL:!eNULL")  # `ALL` includes some that prove or hide nothing
+            except (ssl.SSLError, ValueError):
+                raise SecretError(
+                    "ciphers selects none of TLS 1.2; write an OpenSSL list such as ECDHE+AESGCM"
+                ) from None
         return context
 
     def _client_context(self, ca_secret: str | None, own_secret: str | None) -> ssl.SSLContext:
@@ -161,8 +170,7 @@ class Keyring:
         except KeySetError as error:
             raise SecretError(f"jwks.json in Secret {secret!r} {error}") from None
         if keys.passed_over:
-            which = ", ".join(f"keys[{position}]" for position in keys.passed_over)
-            problem = f"jwks.json in Secret {secret!r}: {which} cannot verify signatures"
+            problem = f"jwks.json in Secret {secret!r}: {keys.passed_over}"
             log.warning("token keys passed over", extra={"fields": {"error": problem}})
         return keys
 

@@ -8,7 +8,9 @@ from sluicegate.enforcement.enforcer import Principal
 from sluicegate.enforcement.pending import Pending, Services
 from sluicegate.enforcement.records import CONNECT
 from sluicegate.engine.decisions import Cause, Outcome, Refusal, denied, failed
-from sluicegate.engine.login import Credentials, Login, Token
+from sluicegate.engine.login import Credentials, Login, Peer, Token
+from sluicegate.engine.revision import Revision
+from sluicegate.resources.virtual_hosts import read_user_name
 
 TOO_MANY_CLIENTS = failed("the gateway has as many clients as limits.maxConnections allows", Cause.OVER_QUOTA)
 TOKEN_EXPIRED = denied("the token has expired", Cause.TOKEN_EXPIRED)
@@ -16,11 +18,13 @@ TOKEN_EXPIRED = denied("the token has expired", Cause.TOKEN_EXPIRED)
 
 def authenticate(principal: Principal, offered: Credentials) -> Credentials | Pending[Credentials | Refusal]:
     """Identify the client by what it offers, and return what the broker is to be shown. A refusal is recorded."""
-    peer, client_id = principal.login.peer, principal.login.client_id
-    authentication = principal.enforcer.revision.spec.authentication
+    peer, spec = principal.login.peer, principal.enforcer.revision.spec
+    authentication = spec.authentication
+    unproven = replace(principal.login, typed_name=offered.name or "")
+    host = read_user_name(spec.broker, unproven.typed_name, peer.protocol)[0] or unproven.virtual_host
     # A name that nobody checked at login must not become an identity when a later revision trusts the broker.
     name = offered.name if authentication.passwords == "Broker" else None
-    by_password = Login(peer, client_id, name or "", bool(offered.password))
+    by_password = replace(unproven, name=name or "", has_password=bool(offered.password), virtual_host=host)
     password = offered.password
     if not password or not authentication.jwt:
         principal.identify(by_password)
@@ -29,14 +33,14 @@ def authenticate(principal: Principal, offered: Credentials) -> Credentials | Pe
     def conclude(services: Services, token: Token | Refusal | None) -> Credentials | Refusal:
         shown: Credentials | Refusal
         if token is None:
-            objection = Login(peer, has_password=True).objection(principal.enforcer.revision)
+            objection = Login(Peer(peer.protocol), has_password=True).objection(principal.enforcer.revision)
             shown = denied(objection) if objection else offered
         else:
             shown = token if isinstance(token, Refusal) else services.own_login()
         if isinstance(shown, Refusal):
             cause = Cause.BAD_CREDENTIALS if shown.outcome is Outcome.DENIED else Cause.UNAVAILABLE
             return principal.refuse(CONNECT, "", replace(shown, cause=cause))
-        principal.identify(Login(peer, client_id, token=token) if isinstance(token, Token) else by_password)
+        principal.identify(replace(unproven, token=token) if isinstance(token, Token) else by_password)
         return shown
 
     def start(services: Services, done: Callable[[Credentials | Refusal], None]) -> None:
@@ -61,11 +65,12 @@ def objection(principal: Principal, durable: bool = False) -> Refusal | None:
     revision = principal.revision
     if reason := principal.login.objection(revision):
         return denied(reason)
-    if (entry := revision.blocked.first(principal.client)) is not None:
-        return denied(f"the client is blocked by blockedClients[{entry}]")
+    for client in (principal.client, *principal.login.presented(revision)) if revision.spec.blocked_clients else ():
+        if (entry := revision.blocked.first(client)) is not None:
+            return denied(f"the client is blocked by blockedClients[{entry}]")
     policy = principal.authorizer.connection_policy()
     if policy is None:
-        refusal = denied("no connection policy matches the client")
+        refusal = denied("no connection policy matches the client" + _of_origin(principal))
     elif policy in revision.denying:
         refusal = revision.denying[policy]
     elif durable and not policy.spec.allow_durable:
@@ -73,6 +78,19 @@ def objection(principal: Principal, durable: bool = False) -> Refusal | None:
     else:
         return None
     return None if principal.waives(CONNECT, "", refusal) else refusal
+
+
+def _of_origin(principal: Principal) -> str:
+    if origin := principal.client.foreign_origin:
+        return f", whose address and certificate do not count unless the listener's origins list {origin}"
+    return ""
+
+
+def own_login_refused(revision: Revision) -> str:
+    """For the log alone. Clients are only told that the broker is unavailable."""
+    secret = revision.spec.broker.credentials_secret_name
+    mend = f"check Secret {secret!r}, which broker.credentialsSecretName names" if secret else ""
+    return f"the broker refused the gateway's own login; {mend or 'give it one with broker.credentialsSecretName'}"
 
 
 def seconds_left(principal: Principal) -> float | None:

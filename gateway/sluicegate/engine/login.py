@@ -1,13 +1,14 @@
 """The evidence that a client brought, from which each revision works out who it is."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 
 from sluicegate.engine.revision import Revision
 from sluicegate.identity import Address, Client
 from sluicegate.resources.authentication import TokenIssuer
 from sluicegate.resources.listeners import Listener
+from sluicegate.resources.virtual_hosts import has_virtual_hosts, qualifies_users, read_user_name
 
 # At the broker, client IDs with this prefix are the gateway's own or qualified by a token's user.
 RESERVED_ID_PREFIX = "sluicegate~"
@@ -26,6 +27,7 @@ class Ingress:
     listener: Listener  # as it was then
     remote: Address  # the other end of the socket, which may be a load balancer
     certified: bool = False  # it showed a certificate that the listener's CA signed
+    old_tls: bool = False  # it speaks TLS 1.2
 
     def objection(self, revision: Revision) -> str:
         then = self.listener
@@ -38,6 +40,8 @@ class Ingress:
             return "the listener now speaks another protocol"
         if now.tls and not then.tls:
             return "the listener now requires TLS"
+        if now.tls and now.tls.min_version == "1.3" and self.old_tls:
+            return "the listener now requires TLS 1.3"
         if now.tls and now.tls.client_certificate == "Required" and not self.certified:
             return "the listener now requires a client certificate"
         if self.certified and _client_ca(now) != _client_ca(then):
@@ -64,6 +68,12 @@ class Peer:
     common_name: str = ""  # from a verified certificate
     groups: tuple[str, ...] = ()  # likewise
     ingress: Ingress | None = None  # None where there is no connection
+    origin: str = ""  # of the web page that made the request, unless that is on the host which the request names
+
+    def foreign_origin(self, revision: Revision) -> str:
+        """The origin, unless the listener trusts it."""
+        listeners = revision.spec.listeners if self.origin else ()
+        return "" if any(each.name == self.listener and each.trusts(self.origin) for each in listeners) else self.origin
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,17 +81,24 @@ class Token:
     """What a verified token says."""
 
     issuer: str
-    audience: str
-    user: str
+    audience: str  # the one for which it was accepted
+    user: str  # without the issuer's prefix, so that the holder's sessions outlast a change of that
     groups: tuple[str, ...]
     claims: Mapping[str, object]
     expires: float  # seconds since the epoch
     verified_under: TokenIssuer | None = None  # None once it has been stored
 
+    def identity(self, revision: Revision) -> tuple[str, tuple[str, ...]]:
+        """The user and the groups, as policies name them."""
+        issuer = revision.spec.authentication.issuer_named(self.issuer)
+        if issuer is None:
+            return self.user, self.groups
+        groups = (issuer.groups_prefix + group.removeprefix(issuer.groups_trim_prefix) for group in self.groups)
+        return (issuer.user_prefix or "") + self.user, tuple(groups)
+
     def objection(self, revision: Revision) -> str:
-        listed = revision.spec.authentication.jwt
-        now = next((entry for entry in listed if (entry.issuer, entry.audience) == (self.issuer, self.audience)), None)
-        if now is None:
+        now = revision.spec.authentication.issuer_named(self.issuer)
+        if now is None or self.audience not in now.accepted_audiences:
             return "the token's issuer is not listed"
         if self.verified_under and _reading(now) != _reading(self.verified_under):
             return "the token's issuer now has other keys or claims"
@@ -89,7 +106,7 @@ class Token:
 
 
 def _reading(issuer: TokenIssuer) -> tuple[str | None, ...]:
-    return issuer.jwks_url, issuer.secret_name, issuer.user_claim, issuer.groups_claim
+    return issuer.jwks_url, issuer.secret_name, issuer.audience_claim, issuer.user_claim, issuer.groups_claim
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +117,8 @@ class Login:
     has_password: bool = False  # one that is not a token
     token: Token | None = None
     assigned: bool = False  # the broker chose the client ID
+    virtual_host: str = ""  # that the client names apart from `name`
+    typed_name: str = ""  # the user name that the client gave, checked or not
 
     @property
     def broker_id(self) -> str:
@@ -110,13 +129,34 @@ class Login:
         return f"{RESERVED_ID_PREFIX}{owner}~{self.client_id}"
 
     def client(self, revision: Revision) -> Client:
+        """Who the revision takes the client to be."""
         peer, token = self.peer, self.token
-        user = token.user if token else self.name if revision.spec.authentication.passwords == "Broker" else ""
-        groups = (*peer.groups, *(token.groups if token else ()), *revision.groups.get(user, ()))
-        claims = token.claims if token else {}
-        return Client(
-            self.client_id, user, groups, peer.common_name, claims, peer.address, peer.protocol, peer.listener
-        )
+        if origin := peer.foreign_origin(revision):
+            peer = replace(peer, common_name="", groups=())
+        if token:
+            return self._known_as(revision, peer, self.virtual_host, *token.identity(revision), origin)
+        host, user = read_user_name(revision.spec.broker, self.name, peer.protocol)
+        is_checked = revision.spec.authentication.passwords == "Broker"
+        return self._known_as(revision, peer, host or self.virtual_host, user if is_checked else "", (), origin)
+
+    def presented(self, revision: Revision) -> Iterator[Client]:
+        """Who else the client makes itself out to be. That earns it nothing, but `blockedClients` go by it too."""
+        peer = self.peer
+        if peer.origin:
+            yield replace(self, peer=replace(peer, origin="")).client(revision)
+        if self.typed_name:
+            host, user = read_user_name(revision.spec.broker, self.typed_name, peer.protocol)
+            yield self._known_as(revision, peer, host or self.virtual_host, user)
+
+    def _known_as(
+        self, revision: Revision, peer: Peer, host: str, user: str, groups: tuple[str, ...] = (), origin: str = ""
+    ) -> Client:
+        broker = revision.spec.broker
+        host = (host or "/") if has_virtual_hosts(broker) else ""
+        qualified = f"{host}:{user}" if host and user and qualifies_users(broker) else ""
+        groups = (*peer.groups, *groups, *revision.groups.get(user, ()), *revision.groups.get(qualified, ()))
+        identity = self.client_id, user, groups, peer.common_name, self.token.claims if self.token else {}
+        return Client(*identity, peer.address, peer.protocol, peer.listener, host, qualified, origin)
 
     def objection(self, revision: Revision) -> str:
         """Why the revision does not take this kind of login, or ""."""

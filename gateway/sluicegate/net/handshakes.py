@@ -61,6 +61,7 @@ class Handshake(asyncio.Protocol):
         if isinstance(transport, TlsLayer):
             self._secured()
         elif isinstance(transport, Layer):
+            self._peer = replace(self._peer, origin=transport.get_extra_info("origin"))
             self._hand_over()
         else:
             self._accepted()
@@ -125,9 +126,11 @@ class Handshake(asyncio.Protocol):
 
     def _secured(self) -> None:
         certificate, ingress = self._transport.get_extra_info("peercert"), self._peer.ingress
-        if certificate and ingress:
-            name, groups = subject_of(certificate)
-            self._peer = replace(self._peer, common_name=name, groups=groups, ingress=replace(ingress, certified=True))
+        if ingress:
+            name, groups = subject_of(certificate or {})
+            is_old = self._transport.get_extra_info("tls_version") != "TLSv1.3"
+            ingress = replace(ingress, certified=bool(certificate), old_tls=is_old)
+            self._peer = replace(self._peer, common_name=name, groups=groups, ingress=ingress)
         self._frame()
 
     def _frame(self) -> None:

@@ -5,6 +5,7 @@ A layer calls `connection_made` above once its handshake is done. If that fails,
 
 import asyncio
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, cast
 
 TURN_SECONDS = 0.002  # for one read, which may hold tens of thousands of tiny records or frames
@@ -119,12 +120,12 @@ class Layer(asyncio.Transport, asyncio.Protocol, ABC):
         if data and not self._finished and not self._below.is_closing():
             self._below.write(data)
 
-    def _yield(self) -> None:
-        """Let other connections have their turn before the remainder of this read."""
+    def _yield(self, queue: Callable[[Callable[[], None]], object] | None = None) -> None:
+        """Let other connections have their turn before the remainder of this read. A `queue` says when it goes on."""
         if not self._yielding and not self._below.is_closing():
             self._yielding = True
             self._below.pause_reading()
-            asyncio.get_running_loop().call_soon(self._resume)
+            (queue or asyncio.get_running_loop().call_soon)(self._resume)
 
     def _resume(self) -> None:
         self._yielding = False

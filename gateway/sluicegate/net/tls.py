@@ -8,7 +8,10 @@ import asyncio
 import contextlib
 import ssl
 import time
+from collections import deque
+from collections.abc import Callable
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from sluicegate.credentials.certificates import explain
 from sluicegate.net.layers import TURN_SECONDS, Layer, LayerError
@@ -17,11 +20,40 @@ from sluicegate.net.layers import TURN_SECONDS, Layer, LayerError
 _RECORD = 16 * 2**10
 
 
+class _HandshakeQueue:
+    """A step of a handshake takes milliseconds, so together they get one short turn between two polls for traffic."""
+
+    def __init__(self) -> None:
+        self._waiting: deque[Callable[[], None]] = deque()
+        self.is_serving = False
+
+    def join(self, step: Callable[[], None]) -> None:
+        if not self._waiting:
+            asyncio.get_running_loop().call_soon(self._serve)
+        self._waiting.append(step)
+
+    def _serve(self) -> None:
+        self.is_serving, turn_ends = True, time.monotonic() + TURN_SECONDS
+        try:
+            while self._waiting:
+                self._waiting.popleft()()
+                if time.monotonic() > turn_ends:
+                    break
+        finally:
+            self.is_serving = False
+            if self._waiting:
+                asyncio.get_running_loop().call_soon(self._serve)
+
+
+_queues: WeakKeyDictionary[asyncio.AbstractEventLoop, _HandshakeQueue] = WeakKeyDictionary()
+
+
 class TlsLayer(Layer):
     NAME = "TLS"
 
     def __init__(self, above: asyncio.Protocol, context: ssl.SSLContext, server_name: str | None = None) -> None:
         """With `server_name` this end is the client."""
+        server_name = server_name and server_name.removesuffix(".")  # no certificate or SNI has the root's dot
         super().__init__(above)
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self._unread = b""
@@ -36,6 +68,8 @@ class TlsLayer(Layer):
                 self._fail(error)
 
     def get_extra_info(self, name: str, default: Any = None) -> Any:
+        if name == "tls_version":
+            return self._tls.version()
         if name == "sslcontext":
             return self._tls.context
         return self._tls.getpeercert() if name == "peercert" else super().get_extra_info(name, default)
@@ -57,6 +91,12 @@ class TlsLayer(Layer):
         return self._outgoing.read()
 
     def _receive(self, data: bytes) -> None:
+        if not self._open:
+            queue = _queues.setdefault(asyncio.get_running_loop(), _HandshakeQueue())
+            if not queue.is_serving:
+                self._unread += data
+                self._yield(queue.join)
+                return
         incoming, read = self._incoming, self._tls.read
         pieces: list[bytes] = []
         ended, failure = False, None

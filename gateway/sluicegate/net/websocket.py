@@ -12,6 +12,7 @@ from wsproto.utilities import RemoteProtocolError
 
 from sluicegate.net.acceptors import WebSocketTerms
 from sluicegate.net.layers import TURN_SECONDS, Layer, LayerError
+from sluicegate.resources.origins import other_origin
 
 LONGEST_REQUEST = 16 * 2**10
 
@@ -24,7 +25,11 @@ class WebSocketLayer(Layer):
         super().__init__(above)
         self._terms, self._request = terms, b""
         self._congested = self._speaks_text = False
+        self._origin = ""
         self._pong: events.Pong | None = None
+
+    def get_extra_info(self, name: str, default: Any = None) -> Any:
+        return self._origin if name == "origin" else super().get_extra_info(name, default)
 
     def write(self, data: "bytes | bytearray | memoryview[Any]") -> None:
         if data and self._frames.state is ConnectionState.OPEN:
@@ -116,6 +121,8 @@ class WebSocketLayer(Layer):
         chosen = next((name for name in known if name in asked.subprotocols), None)
         if asked.subprotocols and not chosen:
             raise self._refusal("400 Bad Request", f"the subprotocol must be one of {', '.join(known)}")
+        origins = [value.decode("latin-1") for name, value in asked.extra_headers if name == b"origin"]
+        self._origin = other_origin(", ".join(origins) if origins else None, asked.host)
         self._send(handshake.send(events.AcceptConnection(chosen)))
         self._frames, self._open = Connection(ConnectionType.SERVER), True
         self._above.connection_made(self)

@@ -13,6 +13,7 @@ IdentityKey = tuple[str, str]  # a criterion and one value of it
 
 def identity_keys(client: Client) -> list[IdentityKey]:
     named = [("clientIDs", client.id), ("userIDs", client.user), ("commonNames", client.common_name)]
+    named += [("userIDs", client.qualified_user)] if client.qualified_user else []
     return named + [("groupIDs", group) for group in client.groups]
 
 
@@ -20,7 +21,12 @@ def criteria_patterns(spec: ClientCriteria) -> Iterator[tuple[FieldPath, tuple[s
     """Each list of patterns in the criteria, with its field."""
     if spec.client_ids:
         yield ("clientIDs",), spec.client_ids, Syntax.NAME
-    for field, texts in (("userIDs", spec.user_ids), ("groupIDs", spec.group_ids), ("commonNames", spec.common_names)):
+    for field, texts in (
+        ("userIDs", spec.user_ids),
+        ("groupIDs", spec.group_ids),
+        ("commonNames", spec.common_names),
+        ("virtualHosts", spec.virtual_hosts),
+    ):
         if texts:
             yield (field,), texts, Syntax.FIXED_NAME
     for claim, texts in (spec.claims or {}).items():
@@ -51,11 +57,14 @@ class _Names:
 
 
 class Criteria:
-    __slots__ = ("_names", "_ranges", "is_everyone", "spec")
+    __slots__ = ("_names", "_qualified", "_ranges", "is_everyone", "spec")
 
     def __init__(self, spec: ClientCriteria) -> None:
         self.spec = spec
         self._names = {path: _Names(texts, syntax) for path, texts, syntax in criteria_patterns(spec)}
+        # Only a pattern with a colon sees the virtual host, or `ext-*` would match every user of one named `ext-1`.
+        qualified = [text for text in spec.user_ids or () if ":" in text]
+        self._qualified = _Names(qualified, Syntax.FIXED_NAME) if qualified else None
         ids = self._names.get(("clientIDs",))
         if ids and any(pattern.tokens == (Wildcard.ANY,) for pattern in ids.patterns):
             del self._names["clientIDs",]
@@ -67,9 +76,9 @@ class Criteria:
     def unmet(self, client: Client) -> str:
         """The first criterion that the client does not meet, or "" if it meets them all."""
         for path, names in self._names.items():
-            if not names.match(_values(client, path), client):
+            if not (names.match(_values(client, path), client) or (path == ("userIDs",) and self._qualifies(client))):
                 return ".".join(map(str, path))
-        spec, address = self.spec, client.address
+        spec, address = self.spec, None if client.foreign_origin else client.address
         if self._ranges and not (
             address and any(v == address.version and low <= int(address) <= high for v, low, high in self._ranges)
         ):
@@ -82,10 +91,13 @@ class Criteria:
             return "anonymous"
         return ""
 
+    def _qualifies(self, client: Client) -> bool:
+        return self._qualified is not None and self._qualified.match((client.qualified_user,), client)
+
     def key_sets(self) -> Iterator[list[IdentityKey]]:
         """Sets of keys such that every client that meets the criteria has a key in each."""
         for path, names in self._names.items():
-            if len(path) == 1 and not names.patterns:
+            if len(path) == 1 and path != ("virtualHosts",) and not names.patterns:
                 yield [(str(path[0]), literal) for literal in names.literals]
 
 
@@ -99,4 +111,9 @@ def _values(client: Client, path: FieldPath) -> Iterable[str]:
             return client.groups
         case "commonNames":
             return (client.common_name,)
-    return client.claim_values(str(path[1]))
+        case "virtualHosts":
+            return (client.virtual_host,)
+    name = str(path[1])
+    if name in ("scope", "scp") and isinstance(scopes := client.claim(name), str):  # RFC 8693, 4.2
+        return scopes, *scopes.split()
+    return client.claim_values(name)

@@ -46,7 +46,7 @@ class ClientCriteria(Model):
     client_ids: Patterns | None = Field(None, alias="clientIDs")
     """Patterns for the client ID; they may hold variables. `*` alone is everyone, with or without an ID."""
     user_ids: Patterns | None = Field(None, alias="userIDs")
-    """Patterns for the verified user. An anonymous client matches none of them."""
+    """Patterns for the verified user. An anonymous client matches none. On RabbitMQ, `VHOST:USER` names one too."""
     group_ids: Patterns | None = Field(None, alias="groupIDs")
     """Patterns for any one of the client's groups."""
     common_names: Patterns | None = None
@@ -57,6 +57,8 @@ class ClientCriteria(Model):
     """The protocols that the client may be speaking."""
     listeners: Patterns | None = None
     """Names of the listeners that the client may have come through."""
+    virtual_hosts: Patterns | None = None
+    """Patterns for RabbitMQ's virtual host, which is `/` where the client names none. Other brokers have none."""
     claims: Annotated[dict[Text, Patterns], Field(min_length=1, max_length=64)] | None = None
     """For each token claim named, patterns for its value. Dots in a name step into nested claims."""
     anonymous: StrictBool | None = None

@@ -4,13 +4,18 @@ from functools import cached_property
 from ipaddress import ip_address
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, StrictStr, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StrictStr, model_validator
 
 from sluicegate.identity import Address
 from sluicegate.resources.clients import Addresses, address_range
 from sluicegate.resources.faults import FieldError
-from sluicegate.resources.values import Model, Name, Port
+from sluicegate.resources.origins import ListedOrigin, covers
+from sluicegate.resources.values import Model, Name, Port, Text
 from sluicegate.resources.vocabulary import Protocol
+
+TlsVersion = Annotated[
+    Literal["1.2", "1.3"], BeforeValidator(lambda value: str(value) if isinstance(value, float) else value)
+]
 
 
 def _check_address(text: str) -> str:
@@ -29,6 +34,16 @@ class ListenerTLS(Model):
     """Whether clients show a certificate. A verified one gives the common name, and its `O` values as groups."""
     client_ca_secret_name: Name | None = Field(None, alias="clientCASecretName")
     """The Secret whose `ca.crt` signs client certificates. Required unless `clientCertificate` is None."""
+    min_version: TlsVersion = "1.2"
+    """The oldest version of TLS that a client may use: 1.2 or 1.3."""
+    ciphers: Text | None = None
+    """The ciphers of TLS 1.2, as an OpenSSL list. Those of TLS 1.3 are fixed."""
+
+    @model_validator(mode="after")
+    def _ciphers_are_used(self) -> Self:
+        if self.ciphers and self.min_version == "1.3":
+            raise FieldError("ciphers", "would not be used, as those of TLS 1.3 are fixed; remove the field")
+        return self
 
     @model_validator(mode="after")
     def _names_a_ca_when_needed(self) -> Self:
@@ -71,9 +86,16 @@ class Listener(Model):
     """Turns TLS on."""
     proxy_protocol: ProxyProtocol | None = None
     """Takes the client's address from a trusted load balancer."""
+    origins: tuple[ListedOrigin, ...] = Field((), max_length=256)
+    """Origins, besides this host, whose web pages may use their visitors' addresses and certificates."""
+
+    def trusts(self, origin: str) -> bool:
+        return any(covers(listed, origin) for listed in self.origins)
 
     @model_validator(mode="after")
     def _transport_fits(self) -> Self:
+        if self.origins and self.protocol is not Protocol.HTTP and self.transport != "WebSocket":
+            raise FieldError("origins", "would not be used; it belongs with HTTP or transport: WebSocket")
         if self.protocol is Protocol.HTTP and self.transport == "WebSocket":
             raise FieldError("transport", "WebSocket carries MQTT or STOMP, not HTTP; remove the field")
         return self

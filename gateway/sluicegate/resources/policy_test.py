@@ -72,6 +72,10 @@ class Request(Model):
     """What it speaks. Defaults to the protocol of the listener."""
     listener: Text | None = None
     """The listener that it comes through. Defaults to the first that fits."""
+    virtual_host: Text | None = None
+    """The virtual host that it names, on RabbitMQ. Defaults to `/`, or to the one in an MQTT user name."""
+    origin: Text | None = None
+    """The origin of the web page that makes the request, if that is not on the gateway's own host."""
     durable: StrictBool = False
     """Whether its session would outlive the connection."""
     content: Content | None = None

@@ -15,12 +15,13 @@ from sluicegate.state.records import StoredSession
 _NAMES = {
     "session": ("record", "gateway", "saved", "absence"),
     "record": ("key", "owner", "login", "expiry", "tagged", "subscriptions", "keep_alive", "will_delay"),
-    "login": ("peer", "client_id", "name", "has_password", "token", "assigned"),
-    "peer": ("protocol", "listener", "address", "common_name", "groups"),
+    "login": ("peer", "client_id", "name", "has_password", "token", "assigned", "virtual_host"),
+    "peer": ("protocol", "listener", "address", "common_name", "groups", "origin"),
     "token": ("issuer", "audience", "user", "groups", "claims", "expires"),
     "subscriptions": ("key", "rules", "options", "identifier", "targets", "ended"),
     "absence": ("since", "noted", "doubt", "counts", "unreported", "visited_until"),
 }
+_LEFT_OUT: dict[str, object] = {"origin": "", "virtual_host": ""}  # with these values, which most sessions have
 _ATTRIBUTES = {"visited_until": "locked_until"}  # where a class has another name for it
 
 
@@ -42,7 +43,8 @@ def _stored(name: str, value: Any) -> object:
         return value
     if isinstance(value, tuple):
         return [_stored(name, each) for each in value]
-    return {key: _stored(key, getattr(value, _ATTRIBUTES.get(key, key))) for key in _NAMES[name]}
+    fields = {key: _stored(key, getattr(value, _ATTRIBUTES.get(key, key))) for key in _NAMES[name]}
+    return {key: field for key, field in fields.items() if _LEFT_OUT.get(key, ...) != field}
 
 
 def _attributes(name: str, value: Any) -> object:
@@ -50,7 +52,7 @@ def _attributes(name: str, value: Any) -> object:
         return value
     if isinstance(value, list):
         return [_attributes(name, each) for each in value]
-    return {_ATTRIBUTES.get(key, key): _attributes(key, value[key]) for key in _NAMES[name]}
+    return {_ATTRIBUTES.get(key, key): _attributes(key, value[key]) for key in _NAMES[name] if key in value}
 
 
 @cache

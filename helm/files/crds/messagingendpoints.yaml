@@ -159,6 +159,19 @@ spec:
                           type: string
                           maxLength: 253
                           nullable: true
+                        minVersion:
+                          description: 'The oldest version of TLS that a client may use: 1.2 or 1.3. Defaults to `1.2`.'
+                          type: string
+                          enum:
+                          - '1.2'
+                          - '1.3'
+                          nullable: true
+                        ciphers:
+                          description: The ciphers of TLS 1.2, as an OpenSSL list. Those of TLS 1.3 are fixed.
+                          type: string
+                          minLength: 1
+                          maxLength: 1024
+                          nullable: true
                       nullable: true
                     proxyProtocol:
                       description: Takes the client's address from a trusted load balancer.
@@ -177,6 +190,15 @@ spec:
                             type: string
                             maxLength: 100
                           x-kubernetes-list-type: atomic
+                      nullable: true
+                    origins:
+                      description: Origins, besides this host, whose web pages may use their visitors' addresses and certificates.
+                      type: array
+                      maxItems: 256
+                      items:
+                        type: string
+                        maxLength: 300
+                      x-kubernetes-list-type: atomic
                       nullable: true
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
@@ -325,7 +347,6 @@ spec:
                       type: object
                       required:
                       - issuer
-                      - audience
                       x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
                       - rule: '(has(self.jwksURL) ? 1 : 0) + (has(self.secretName) ? 1 : 0) == 1'
@@ -337,10 +358,29 @@ spec:
                           minLength: 1
                           maxLength: 1024
                         audience:
-                          description: A value that the `aud` claim must hold.
+                          description: A value that the audience claim must hold. Give exactly one of `audience` and `audiences`.
                           type: string
                           minLength: 1
                           maxLength: 1024
+                          nullable: true
+                        audiences:
+                          description: Values of which the audience claim must hold one.
+                          type: array
+                          minItems: 1
+                          maxItems: 64
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                          x-kubernetes-list-type: atomic
+                          nullable: true
+                        audienceClaim:
+                          description: The claim that gives the audience, as a list or as one string. Dots step into nested
+                            claims. Defaults to `aud`.
+                          type: string
+                          minLength: 1
+                          maxLength: 1024
+                          nullable: true
                         jwksURL:
                           description: 'Where the issuer publishes its keys: an https URL, or http on loopback. Redirects
                             are not followed.'
@@ -367,11 +407,28 @@ spec:
                           maxLength: 1024
                           nullable: true
                         groupsClaim:
-                          description: The claim that gives the groups, as a list or as one string. Dots step into nested
-                            claims. Defaults to `groups`.
+                          description: The claim that gives the groups, as a list, one string or an object's keys. Dots step
+                            into nested claims. Defaults to `groups`.
                           type: string
                           minLength: 1
                           maxLength: 1024
+                          nullable: true
+                        userPrefix:
+                          description: Put before the user, to keep it apart from the users of other issuers. With several,
+                            each states one.
+                          type: string
+                          maxLength: 256
+                          nullable: true
+                        groupsPrefix:
+                          description: Put before each group.
+                          type: string
+                          maxLength: 256
+                          nullable: true
+                        groupsTrimPrefix:
+                          description: Taken off each group that begins with it, before `groupsPrefix` is added. Keycloak's
+                            groups begin with `/`.
+                          type: string
+                          maxLength: 256
                           nullable: true
                     x-kubernetes-list-type: atomic
                     nullable: true
@@ -398,7 +455,8 @@ spec:
                       x-kubernetes-list-type: atomic
                       nullable: true
                     userIDs:
-                      description: Patterns for the verified user. An anonymous client matches none of them.
+                      description: Patterns for the verified user. An anonymous client matches none. On RabbitMQ, `VHOST:USER`
+                        names one too.
                       type: array
                       minItems: 1
                       maxItems: 10000
@@ -452,6 +510,18 @@ spec:
                       nullable: true
                     listeners:
                       description: Names of the listeners that the client may have come through.
+                      type: array
+                      minItems: 1
+                      maxItems: 10000
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
+                      x-kubernetes-list-type: atomic
+                      nullable: true
+                    virtualHosts:
+                      description: Patterns for RabbitMQ's virtual host, which is `/` where the client names none. Other brokers
+                        have none.
                       type: array
                       minItems: 1
                       maxItems: 10000

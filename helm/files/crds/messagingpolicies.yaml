@@ -154,7 +154,8 @@ spec:
                     x-kubernetes-list-type: atomic
                     nullable: true
                   userIDs:
-                    description: Patterns for the verified user. An anonymous client matches none of them.
+                    description: Patterns for the verified user. An anonymous client matches none. On RabbitMQ, `VHOST:USER`
+                      names one too.
                     type: array
                     minItems: 1
                     maxItems: 10000
@@ -211,6 +212,18 @@ spec:
                     nullable: true
                   listeners:
                     description: Names of the listeners that the client may have come through.
+                    type: array
+                    minItems: 1
+                    maxItems: 10000
+                    items:
+                      type: string
+                      minLength: 1
+                      maxLength: 1024
+                    x-kubernetes-list-type: atomic
+                    nullable: true
+                  virtualHosts:
+                    description: Patterns for RabbitMQ's virtual host, which is `/` where the client names none. Other brokers
+                      have none.
                     type: array
                     minItems: 1
                     maxItems: 10000

@@ -22,6 +22,7 @@ def explain(client, action, destination=None, message=None):
         ("address", LOOPBACK),
         ("client-id", login.id),
         ("user", login.user),
+        ("origin", login.origin),
         ("common-name", login.common_name),
         *(("group", group) for group in login.groups),
         *(("claim", f"{name}={json.dumps(value)}") for name, value in login.claims.items()),

@@ -40,7 +40,7 @@ class Http(Connection):
 
     def _request(self, method, path, parameters, body=None, **headers):
         login = self.login
-        headers["Client-ID"] = login.id
+        headers |= {"Client-ID": login.id, "Origin": login.origin}
         if login.token or login.password:
             headers["Authorization"] = f"Bearer {login.token}" if login.token else basic(login.user, login.password)
         self._http = http.client.HTTPConnection(LOOPBACK)

@@ -68,6 +68,8 @@ class Login:
     common_name: str | None = None
     groups: tuple = ()
     """Those in its token or certificate."""
+    origin: str | None = None
+    """That of the web page which makes its requests."""
     durable: bool = False
     slow: bool = False
     """It takes as little at a time as its protocol allows."""

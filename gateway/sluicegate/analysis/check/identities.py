@@ -22,6 +22,7 @@ from sluicegate.resources.clients import ClientCriteria
 from sluicegate.resources.faults import FieldPath, nearest
 from sluicegate.resources.manifests import Resource
 from sluicegate.resources.values import Model
+from sluicegate.resources.virtual_hosts import has_virtual_hosts
 
 _MOST_CONNECTION_POLICIES = 8  # that are tried for a client that could pick its ID
 
@@ -103,6 +104,9 @@ def _unmeetable(
                 hint = _suggest(text, list(defined)[:200], "add it to authentication.groups")
                 fault = resource.fault((*path, "groupIDs", position), f"{endpoint} has no group {text!r}", hint)
                 yield Finding(Code.NO_IDENTITY, fault)
+    if clients.virtual_hosts and not has_virtual_hosts(spec.broker):
+        message, hint = f"the broker of {endpoint} has no virtual hosts", "set broker.flavor to RabbitMQ, or remove it"
+        yield Finding(Code.NO_IDENTITY, resource.fault((*path, "virtualHosts"), message, hint))
     for field, given, known in (
         ("listeners", clients.listeners, [listener.name for listener in spec.listeners]),
         ("protocols", clients.protocols, [str(listener.protocol) for listener in spec.listeners]),

@@ -63,6 +63,7 @@ def request_for(
         "common_name": client.common_name,
         "claims": dict(client.claims),
         "address": str(client.address) if client.address else None,
+        "virtual_host": client.virtual_host or None,
         "durable": durable,
         "properties": {},
     }

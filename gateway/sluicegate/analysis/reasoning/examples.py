@@ -18,11 +18,8 @@ def instances(generic: Generic, hints: Sequence[str]) -> Iterator[Client]:
     """`hints` are pieces of text that some pattern treats specially."""
     applicant = generic.applicant
     claims = [value for name in applicant.claims for value in applicant.claim_values(name)]
-    marks = list(
-        dict.fromkeys(
-            marks_in("".join((applicant.id, applicant.user, applicant.common_name, *applicant.groups, *claims)))
-        )
-    )
+    values = (applicant.id, applicant.user, applicant.common_name, *applicant.groups, *claims, applicant.virtual_host)
+    marks = list(dict.fromkeys(marks_in("".join(values))))
     plain = {each: _LETTERS[n % len(_LETTERS)] + str(n // len(_LETTERS) or "") for n, each in enumerate(marks)}
 
     def filled(filling: dict[str, str], base: Client = applicant) -> Client:
@@ -52,6 +49,7 @@ def _filled(client: Client, filling: Callable[[str], str]) -> Client:
         id=fill(client.id, filling),
         user=fill(client.user, filling),
         common_name=fill(client.common_name, filling),
+        virtual_host=fill(client.virtual_host, filling),
         groups=tuple(filter(None, (fill(group, filling) for group in client.groups))),
         claims={name: [fill(value, filling) for value in client.claim_values(name)] for name in client.claims},
     )

@@ -49,6 +49,8 @@ class Neighbours:
 
 def _aspects(pattern: Pattern | None, criteria: Criteria) -> Iterator[tuple[object, Iterable[str]]]:
     named = {keys[0][0]: [value for _, value in keys] for keys in criteria.key_sets() if keys[0][0] != "groupIDs"}
+    if users := named.get("userIDs"):  # on RabbitMQ, `VHOST:USER` names USER
+        users += [user.rpartition(":")[2] for user in users if ":" in user]
     yield from named.items()
     if pattern is None:
         return

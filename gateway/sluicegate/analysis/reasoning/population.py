@@ -16,10 +16,12 @@ from sluicegate.policy.criteria import Criteria
 from sluicegate.policy.patterns import Pattern, Syntax, Variable
 from sluicegate.policy.policies import MessagingPolicy
 from sluicegate.resources.clients import ClientCriteria, address_range
+from sluicegate.resources.virtual_hosts import has_virtual_hosts
 from sluicegate.resources.vocabulary import Protocol
 
 CLIENT_ID, USER_ID, COMMON_NAME, GROUP_ID = map(Variable, ("ClientID", "UserID", "CommonName", "GroupID"))
 SINGLE_VALUED = (CLIENT_ID, USER_ID, COMMON_NAME)
+_FIRST_HOST_MARK = 200  # past those of an identity
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +88,8 @@ class Population:
     def __init__(self, *revisions: Revision) -> None:
         criteria = [spec for revision in revisions for spec in _all_criteria(revision)]
         self._ingresses = _ingresses(revisions, criteria)
+        has_hosts = any(has_virtual_hosts(revision.spec.broker) for revision in revisions)
+        self._tells_hosts_apart = has_hosts and any(spec.virtual_hosts or _qualifiers(spec) for spec in criteria)
         ranges = [_span(text) for spec in criteria for text in spec.addresses or ()]
         self._cuts = sorted({cut for low, high in ranges for cut in (low, high + 1)})
         # Other users need no cases of their own: they are like any user that brings the same groups along.
@@ -99,16 +103,23 @@ class Population:
     def generics(self, demands: Sequence[Demand], budget: Budget) -> Iterator[Generic]:
         """Each client that meets the demands is of the kind of one of these. Some of them may not meet the demands."""
         specs = [demand.criteria.spec for demand in demands]
-        addresses = self._addresses(specs)
+        addresses, hosts = self._addresses(specs), self._virtual_hosts(specs, budget)
         pinned = self.regrouped if any(involves_groups(each.criteria.spec, each.policy) for each in demands) else {}
         for patterns in product(*filter(None, map(id_patterns, specs))):
             for user in (*pinned, None):
                 slots = list(_slots(demands, patterns, user, self.regrouped.get(user or "", ()), budget))
                 for globs in product(*(slot.globs for slot in slots)):
                     for identity, ties in _identities(demands, patterns, slots, globs, user, budget):
-                        for address, ingress in product(addresses, self._ingresses):
+                        for address, ingress, host in product(addresses, self._ingresses, hosts):
                             budget.spend(10)
-                            yield Generic(Client(*identity, address, *ingress), ties)
+                            yield Generic(Client(*identity, address, *ingress, host), ties)
+
+    def _virtual_hosts(self, specs: Sequence[ClientCriteria], budget: Budget) -> list[str]:
+        if not self._tells_hosts_apart:
+            return [""]
+        given = [_globs(spec.virtual_hosts) for spec in specs if spec.virtual_hosts]
+        given += [[*globs, STAR] for spec in specs if (globs := _qualifiers(spec))]
+        return [_frozen(glob, count(_FIRST_HOST_MARK), False) for glob in meet_lists(given or [[STAR]], budget)]
 
     def _addresses(self, specs: Sequence[ClientCriteria]) -> Sequence[Address | None]:
         """One address from each window that the first list allows. The engine weeds out what the others do not."""
@@ -147,6 +158,21 @@ def _globs(texts: Sequence[str]) -> list[str]:
     return [glob_of(name_pattern(text)) for text in texts]
 
 
+def _qualifiers(spec: ClientCriteria) -> list[str]:
+    """The virtual hosts in those `userIDs` that may be `VHOST:USER`."""
+    return [glob.rpartition(":")[0] for glob in _globs([text for text in spec.user_ids or () if ":" in text])]
+
+
+def _user_globs(texts: Sequence[str], has_hosts: bool) -> list[str]:
+    globs = _globs(texts)
+    return [glob.rpartition(":")[2] for glob in globs if has_hosts and ":" in glob] + globs
+
+
+def _frozen(glob: str, numbers: Iterator[int], tame: bool) -> str:
+    first, *rest = glob.split(STAR)
+    return first + "".join(mark(next(numbers), tame) + piece for piece in rest)
+
+
 def _used(demands: Sequence[Demand]) -> list[Variable]:
     """The variables in destinations, once for each policy."""
     return [variable for demand in demands if demand.policy for variable in variables_of(demand.policy)]
@@ -158,6 +184,7 @@ def _slots(
     """All but the client ID. `user` is one whose groups differ between the revisions, and `held` are those groups."""
     specs, used = [demand.criteria.spec for demand in demands], _used(demands)
     in_id = [variable for pattern in patterns for variable in pattern.variables]
+    has_hosts = any(has_virtual_hosts(demand.revision.spec.broker) for demand in demands)
     tame = {*used, *(in_id if CLIENT_ID in used else ())}
     for variable, lists in (
         (USER_ID, [spec.user_ids for spec in specs]),
@@ -165,7 +192,7 @@ def _slots(
     ):
         if variable == USER_ID and user:
             globs = [user]
-        elif given := [_globs(texts) for texts in lists if texts]:
+        elif given := [_user_globs(texts, has_hosts and variable == USER_ID) for texts in lists if texts]:
             globs = meet_lists(given, budget)
         elif variable in used or variable in in_id:
             globs = [STAR]
@@ -200,14 +227,10 @@ def _identities(
 ) -> Iterator[tuple[_Identity, tuple[Pattern, ...]]]:
     numbers = count()
 
-    def freeze(glob: str, tame: bool) -> str:
-        first, *rest = glob.split(STAR)
-        return first + "".join(mark(next(numbers), tame) + piece for piece in rest)
-
     in_id: dict[Variable, str] = {}
     several: dict[Variable, list[str]] = {}
     for slot, glob in zip(slots, globs, strict=True):
-        value = freeze(glob, slot.tame)
+        value = _frozen(glob, numbers, slot.tame)
         if slot.in_id:
             in_id[slot.variable] = value
         is_held_anyway = user and slot.in_id and glob != STAR
@@ -225,7 +248,7 @@ def _identities(
     elif any(CLIENT_ID in pattern.variables for pattern in patterns):
         ties = tuple(patterns)
     for glob in dict.fromkeys(ids):
-        yield (freeze(glob, needs_id), in_id[USER_ID], groups, in_id[COMMON_NAME], claims), ties
+        yield (_frozen(glob, numbers, needs_id), in_id[USER_ID], groups, in_id[COMMON_NAME], claims), ties
 
 
 def _known(values: dict[Variable, str]) -> dict[Variable, str]:

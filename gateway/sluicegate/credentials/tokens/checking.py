@@ -2,9 +2,11 @@
 
 import base64
 import json
+import logging
 import math
 import time
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import jwt
@@ -20,11 +22,9 @@ CLOCK_SKEW_SECONDS = 10  # by which an issuer's clock may be ahead. Expiry gets 
 
 UNKNOWN_SIGNER = denied("the token is not signed by a key of its issuer")
 
-_OPTIONS: Any = {"require": ["exp", "iss", "aud"], "verify_exp": False, "verify_sub": False, "verify_jti": False}
-_REASONS: dict[type[Exception], str] = {
-    jwt.ImmatureSignatureError: "the token is not valid yet",
-    jwt.InvalidAudienceError: "the token is for another audience",
-}
+_OPTIONS: Any = {"require": ["exp", "iss"]} | {f"verify_{claim}": False for claim in ("exp", "sub", "jti", "aud")}
+
+log = logging.getLogger("sluicegate")
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -56,7 +56,6 @@ def check(token: Unverified, issuer: TokenIssuer, keys: KeySet) -> Token | Refus
                 key.material,
                 key.algorithms,
                 _OPTIONS,
-                audience=issuer.audience,
                 issuer=issuer.issuer,
                 leeway=CLOCK_SKEW_SECONDS,
             )
@@ -64,8 +63,10 @@ def check(token: Unverified, issuer: TokenIssuer, keys: KeySet) -> Token | Refus
             continue
         except jwt.MissingRequiredClaimError as error:
             return denied(f"the token has no {error.claim} claim")
-        except (jwt.PyJWTError, ValueError, TypeError, OverflowError, RecursionError) as error:
-            return denied(_REASONS.get(type(error), "the token is malformed"))
+        except jwt.ImmatureSignatureError:
+            return denied("the token is not valid yet")
+        except (jwt.PyJWTError, ValueError, TypeError, OverflowError, RecursionError):
+            return denied("the token is malformed")
         return _identity(claims, issuer)
     return UNKNOWN_SIGNER
 
@@ -76,11 +77,28 @@ def _identity(claims: dict[str, Any], issuer: TokenIssuer) -> Token | Refusal:
         return denied("the token's exp claim is not a time")
     if expires <= time.time():
         return denied("the token has expired")
+    named = holder.claim(issuer.audience_claim)
+    if named in (None, "", []):
+        return denied(f"the token has no {issuer.audience_claim} claim")
+    audiences = named if isinstance(named, list) else [named]
+    audience = next((each for each in issuer.accepted_audiences if each in audiences), None)
+    if audience is None:
+        return denied("the token is for another audience")
     user = holder.claim(issuer.user_claim)
     if type(user) not in (str, int) or user == "":
         return denied(f"the token has no {issuer.user_claim} claim that names a user")
-    groups = holder.claim_values(issuer.groups_claim)
-    return Token(issuer.issuer, issuer.audience, str(user), groups, claims, expires, issuer)
+    listed = holder.claim(issuer.groups_claim)
+    groups = tuple(listed) if isinstance(listed, dict) else holder.claim_values(issuer.groups_claim)
+    # Microsoft Entra writes one of these in place of groups that do not fit.
+    if not groups and (holder.claim(f"_claim_names.{issuer.groups_claim}") or claims.get("hasgroups")):
+        _report_missing_groups(issuer.issuer, str(user))
+    return Token(issuer.issuer, audience, str(user), groups, claims, expires, issuer)
+
+
+@lru_cache(maxsize=1024)  # once for each user, rather than for each request
+def _report_missing_groups(issuer: str, user: str) -> None:
+    error = "the token's groups were left out by the issuer, as too many; have it send only those that policies name"
+    log.warning("token groups left out", extra={"fields": {"issuer": issuer, "user": user, "error": error}})
 
 
 def _part(encoded: bytes) -> dict[str, Any]:

@@ -53,7 +53,7 @@ class PublishedKeys:
         earlier, self._renew_at = self.error, time.monotonic() + PAUSE_SECONDS
         try:
             async with asyncio.timeout(FETCH_SECONDS):
-                self.keys, self.error = KeySet(await self._fetch(), is_secret=False), ""
+                self._adopt(KeySet(await self._fetch(), is_secret=False))
         except (KeySetError, SecretError, aiohttp.ClientError, OSError, ValueError) as error:
             self.error = _describe(error)
         finally:
@@ -65,6 +65,11 @@ class PublishedKeys:
             log.info("token keys available", extra={"fields": {"issuer": self._issuer}})
         for then in waiting:
             then()
+
+    def _adopt(self, keys: KeySet) -> None:
+        if keys.passed_over and keys.passed_over != (self.keys and self.keys.passed_over):
+            log.warning("token keys passed over", extra={"fields": {"issuer": self._issuer, "error": keys.passed_over}})
+        self.keys, self.error = keys, ""
 
     async def _fetch(self) -> bytes:
         context = self._keyring.for_dialling(self._ca_secret).value

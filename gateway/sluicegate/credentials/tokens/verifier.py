@@ -54,20 +54,19 @@ class Verifier:
     def _by_url(
         self, token: Unverified, issuer: TokenIssuer, source: PublishedKeys, answer: Callable[[Verdict], None]
     ) -> None:
-        def judge() -> Verdict:
-            """None if a key that the issuer has published since might make the token good."""
-            if source.keys is None:
-                return None
-            verdict = check(token, issuer, source.keys)
-            return verdict if verdict is not UNKNOWN_SIGNER or source.keys.has(token.key_id) else None
+        known = source.keys
 
-        def judge_finally() -> None:
-            answer(judge() or (_WITHOUT_KEYS if source.error or source.keys is None else UNKNOWN_SIGNER))
+        def judge_again() -> None:
+            keys = source.keys
+            verdict = check(token, issuer, keys) if keys and keys is not known else UNKNOWN_SIGNER
+            cannot_tell = keys is None or (source.error and not keys.has(token.key_id))
+            answer(_WITHOUT_KEYS if verdict is UNKNOWN_SIGNER and cannot_tell else verdict)
 
-        if verdict := judge():
-            answer(verdict)
+        verdict = check(token, issuer, known) if known else UNKNOWN_SIGNER
+        if verdict is UNKNOWN_SIGNER:  # the issuer may have a new key, even under an ID that it has used before
+            source.ask(judge_again)
         else:
-            source.ask(judge_finally)
+            answer(verdict)
 
     def _published_by(self, issuer: TokenIssuer, url: str) -> PublishedKeys:
         source = (issuer.issuer, url, issuer.ca_secret_name)

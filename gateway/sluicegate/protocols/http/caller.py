@@ -15,7 +15,7 @@ from sluicegate.net.broker_errors import BrokerError, BrokerRefusal, LoginRefuse
 from sluicegate.protocols.broker_client import BrokerClient, DriverHost
 from sluicegate.protocols.driver import BrokerDriver
 from sluicegate.protocols.http.problems import Problem
-from sluicegate.protocols.pool import OWN_LOGIN_REFUSED, Pool
+from sluicegate.protocols.pool import Pool
 
 
 async def resolve(host: DriverHost, pending: Pending[Result]) -> Result:
@@ -82,7 +82,7 @@ class Caller:
         # Where the broker is, and why it failed, are for the log.
         timed_out = isinstance(error, NoAnswer) and action != CONNECT
         detail = "the broker did not answer in time" if timed_out else "the broker is unavailable, or failed"
-        reason = OWN_LOGIN_REFUSED if isinstance(error, LoginRefused) else reason
+        reason = admission.own_login_refused(principal.revision) if isinstance(error, LoginRefused) else reason
         principal.refuse(action, destination, failed(f"{detail}: {reason}"))
         return Problem(504 if timed_out else 502, detail)
 

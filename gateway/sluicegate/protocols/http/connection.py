@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import cast
 
 from aiohttp import web
@@ -20,11 +21,12 @@ from sluicegate.protocols.http.caller import Caller, identify
 from sluicegate.protocols.http.problems import Problem
 from sluicegate.protocols.http.subscriber import Subscriber
 from sluicegate.protocols.pool import REUSE_SECONDS, Pool
+from sluicegate.resources.origins import other_origin
 from sluicegate.resources.vocabulary import Protocol
 
 IDLE_SECONDS = 75.0  # to read an answer and send the next head; longer than load balancers keep an idle connection
 LONGEST_LINE = 128 * 2**10  # the most rules at their longest fit, percent-encoded
-LONGEST_HEADER = 16 * 2**10
+LONGEST_HEADER = 65 * 2**10  # the largest token fits
 MOST_HEADERS = 64
 _CLOSING_SECONDS = 5.0
 
@@ -78,17 +80,22 @@ class Connection(web.RequestHandler):
         """Whether the broker has accepted the caller of the latest request."""
         return self._caller is not None and self._caller.accepted
 
+    def peer_of(self, request: web.BaseRequest) -> Peer:
+        origin = other_origin(reading.header(request, "Origin"), request.headers.get("Host", ""))
+        return replace(self._peer, origin=origin) if origin else self._peer
+
     async def caller(self, request: web.BaseRequest) -> Caller:
         """Each request is judged by its own headers: a proxy may send many users' requests down one connection."""
         host, last, self._caller = self.host, self._caller, None
         authorization, client_id = reading.header(request, "Authorization"), reading.header(request, "Client-ID") or ""
-        evidence = (authorization, client_id, host.enforcer.revision)
+        peer = self.peer_of(request)
+        evidence = (authorization, client_id, peer.origin, host.enforcer.revision)
         if last and evidence == self._evidence and host.enforcer.clock() - self._identified_at < REUSE_SECONDS:
             self._caller = last
             last.follow()
             return last
         reading.fit(client_id, "the Client-ID header")
-        principal = Principal(host.enforcer, Login(self._peer, client_id))
+        principal = Principal(host.enforcer, Login(peer, client_id))
         if not (self._counted or (not self._gone and host.reserve(self))):
             reason = principal.refuse(CONNECT, "", admission.TOO_MANY_CLIENTS).reason
             raise Problem(503, reason, headers={"Retry-After": "1"}, closes=True)

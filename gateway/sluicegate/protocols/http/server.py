@@ -67,7 +67,9 @@ class HttpServer:
         _check_method(request, routes)
         # A browser adds its user's password or certificate, and its place in the network, to any page's form.
         if request.method != "GET" and request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site"):
-            raise Problem(403, "a page of another origin may not write here")
+            peer = connection.peer_of(request)
+            if not peer.origin or peer.foreign_origin(self._host.enforcer.revision):
+                raise Problem(403, "a page of another origin may not write here, unless the listener's origins list it")
         name = reading.fit(reading.unescape(name, "the path"), "the path")
         try:
             caller = await connection.caller(request)

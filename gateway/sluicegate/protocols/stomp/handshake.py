@@ -3,13 +3,16 @@
 import re
 
 from sluicegate.dialects.base import Unsupported
+from sluicegate.enforcement.admission import own_login_refused
 from sluicegate.engine.decisions import denied, failed
 from sluicegate.engine.login import Credentials, Login
 from sluicegate.protocols.errors import Hangup, ProtocolError
+from sluicegate.protocols.session import BROKER_UNAVAILABLE
 from sluicegate.protocols.stomp.codec import Frame, Version, escape
 from sluicegate.protocols.stomp.context import Context
 from sluicegate.protocols.stomp.heart_beats import Intervals
 from sluicegate.protocols.stomp.operations import dialect_of
+from sluicegate.resources.virtual_hosts import has_virtual_hosts
 
 # ActiveMQ trims these from the values of a CONNECT, so " ana" must be judged as "ana".
 _PADDING = "".join(map(chr, range(0x21)))
@@ -55,7 +58,9 @@ class Handshake:
         client_id, name, password = self._value("client-id") or "", self._value("login"), frame.get("passcode")
         if password and context.version is Version.V1_0:
             password = password.lstrip(" ")
-        context.principal.identify(Login(context.principal.login.peer, client_id))
+        host = self._value("host") if has_virtual_hosts(context.principal.revision.spec.broker) else None
+        named = host if host and host != "/" else ""
+        context.principal.identify(Login(context.principal.login.peer, client_id, virtual_host=named))
         try:
             context.dialect = dialect_of(context.principal.revision)
         except Unsupported as error:
@@ -69,10 +74,13 @@ class Handshake:
         """Take the answer to CONNECT, and return the broker's heart-beats."""
         context = self._context
         if frame.command == "ERROR":
+            said = (frame.get("message") or "no reason given")[:200]
             # The broker's words may name the gateway's own login, which is no business of a token's holder.
-            said = "" if context.principal.login.token else f": {(frame.get('message') or 'no reason given')[:200]}"
+            if context.principal.login.token:
+                context.refuse(failed(f"{own_login_refused(context.principal.revision)} ({said})"))
+                raise Hangup(BROKER_UNAVAILABLE)
             context.refuse(denied("the broker refused the login"))
-            raise Hangup(f"the broker refused the login{said}")
+            raise Hangup(f"the broker refused the login: {said}")
         if frame.command != "CONNECTED" or frame.headers.get("version") != Version.V1_2:
             raise context.refuse(failed("the broker does not speak STOMP 1.2"))
         offered = Intervals.parse(frame.get("heart-beat"))
