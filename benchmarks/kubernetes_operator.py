@@ -1,17 +1,19 @@
 """How fast an edit is enforced, and how the operator copes with many policies.
 
-    python benchmarks/kubernetes_operator.py [latency] [scale]
+    python benchmarks/kubernetes_operator.py [latency] [scale] [growth]
 
-`latency` needs a cluster, named by KUBECONFIG, that holds the images of `make e2e`. `scale` starts its own etcd and
-API server. The exit status is 1 if a target is missed.
+`latency` needs a cluster, named by KUBECONFIG, that holds the images of `make e2e`. The others start their own etcd
+and API server. The exit status is 1 if a target is missed.
 """
 
 import argparse
 import collections
 import contextlib
 import io
+import itertools
 import json
 import re
+import secrets
 import statistics
 import sys
 import tempfile
@@ -165,14 +167,52 @@ def scale(folder):
             yield report("peak memory after that restart", peak_mebibytes(operator), "MiB", 250)
 
 
+def growth(folder):
+    """One endpoint grows in one apply, the endpoint first. Then another namespace fills up with large policies."""
+    with ControlPlane(folder) as plane:
+        install(plane)
+        estate = Estate(plane)
+        with Operator(plane) as operator:
+            estate.create("connectionpolicies", [connection_policy()])
+            estate.create("messagingendpoints", [endpoint(name="all", connectionPolicies=["anyone"])])
+            costs = []
+            for had, size in itertools.pairwise((0, 100, 1000, 3000)):
+                names = [f"policy-{number}" for number in range(size)]
+                spent = operator.metric("process_cpu_seconds_total")
+                plane.request("PATCH", f"{estate.root}/messagingendpoints/all", {"spec": {"messagingPolicies": names}})
+                with ThreadPoolExecutor(1) as pool:
+                    policies = [messaging_policy(name, f"plant/{name}/*") for name in names[had:]]
+                    applying, edits = pool.submit(estate.create, "messagingpolicies", policies), []
+                    while had and not applying.done():
+                        edits.append(estate.edit("all", f"{size}-{len(edits)}"))
+                        time.sleep(3)
+                    applying.result()
+                eventually(estate.is_settled, "every status", seconds=600)
+                costs.append((operator.metric("process_cpu_seconds_total") - spent) * 1000 / (size - had))
+                if had:
+                    yield report(f"from {had} to {size} policies, the operator's CPU for each", costs[-1], "ms")
+                    yield report("edit to programmed meanwhile, worst", max(edits), "s", 3)
+            yield report("cost of each policy, the second step against the first", costs[2] / costs[1], "times", 1.5)
+
+            crowded = Estate(plane)
+            for number in range(200):
+                fleet = {"clientIDs": [secrets.token_hex(16) for _ in range(5000)]}
+                plane.request(
+                    "POST", f"{crowded.root}/messagingpolicies", messaging_policy(f"f{number}", "t", clients=fleet)
+                )
+            yield report("edit to programmed, beside a full namespace", estate.edit("all", "crowded"), "s", 2)
+            time.sleep(IDLE_SECONDS)
+            yield report("peak memory of the operator, with both", peak_mebibytes(operator), "MiB", 400)
+
+
 def has_revision(estate, name):
     return "revision" in estate.read(f"{estate.root}/messagingendpoints/{name}")["status"]
 
 
 def main():
-    parts = {"latency": latency, "scale": scale}
+    parts = {"latency": latency, "scale": scale, "growth": growth}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="*", metavar="PART", help="latency or scale; by default both")
+    parser.add_argument("parts", nargs="*", metavar="PART", help="latency, scale or growth; by default all")
     chosen = parser.parse_args().parts or list(parts)
     if unknown := set(chosen) - parts.keys():
         parser.error(f"unknown part: {', '.join(unknown)}")

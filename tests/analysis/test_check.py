@@ -106,12 +106,6 @@ def test_a_label_gets_around_an_endpoints_filter():
     assert found("filter-bypass", reading("p", "a", contentTypes=["text/xml"]), XML, filters=["xml"]) == []
 
 
-def test_a_laxer_policy_stands_behind():
-    strict = reading("strict", "d/${UserID}", filters=["small"])
-    assert found("filter-bypass", strict, reading("rest", "d/admin"), SMALL) == ["strict"]
-    assert found("filter-bypass", strict, reading("rest", "d/*", filters=["small"]), reading("e", "e/*"), SMALL) == []
-
-
 @pytest.mark.parametrize(
     ("settings", "lossy"),
     [({}, True), ({"stages": ["Publish"]}, False), ({"onReject": "DeadLetter", "deadLetter": {"topic": "d"}}, False)],

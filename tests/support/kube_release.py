@@ -51,15 +51,15 @@ def forwarded(space, target, port, folder):
     local = free_port()
     command = [require("kubectl"), "-n", space.name, "port-forward", "--address", LOOPBACK, target, f"{local}:{port}"]
     with contextlib.ExitStack() as stack:
-        forwarder = stack.enter_context(Process(command, folder / "port-forward.log"))
+        forwarder = stack.enter_context(Process(command, folder / f"port-forward-{local}.log"))
         forwarder.wait_until(lambda: is_listening(local), "the forwarded port")
 
-        def connect(client_id, tls=None):
+        def connect(client_id, tls=None, **options):
             connection = socket.create_connection((LOOPBACK, local), PATIENCE)
             client = stack.enter_context(
                 Client(tls.wrap_socket(connection, server_hostname=LOOPBACK) if tls else connection)
             )
-            client.connect(client_id)
+            client.connect(client_id, **options)
             return client
 
         yield connect

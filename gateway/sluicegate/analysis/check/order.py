@@ -1,23 +1,19 @@
-"""Warnings about the order of policies: those that never get their turn, and those that stand ready behind another."""
+"""Warnings about policies that never get their turn."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import islice
 
 from sluicegate.analysis.check.findings import Code, Finding
-from sluicegate.analysis.reasoning.neighbours import Neighbours
 from sluicegate.analysis.reasoning.population import Demand
 from sluicegate.analysis.reasoning.search import Answer, Question, Reasoner
 from sluicegate.analysis.requests import log_in
 from sluicegate.engine.authorizer import Authorizer
 from sluicegate.engine.revision import Revision, stage_of
 from sluicegate.identity import Client
-from sluicegate.policy.policies import MessagingPolicy, Miss
+from sluicegate.policy.policies import MessagingPolicy
 from sluicegate.resources.manifests import Resource
 from sluicegate.resources.values import Model
-from sluicegate.resources.vocabulary import MANAGING_ACTIONS, Action, Space
-
-_MOST_STAND_INS = 20  # that are tried for one policy
+from sluicegate.resources.vocabulary import MANAGING_ACTIONS, Action
 
 
 def warnings(revision: Revision, about: Resource[Model] | None = None) -> Iterator[Finding]:
@@ -32,17 +28,6 @@ def warnings(revision: Revision, about: Resource[Model] | None = None) -> Iterat
         answers = {str(action): order.turn(policy, action) for action in actions}
         with_terms = [str(action) for action in actions if _sets_terms(revision, policy, action)]
         yield from _shadow_findings(revision, resource, answers, with_terms)
-        for action in actions:
-            if not (stand_in := order.stand_in(policy, action)):
-                continue
-            other, lacking = stand_in
-            message = (
-                f"policy {other.name} grants some of the same {action} requests without {', '.join(lacking)}, "
-                "and takes over if this policy is deleted"
-            )
-            hint = f"give {other.name} these filters too, or an except for these destinations"
-            yield Finding(Code.FILTER_BYPASS, resource.fault(("filters",), message, hint))
-            break
 
 
 def _shadow_findings(
@@ -82,7 +67,6 @@ class _Order:
             for (_, action), listed in revision.lists.items()
             for position, policy in enumerate(listed.policies)
         }
-        self._neighbours: dict[tuple[Space, Action], Neighbours] = {}
 
     def turn_to_admit(self, position: int) -> Answer:
         revision = self._revision
@@ -93,35 +77,14 @@ class _Order:
 
         return self._reasoner.answer(Question(None, [demand], [(revision, position)], confirm))
 
-    def turn(self, policy: MessagingPolicy, action: Action, also: MessagingPolicy | None = None) -> Answer:
-        """Is there a request that the policy decides, and that `also` matches too?"""
+    def turn(self, policy: MessagingPolicy, action: Action) -> Answer:
+        """Is there a request that the policy decides?"""
         revision = self._revision
-        within = [Demand(revision, each.clients, each) for each in (policy, also) if each]
+        within = [Demand(revision, policy.clients, policy)]
         beyond = [(revision, self._positions[policy, action])]
-        confirm = partial(self._decides, policy, action, also)
+        confirm = partial(self._decides, policy, action)
         return self._reasoner.answer(Question((policy.space, action), within, beyond, confirm))
 
-    def stand_in(self, policy: MessagingPolicy, action: Action) -> tuple[MessagingPolicy, list[str]] | None:
-        """A later policy that grants some of the same, and the filters that it lacks."""
-        filters = _own_filters(self._revision, policy, action) if action not in MANAGING_ACTIONS else []
-        if not filters:
-            return None
-        asked = (policy.space, action)
-        listed = self._revision.lists[asked].policies
-        if asked not in self._neighbours:
-            self._neighbours[asked] = Neighbours(enumerate((each.destination, each.clients) for each in listed))
-        positions = self._neighbours[asked].of((policy.destination, policy.clients))
-        later = (listed[position] for position in positions if position > self._positions[policy, action])
-        laxer = (other for other in later if not set(filters) <= set(other.spec.filters))
-        for other in islice(laxer, _MOST_STAND_INS):
-            if self.turn(policy, action, other).example:
-                return other, [name for name in filters if name not in other.spec.filters]
-        return None
-
-    def _decides(
-        self, policy: MessagingPolicy, action: Action, also: MessagingPolicy | None, applicant: Client, name: str
-    ) -> bool:
+    def _decides(self, policy: MessagingPolicy, action: Action, applicant: Client, name: str) -> bool:
         client = log_in(self._revision, applicant)
-        if also and (isinstance(bound := also.bind(client), Miss) or bound.miss(name)):
-            return False
         return Authorizer(self._revision, client).grant(action, policy.space, name) is policy
