@@ -34,6 +34,7 @@ def at(address):
 def test_who_is_meant(criteria, inside, outside):
     compiled = Criteria(ClientCriteria.model_validate(criteria))
     assert compiled.unmet(inside) == ""
+    assert list(Index([(None, compiled)]).for_client(inside)) == [0]
     assert compiled.unmet(outside).partition(".")[0] in criteria
 
 
@@ -46,7 +47,19 @@ def test_a_long_list_leaves_few_candidates(shape, name):
     assert list(index.candidates(name, index.for_client())) == [77]
 
 
-def test_policies_that_differ_only_in_their_clients_leave_few_candidates():
+@pytest.mark.parametrize(
+    ("criteria", "client"),
+    [
+        (lambda n: {"userIDs": [f"u{n}"]}, Client(user="u77")),
+        (lambda n: {"clientIDs": [f"site-{n}-*", f"gate-{n}"]}, Client("site-77-pump")),
+        (lambda n: {"commonNames": [f"dev-*.s{n}.org"]}, Client(common_name="dev-1.s77.org")),
+        (lambda n: {"clientIDs": [f"${{UserID}}-s{n}-*"]}, Client("ana-s77-1", "ana")),
+        (lambda n: {"groupIDs": [f"*:{n}:*"]}, Client(groups=("ops", "x" * 500 + ":77:"))),
+        (lambda n: {"claims": {"site": [f"s{n}"]}}, Client(claims={"site": ["s77"]})),
+        (lambda n: {"addresses": [f"10.0.{n}.0/24"]}, at("10.0.77.9")),
+    ],
+)
+def test_policies_that_differ_only_in_their_clients_leave_few_candidates(criteria, client):
     everywhere = Pattern("fleet/*", Syntax.TOPIC)
-    index = Index([(everywhere, Criteria(ClientCriteria(userIDs=[f"u{number}"]))) for number in range(1000)])
-    assert list(index.candidates("fleet/a", index.for_client([("userIDs", "u77")]))) == [77]
+    index = Index([(everywhere, Criteria(ClientCriteria.model_validate(criteria(number)))) for number in range(200)])
+    assert list(index.candidates("fleet/a", index.for_client(client))) == [77]

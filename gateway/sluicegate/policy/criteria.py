@@ -8,14 +8,6 @@ from sluicegate.policy.patterns import Pattern, Syntax, Unbound
 from sluicegate.resources.clients import ClientCriteria, address_range
 from sluicegate.resources.faults import FieldPath
 
-IdentityKey = tuple[str, str]  # a criterion and one value of it
-
-
-def identity_keys(client: Client) -> list[IdentityKey]:
-    named = [("clientIDs", client.id), ("userIDs", client.user), ("commonNames", client.common_name)]
-    named += [("userIDs", client.qualified_user)] if client.qualified_user else []
-    return named + [("groupIDs", group) for group in client.groups]
-
 
 def criteria_patterns(spec: ClientCriteria) -> Iterator[tuple[FieldPath, tuple[str, ...], Syntax]]:
     """Each list of patterns in the criteria, with its field."""
@@ -57,30 +49,33 @@ class _Names:
 
 
 class Criteria:
-    __slots__ = ("_names", "_qualified", "_ranges", "is_everyone", "spec")
+    __slots__ = ("_qualified", "is_everyone", "names", "ranges", "spec")
 
     def __init__(self, spec: ClientCriteria) -> None:
         self.spec = spec
-        self._names = {path: _Names(texts, syntax) for path, texts, syntax in criteria_patterns(spec)}
+        self.names = {path: _Names(texts, syntax) for path, texts, syntax in criteria_patterns(spec)}
         # Only a pattern with a colon sees the virtual host, or `ext-*` would match every user of one named `ext-1`.
         qualified = [text for text in spec.user_ids or () if ":" in text]
         self._qualified = _Names(qualified, Syntax.FIXED_NAME) if qualified else None
-        ids = self._names.get(("clientIDs",))
+        ids = self.names.get(("clientIDs",))
         if ids and any(pattern.tokens == (Wildcard.ANY,) for pattern in ids.patterns):
-            del self._names["clientIDs",]
-        self._ranges = tuple(
+            del self.names["clientIDs",]
+        self.ranges = tuple(
             (low.version, int(low), int(high)) for low, high in map(address_range, spec.addresses or ())
         )
-        self.is_everyone = not self._names and spec.model_fields_set == {"client_ids"}
+        self.is_everyone = not self.names and spec.model_fields_set == {"client_ids"}
 
     def unmet(self, client: Client) -> str:
         """The first criterion that the client does not meet, or "" if it meets them all."""
-        for path, names in self._names.items():
-            if not (names.match(_values(client, path), client) or (path == ("userIDs",) and self._qualifies(client))):
+        for path, names in self.names.items():
+            if not (
+                names.match(criterion_values(client, path), client)
+                or (path == ("userIDs",) and self._qualifies(client))
+            ):
                 return ".".join(map(str, path))
         spec, address = self.spec, None if client.foreign_origin else client.address
-        if self._ranges and not (
-            address and any(v == address.version and low <= int(address) <= high for v, low, high in self._ranges)
+        if self.ranges and not (
+            address and any(v == address.version and low <= int(address) <= high for v, low, high in self.ranges)
         ):
             return "addresses"
         if spec.protocols and client.protocol not in spec.protocols:
@@ -94,14 +89,8 @@ class Criteria:
     def _qualifies(self, client: Client) -> bool:
         return self._qualified is not None and self._qualified.match((client.qualified_user,), client)
 
-    def key_sets(self) -> Iterator[list[IdentityKey]]:
-        """Sets of keys such that every client that meets the criteria has a key in each."""
-        for path, names in self._names.items():
-            if len(path) == 1 and path != ("virtualHosts",) and not names.patterns:
-                yield [(str(path[0]), literal) for literal in names.literals]
 
-
-def _values(client: Client, path: FieldPath) -> Iterable[str]:
+def criterion_values(client: Client, path: FieldPath) -> Iterable[str]:
     match path[0]:
         case "clientIDs":
             return (client.id,)

@@ -5,34 +5,39 @@ or a literal part of the client's identity. An index only narrows the search; th
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from sluicegate.policy.criteria import Criteria, IdentityKey
+from sluicegate.identity import Client
+from sluicegate.policy.client_keys import ClientKeys, Kind, key_sets
+from sluicegate.policy.criteria import Criteria
 from sluicegate.policy.matching import Wildcard
 from sluicegate.policy.patterns import Pattern
 
-_Key = tuple[str, str]
+_Key = tuple[str | Kind, str]
 _LEVEL, _PREFIX, _SUFFIX = "level", "prefix", "suffix"
 
 
 class Index:
     def __init__(self, entries: Sequence[tuple[Pattern | None, Criteria | None]]) -> None:
-        choices = [[*_name_keys(pattern), *(clients.key_sets() if clients else ())] for pattern, clients in entries]
-        uses = Counter(key for key_sets in choices for keys in key_sets for key in keys)
+        choices: list[list[Sequence[_Key]]] = [
+            [*_name_keys(pattern), *(key_sets(clients) if clients else ())] for pattern, clients in entries
+        ]
+        uses = Counter(key for options in choices for key in set().union(*options))
         self._everywhere: list[int] = []
-        self._filed: dict[str, dict[str, list[int]]] = {_LEVEL: {}, _PREFIX: {}, _SUFFIX: {}}
-        for position, key_sets in enumerate(choices):
-            if not key_sets:
+        self._filed: dict[str | Kind, dict[str, list[int]]] = {_LEVEL: {}, _PREFIX: {}, _SUFFIX: {}}
+        for position, options in enumerate(choices):
+            if not options:
                 self._everywhere.append(position)
                 continue
-            for kind, text in min(key_sets, key=lambda keys: max(uses[key] for key in keys)):
+            for kind, text in set(min(options, key=lambda keys: max(uses[key] for key in keys))):
                 self._filed.setdefault(kind, {}).setdefault(text, []).append(position)
+        self._by_client = [ClientKeys(kind, filed) for kind, filed in self._filed.items() if isinstance(kind, Kind)]
         self._prefix_lengths = sorted({len(prefix) for prefix in self._filed[_PREFIX]})
         self._suffix_lengths = sorted({len(suffix) for suffix in self._filed[_SUFFIX]})
 
-    def for_client(self, keys: Iterable[IdentityKey] = ()) -> Sequence[int]:
+    def for_client(self, client: Client | None = None) -> Sequence[int]:
         """The positions that are candidates for a client whatever the name, in order."""
-        own = {position for kind, text in keys for position in self._filed.get(kind, {}).get(text, ())}
+        own = {position for keys in self._by_client for position in keys.positions(client)} if client else None
         return sorted(own.union(self._everywhere)) if own else self._everywhere
 
     def candidates(self, name: str, for_client: Sequence[int]) -> Sequence[int]:

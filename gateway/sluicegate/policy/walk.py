@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sluicegate.identity import Client
-from sluicegate.policy.criteria import Criteria, identity_keys
+from sluicegate.policy.criteria import Criteria
 from sluicegate.policy.index import Index
 from sluicegate.policy.policies import OTHER_DESTINATION, Binding, MessagingPolicy, Miss
 
@@ -17,7 +17,7 @@ class ClientList:
 
     def first(self, client: Client) -> int | None:
         """The position of the first entry that the client matches."""
-        for position in self._index.for_client(identity_keys(client)) if self._entries else ():
+        for position in self._index.for_client(client) if self._entries else ():
             if not self._entries[position].unmet(client):
                 return position
         return None
@@ -38,7 +38,7 @@ class Walk:
 
     def __init__(self, policies: PolicyList, client: Client) -> None:
         self._list, self._client = policies, client
-        self._own = policies.index.for_client(identity_keys(client))
+        self._own = policies.index.for_client(client)
         self._bound: dict[int, Binding | Miss] = {}
 
     def grant(self, name: str, protected: bool = False) -> MessagingPolicy | str:
@@ -48,7 +48,9 @@ class Walk:
             policy = self._list.policies[position]
             bound = self._bound.get(position)
             if bound is None:
-                bound = self._bound[position] = policy.bind(self._client)
+                bound = policy.bind(self._client)
+                if not isinstance(bound, Miss) or bound.surprising:  # policies for others cost this client no memory
+                    self._bound[position] = bound
             if isinstance(bound, Miss):
                 reason = bound.reason if bound.surprising else OTHER_DESTINATION
             elif not (reason := bound.miss(name, protected)):

@@ -1,8 +1,9 @@
 """Which of many policies could match a request that another one matches, without trying every pair."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import reduce
 from operator import and_, or_
+from os.path import commonprefix
 
 from sluicegate.policy.criteria import Criteria
 from sluicegate.policy.matching import Wildcard
@@ -48,7 +49,12 @@ class Neighbours:
 
 
 def _aspects(pattern: Pattern | None, criteria: Criteria) -> Iterator[tuple[object, Iterable[str]]]:
-    named = {keys[0][0]: [value for _, value in keys] for keys in criteria.key_sets() if keys[0][0] != "groupIDs"}
+    named = {}
+    for criterion in _CRITERIA.values():
+        if names := criteria.names.get((criterion,)):
+            yield from _edges(criterion, names.literals, names.patterns)
+            if not names.patterns:
+                named[criterion] = list(names.literals)
     if users := named.get("userIDs"):  # on RabbitMQ, `VHOST:USER` names USER
         users += [user.rpartition(":")[2] for user in users if ":" in user]
     yield from named.items()
@@ -63,6 +69,16 @@ def _aspects(pattern: Pattern | None, criteria: Criteria) -> Iterator[tuple[obje
             yield ("level", at), [level]
         elif level[0] == level[-1] == _OPEN and (values := named.get(level[1:-1])):
             yield ("level", at), values
+
+
+def _edges(criterion: str, literals: Collection[str], patterns: Collection[Pattern]) -> Iterator[tuple[object, str]]:
+    """The characters with which every value that meets a criterion begins, and those with which it ends."""
+    starts = [*literals, *(pattern.prefix for pattern in patterns)]
+    ends = [*literals, *(last if isinstance(last := pattern.tokens[-1], str) else "" for pattern in patterns)]
+    if criterion == "userIDs" and any(":" in text for text in (*literals, *(each.text for each in patterns))):
+        return  # it may be about the virtual host too
+    for side, texts in (("start", starts), ("end", [end[::-1] for end in ends])):
+        yield from (((criterion, side, at), each) for at, each in enumerate(commonprefix(texts)[:_LONGEST_EDGE]))
 
 
 def _fixed_levels(pattern: Pattern) -> list[str]:

@@ -12,7 +12,6 @@ from sluicegate.analysis.reasoning.regions import Use, alphabet, plainest_name, 
 from sluicegate.analysis.requests import log_in
 from sluicegate.engine.revision import Revision
 from sluicegate.identity import Client
-from sluicegate.policy.criteria import identity_keys
 from sluicegate.policy.policies import Miss
 from sluicegate.resources.vocabulary import Action, Space
 
@@ -187,7 +186,7 @@ class _Search:
         assert self._question.asked
         for revision, stop in self._question.beyond:
             listed, client = revision.lists[self._question.asked], log_in(revision, applicant)
-            for position in listed.index.candidates(name, listed.index.for_client(identity_keys(client))):
+            for position in listed.index.candidates(name, listed.index.for_client(client)):
                 if stop is not None and position >= stop:
                     break
                 self.budget.spend(2)
