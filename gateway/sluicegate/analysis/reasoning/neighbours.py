@@ -78,7 +78,8 @@ def _edges(criterion: str, literals: Collection[str], patterns: Collection[Patte
     if criterion == "userIDs" and any(":" in text for text in (*literals, *(each.text for each in patterns))):
         return  # it may be about the virtual host too
     for side, texts in (("start", starts), ("end", [end[::-1] for end in ends])):
-        yield from (((criterion, side, at), each) for at, each in enumerate(commonprefix(texts)[:_LONGEST_EDGE]))
+        shared = commonprefix(texts)[:_LONGEST_EDGE]  # noqa: RUF071  # these are not paths
+        yield from (((criterion, side, at), each) for at, each in enumerate(shared))
 
 
 def _fixed_levels(pattern: Pattern) -> list[str]:
