@@ -1,5 +1,7 @@
 """Whatever a filter does, short of passing a message, stops it."""
 
+import json
+
 import pytest
 
 from sluicegate.filters.api import QueryError, Verdict
@@ -43,12 +45,16 @@ def test_an_async_check_is_refused_when_it_is_compiled():
 
 @pytest.mark.parametrize(
     ("kind", "query", "runs"),
-    [("Redact", "$.a", 1), ("Selector", "content.a = 1", 1), ("Selector", "client.id = 'c'", 3)],
+    [("Redact", "$.a", 1), ("Selector", "content.a = 1", 2), ("Selector", "client.id = 'c'", 3)],
 )
-def test_a_shared_message_is_judged_once_unless_the_client_matters(kind, query, runs):
-    step, calls = compile_filter("f", AccessFilterSpec(type=kind, query=query)), []
-    check, shared = step.check, Message("t", b'{"a":1}', "application/json")
-    step.check, shared.outcomes = lambda *arguments: calls.append(1) or check(*arguments), {}
-    results = [run_chain([step], shared, Client("c")) for _ in range(3)]
-    assert results[0] is results[1] is results[2]
-    assert (len(calls), step.stats.passed) == (runs, 3)
+def test_deliveries_of_one_message_are_judged_once_unless_their_clients_or_headers_matter(kind, query, runs):
+    step, parses = compile_filter("f", AccessFilterSpec(type=kind, query=query)), []
+    check, content = step.check, json.dumps({"a": 1, "padding": query * 200})
+    step.check = lambda message, client: parses.append(message.shared_json()) or check(message, client)
+    copies = [Message("t", content.encode(), "application/json", properties={"id": n}) for n in "12"]
+    for message in copies:
+        message.share()
+    results = [run_chain([step], message, Client("c")) for message in (*copies, copies[1])]
+    assert [result.properties["id"] for result in results] == ["1", "2", "2"]
+    assert len({id(result.content) for result in results}) == len(set(map(id, parses))) == 1
+    assert (len(parses), step.stats.passed) == (runs, 3)

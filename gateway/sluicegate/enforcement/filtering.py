@@ -15,10 +15,7 @@ def message_of(decision: Decision, name: str, envelope: Envelope) -> Message:
     label = decision.content_type or envelope.label
     source = TypeSource.TOPICS if decision.content_type else TypeSource.LABEL if label else TypeSource.NONE
     facts = envelope.qos, envelope.retain, envelope.properties, decision.meta, envelope.correlation
-    message = Message(name, envelope.content, label or UNLABELLED, *facts, source)
-    if stage_of(decision.action) is Stage.DELIVER:
-        message.outcomes = {}
-    return message
+    return Message(name, envelope.content, label or UNLABELLED, *facts, source)
 
 
 def screen(principal: Principal, decision: Decision, message: Message) -> Message | Refusal:
@@ -26,9 +23,12 @@ def screen(principal: Principal, decision: Decision, message: Message) -> Messag
     action, refusal = decision.action, decision.denial
     if refusal is None:
         decision.hits.count += 1
-        steps = decision.steps if message.content else _for_empty(decision.steps, stage_of(action), message)
+        stage = stage_of(action)
+        steps = decision.steps if message.content else _for_empty(decision.steps, stage, message)
         if not steps:
             return message
+        if stage is Stage.DELIVER:
+            message.share()
 
         def audited(stop: Stop) -> None:
             principal.audit(action, message.destination, _refusal(principal, decision, message, stop))
@@ -44,6 +44,7 @@ def apply_rules(principal: Principal, rules: Rules, message: Message) -> Message
     """Run a subscriber's rules on a message that has passed `screen`. They hold in Audit mode too."""
     if withdrawn := rules.types - principal.revision.rule_types:
         return denied(f"the subscription has a rule whose type is no longer allowed: {', '.join(sorted(withdrawn))}")
+    message.share()
     steps = rules.steps if message.content else _for_empty(rules.steps, Stage.DELIVER, message)
     result = principal.enforcer.run_chain(steps, message, principal.client, None)
     if isinstance(result, Stop):

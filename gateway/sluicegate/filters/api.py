@@ -20,11 +20,12 @@ Check = Callable[[Message, Client], Verdict | bytes]
 
 
 class Reads(Flag):
-    """What a check's answer depends on, beside the message's destination, type and properties."""
+    """What a check's answer depends on."""
 
     NOTHING = 0
     BYTES = auto()  # the content as it is, which may be empty
     DOCUMENT = auto()  # the content, parsed
+    ENVELOPE = auto()  # the destination, the properties, and all else that comes with the content
     CLIENT = auto()
 
 
@@ -56,11 +57,18 @@ class FilterType(ABC):
         return self.compile(query, {})
 
     def reads(self, query: str) -> Reads:
-        content = Reads.DOCUMENT if self.transforms else Reads.BYTES
-        return content | Reads.CLIENT if self.reads_client else content
+        message = Reads.ENVELOPE | (Reads.DOCUMENT if self.transforms else Reads.BYTES)
+        return message | Reads.CLIENT if self.reads_client else message
 
 
-class DocumentCondition(FilterType):
+class ContentFilter(FilterType):
+    """A type whose answer depends on the content and its type alone."""
+
+    def reads(self, query: str) -> Reads:
+        return Reads.DOCUMENT if self.transforms else Reads.BYTES
+
+
+class DocumentCondition(ContentFilter):
     """A type that says what a JSON or XML document must be like."""
 
     def reads(self, query: str) -> Reads:

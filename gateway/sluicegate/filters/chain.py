@@ -168,6 +168,8 @@ def run_chain(
         if step.scope is not None and not step.scope.sees(message):
             continue
         stats, outcomes = step.stats, message.outcomes if step.shared_as else None
+        if outcomes is not None and message.common and Reads.ENVELOPE not in step.reads:
+            outcomes = message.common.outcomes
         outcome = outcomes.get(step.shared_as) if outcomes else None
         if outcome is None:
             started = perf_counter()
@@ -177,7 +179,7 @@ def run_chain(
                 outcomes[step.shared_as] = outcome
         if type(outcome) is not Stop:
             stats.passed += 1
-            message = message if outcome is _PASS else outcome
+            message = message if outcome is _PASS else message.with_content(outcome)
             continue
         stats.failed += outcome.failed
         stats.rejected += not outcome.failed
@@ -189,7 +191,7 @@ def run_chain(
 
 
 def _run(step: Step, message: Message, client: Client) -> Any:
-    """PASS, a message with new content, or a Stop. No exception is kept: its traceback would hold the content."""
+    """PASS, new content, or a Stop. No exception is kept: its traceback would hold the content."""
     try:
         result: object = step.check(message, client)
     except ContentError as error:
@@ -204,7 +206,7 @@ def _run(step: Step, message: Message, client: Client) -> Any:
         return _failure(step, f"it returned {type(result).__name__}")
     if step.negate:
         return _failure(step, "it returned new content, which cannot be negated")
-    return _PASS if step.audit else message.with_content(result)
+    return _PASS if step.audit else result
 
 
 def _failure(step: Step, reason: str, is_fault: bool = True) -> Stop:

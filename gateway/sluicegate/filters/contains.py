@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 
-from sluicegate.filters.api import Check, FilterType, QueryError
+from sluicegate.filters.api import Check, ContentFilter, QueryError
 from sluicegate.filters.options import refuse_unknown_options
 from sluicegate.filters.text_search import searching, without_final_break
 
 
-class Contains(FilterType):
+class Contains(ContentFilter):
     name = "Contains"
-    reads_client = False
 
     def compile(self, query: str, options: Mapping[str, str]) -> Check:
         refuse_unknown_options(options)

@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 
-from sluicegate.filters.api import Check, FilterType, QueryError, Verdict
+from sluicegate.filters.api import Check, ContentFilter, QueryError, Verdict
 from sluicegate.filters.options import refuse_unknown_options
 from sluicegate.resources.values import parse_size
 
 
-class ContentLength(FilterType):
+class ContentLength(ContentFilter):
     name = "ContentLength"
-    reads_client = False
 
     def compile(self, query: str, options: Mapping[str, str]) -> Check:
         refuse_unknown_options(options)

@@ -3,12 +3,13 @@
 import copy
 import marshal
 import weakref
-from collections import deque
+from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from enum import Enum, auto
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from sluicegate.cache import Cache
 from sluicegate.filters import charsets
 from sluicegate.filters.errors import ContentError
 from sluicegate.filters.json_content import parse_json
@@ -24,10 +25,9 @@ _NO_PROPERTIES: Mapping[str, str] = MappingProxyType({})
 _UNREAD: Any = object()
 
 
-# A parse takes up to fifty times the memory of its content, so only the latest large messages keep theirs.
-LARGE = 16 * 2**10
+_SMALL = 512  # bytes of content that cost less to parse again than to keep track of
+_SHARED_BYTES, _ENTRY_BYTES = 20 * 2**20, 1024
 _PARSED_BYTES, _ALWAYS_PARSED = 512 * 2**10, 2
-_parsed: deque[tuple["weakref.ref[Message]", int]] = deque()
 
 
 class TypeSource(Enum):
@@ -54,6 +54,7 @@ class Message:
         "_readings",
         "_retain",
         "_type_source",
+        "common",
         "outcomes",
     )
 
@@ -80,6 +81,8 @@ class Message:
         self._type_source = type_source
         # Set on a message that subscribers share: what each filter that is the same for all of them made of it.
         self.outcomes: dict[object, Any] | None = None
+        # Stands for all messages with this content and type, and holds their readings and outcomes.
+        self.common: Message | None = None
         self._json = _UNREAD  # apart from the other readings, because selectors ask for it on every delivery
         self._readings: dict[object, Any] | None = None
 
@@ -145,8 +148,10 @@ class Message:
         """`json()` without the copy. Later filters get the same objects, so the caller must change nothing."""
         value = self._json
         if value is _UNREAD:
-            if len(self._content) > LARGE:
-                self._make_room()
+            if self.common:
+                return self.common.shared_json()
+            if len(self._content) > _SMALL:
+                _parsed.admit(self)
             try:
                 value = parse_json(self._content, self._content_type)
             except ContentError as error:
@@ -164,15 +169,30 @@ class Message:
         """The same message with other content."""
         facts = self._content_type, self._qos, self._retain, self._properties, self._meta, self._correlation
         changed = Message(self._destination, content, *facts, self._type_source)
-        changed.outcomes = None if self.outcomes is None else {}
+        if self.outcomes is not None:
+            changed.share()
         return changed
 
+    def share(self) -> None:
+        """Mark it as a delivery. The broker sends a copy for each subscriber, often with headers of its own."""
+        if self.outcomes is not None:
+            return
+        self.outcomes = {}
+        if len(self._content) > _SMALL:
+            key = self._content, self._content_type, self._type_source
+            if (common := _common.get(key)) is None:
+                common = _common.put(key, Message("", self._content, self._content_type, type_source=self._type_source))
+                common.outcomes = {}
+            self.common, self._content = common, common.content
+
     def reading(self, reader: Callable[["Message"], Reading]) -> Reading:
-        """What `reader` makes of the message, which is remembered."""
+        """What `reader` makes of the message, which is remembered. It may depend on content and type alone."""
+        if self.common:
+            return self.common.reading(reader)
         reading: Reading | _Unreadable = self._readings.get(reader, _UNREAD) if self._readings else _UNREAD
         if reading is _UNREAD:
-            if len(self._content) > LARGE:
-                self._make_room()
+            if len(self._content) > _SMALL:
+                _parsed.admit(self)
             try:
                 reading = reader(self)
             except ContentError as error:
@@ -182,13 +202,33 @@ class Message:
             raise reading.error()
         return reading
 
-    def _make_room(self) -> None:
-        if any(known() is self for known, _ in _parsed):
+    def forget_readings(self) -> None:
+        self._json, self._readings = _UNREAD, None
+
+
+class _Parsed:
+    """A parse takes up to fifty times the memory of its content, so only the latest messages keep theirs."""
+
+    def __init__(self) -> None:
+        self._sizes: OrderedDict[weakref.ref[Message], int] = OrderedDict()
+        self._total = 0
+
+    def admit(self, message: Message) -> None:
+        if (reference := weakref.ref(message)) in self._sizes:
             return
-        _parsed.append((weakref.ref(self), len(self._content)))
-        while len(_parsed) > _ALWAYS_PARSED and sum(size for _, size in _parsed) > _PARSED_BYTES:
-            if oldest := _parsed.popleft()[0]():
-                oldest._json, oldest._readings = _UNREAD, None
+        self._sizes[reference] = len(message.content)
+        self._total += len(message.content)
+        while len(self._sizes) > _ALWAYS_PARSED and self._total > _PARSED_BYTES:
+            reference, size = self._sizes.popitem(last=False)
+            self._total -= size
+            if oldest := reference():
+                oldest.forget_readings()
+
+
+_parsed = _Parsed()
+_common: Cache[object, Message] = Cache(
+    _SHARED_BYTES, lambda _, common: min(len(common.content) + len(common.content_type) + _ENTRY_BYTES, _SHARED_BYTES)
+)
 
 
 class _Unreadable:

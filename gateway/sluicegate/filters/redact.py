@@ -17,7 +17,7 @@ from jsonpath_rfc9535.selectors import FilterSelector
 from jsonpath_rfc9535.tokens import Token
 
 from sluicegate.filters import charsets
-from sluicegate.filters.api import Check, FilterType, QueryError, Verdict
+from sluicegate.filters.api import Check, ContentFilter, QueryError, Verdict
 from sluicegate.filters.budget import RULE_BUDGET
 from sluicegate.filters.errors import ContentError
 from sluicegate.filters.message import Message
@@ -33,9 +33,8 @@ _ESCAPE_CLASS_OR_DOT = re.compile(r"\\.|\[(?:\\.|[^\]\\])*+\]|\.")
 _skip_value = json.JSONDecoder().raw_decode
 
 
-class Redact(FilterType):
+class Redact(ContentFilter):
     name = "Redact"
-    reads_client = False
     mime_types = ("application/json",)
     transforms = True
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import re2
 
-from sluicegate.filters.api import Check, FilterType, QueryError
+from sluicegate.filters.api import Check, ContentFilter, QueryError
 from sluicegate.filters.budget import RULE_BUDGET, over_budget
 from sluicegate.filters.options import refuse_unknown_options
 from sluicegate.filters.text_search import searching, without_final_break
@@ -17,9 +17,8 @@ _CHOICE = re.compile(r"[.|?*+[]|\\[A-Za-z]")
 _STEP_COST = 10  # of one instruction on one byte, once RE2 has given up on its DFA
 
 
-class Regex(FilterType):
+class Regex(ContentFilter):
     name = "Regex"
-    reads_client = False
 
     def compile(self, query: str, options: Mapping[str, str]) -> Check:
         refuse_unknown_options(options)

@@ -14,7 +14,7 @@ from sluicegate.filters.xml_entities import expansion
 
 DEEPEST = 256  # libxml2's own limit
 _LONGEST_USUAL_TEXT = 9_000_000  # a little less than libxml2 takes in one node unless it is told to
-_RENEWAL_BYTES = 2**20
+RENEWAL_BYTES = 2**20
 _FEW_COMMENTS, _MOST_COMMENT_STEPS = 2000, 2_000_000
 _DECLARED_ENCODING = re.compile(r"""<\?xml\s[^>]*?encoding\s*=\s*["']([^"'>]*)""")
 
@@ -43,7 +43,7 @@ class _Parsers:
 
     def for_content(self, size: int) -> etree.XMLParser:
         self._parsed += size
-        if self._parsed > _RENEWAL_BYTES:
+        if self._parsed > RENEWAL_BYTES:
             _forget_names()
             self._parser, self._parsed = new_parser(), size
         return self._parser if size < _LONGEST_USUAL_TEXT else new_parser(huge=True)

@@ -24,8 +24,8 @@ class Selector(FilterType):
 
     def reads(self, query: str) -> Reads:
         names = list(names_in(parse(query)))
-        content = Reads.DOCUMENT if any(map(is_content, names)) else Reads.NOTHING
-        return content | Reads.CLIENT if any(map(is_client, names)) else content
+        message = Reads.ENVELOPE | (Reads.DOCUMENT if any(map(is_content, names)) else Reads.NOTHING)
+        return message | Reads.CLIENT if any(map(is_client, names)) else message
 
 
 def _check(query: str, compiler: Compiler) -> Check:

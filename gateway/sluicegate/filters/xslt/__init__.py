@@ -7,11 +7,12 @@ from typing import Any
 from lxml import etree
 
 from sluicegate.filters import charsets
-from sluicegate.filters.api import Check, FilterType, QueryError
+from sluicegate.filters.api import Check, ContentFilter, QueryError
 from sluicegate.filters.budget import limited_to
 from sluicegate.filters.errors import ContentError
 from sluicegate.filters.message import Message
 from sluicegate.filters.options import refuse_unknown_options
+from sluicegate.filters.xml_content import RENEWAL_BYTES
 from sluicegate.filters.xml_query import parse_query
 from sluicegate.filters.xpath.limits import CostLimit
 from sluicegate.filters.xslt.cost import StylesheetCost
@@ -24,9 +25,8 @@ _STRING = re.compile(r"""'[^']*'|"[^"]*\"""")
 _CALLS_DOCUMENT = re.compile(r"(?<![\w.:-])document\s*\(")
 
 
-class XSLT(FilterType):
+class XSLT(ContentFilter):
     name = "XSLT"
-    reads_client = False
     mime_types = ("application/xml",)
     transforms = True
 
@@ -65,9 +65,17 @@ def _check(stylesheet: etree._Element, limit: CostLimit | None = None) -> Check:
     if notes:
         raise QueryError(f"bad stylesheet at line {notes[0].line}: {notes[len(notes) - 1].message}")
 
+    transformed = 0
+
     def check(message: Message, client: Client) -> bytes:
+        nonlocal transform, transformed
+        document = message.shared_xml()
         if limit:
-            limit.check(message.shared_xml())
+            limit.check(document)
+        # A compiled stylesheet keeps every name that it has written, so it is replaced as the parser is.
+        transformed += document.size
+        if transformed > RENEWAL_BYTES:
+            transform, transformed = etree.XSLT(stylesheet, regexp=False, access_control=no_access), 0
         try:
             output: Any = transform(message.xml().getroottree())  # a copy, as xsl:strip-space changes its input
         except etree.XSLTError:
