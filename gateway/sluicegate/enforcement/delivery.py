@@ -19,7 +19,7 @@ from sluicegate.enforcement.filtering import apply_rules, message_of, screen
 from sluicegate.enforcement.operations import Envelope
 from sluicegate.enforcement.pending import Pending
 from sluicegate.enforcement.publishing import ROUTE_BYTES, ROUTE_CACHE_BYTES
-from sluicegate.enforcement.subscriptions import TAGS, Subscription, Subscriptions, tag_of
+from sluicegate.enforcement.subscriptions import RULE_BITS, SPECIAL_TAGS, TAGS, Subscription, Subscriptions, tag_of
 from sluicegate.engine.decisions import Buffer, Decision, Hits, Outcome, Refusal, denied, failed
 from sluicegate.filters.message import Message
 from sluicegate.resources.vocabulary import Action, Space
@@ -37,7 +37,8 @@ class Match:
 
     decision: Decision
     subscription: Subscription | None = None  # None if the gateway knows of none, as after losing its state
-    tag: int = 0
+    target: str = ""
+    tags: tuple[int, ...] = ()  # the identifiers that its deliveries may have
     wanted: bool = True  # False where a query's target takes in more than the query does
     limit: tuple[Hashable, Buffer] | bool | None = False  # the buffer that it waits in; False until that is known
 
@@ -61,10 +62,17 @@ class DeliveryRoute:
         """Those that a delivery with these subscription identifiers can belong to."""
         if not identifiers:
             return self._usual
-        for matches in (self.matches, self._retired):
-            if named := tuple(match for match in matches if _is_named(match, identifiers)):
-                return named
+        for is_named in (_has_tag, _had_tag):
+            for matches in (self.matches, self._retired):
+                if targets := {match.target for match in matches if is_named(match, identifiers)}:
+                    return tuple(match for match in matches if match.target in targets)
         return (Match(self.decision),) if any(identifier in TAGS for identifier in identifiers) else self._usual
+
+    def is_orphan(self, identifiers: tuple[int, ...], has_record: bool) -> bool:
+        """Whether a resumed session's delivery may be for a subscription whose rules or filters are not known here."""
+        if has_record and not any(identifier in SPECIAL_TAGS for identifier in identifiers):
+            return False
+        return self.matches_for(identifiers)[0].subscription is None
 
 
 @dataclass(slots=True)
@@ -174,12 +182,21 @@ class Deliveries(Generic[Item]):
             elif subject.query is not None:
                 wanted = decision.entry in (subscription.entries or ()) and subscription not in queries
                 queries.add(subscription)
-            matches.append(Match(own, subscription, tag_of(target), wanted))
+            tags = subscription.tag(target), tag_of(target), subscription.identifier
+            matches.append(Match(own, subscription, target, tags, wanted))
         return tuple(matches)
 
 
-def _is_named(match: Match, identifiers: tuple[int, ...]) -> bool:
-    return match.tag in identifiers or (match.subscription is not None and match.subscription.identifier in identifiers)
+def _has_tag(match: Match, identifiers: tuple[int, ...]) -> bool:
+    return any(tag in identifiers for tag in match.tags)
+
+
+def _had_tag(match: Match, identifiers: tuple[int, ...]) -> bool:
+    """Whether the delivery was queued for this target under earlier rules, which the client has since replaced."""
+    if match.subscription is None or match.subscription.restored:
+        return False
+    special = SPECIAL_TAGS[tag_of(match.target) - TAGS.start]
+    return any(identifier >> RULE_BITS == special >> RULE_BITS for identifier in identifiers)
 
 
 def _shared_message(route: DeliveryRoute, envelope: Envelope) -> Message:

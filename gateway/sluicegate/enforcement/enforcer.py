@@ -1,8 +1,11 @@
 """What all connections share, and one client's standing with it."""
 
+import copy
 import time
 from collections.abc import Callable
 
+from sluicegate.dialects import DIALECTS
+from sluicegate.dialects.unstated import MaybeRabbitMQ
 from sluicegate.enforcement.rates import Rates
 from sluicegate.enforcement.records import Records
 from sluicegate.engine.authorizer import Authorizer
@@ -14,13 +17,24 @@ from sluicegate.resources.vocabulary import Action, Space
 
 
 class Enforcer:
-    """Assigning `revision` puts a new one in force for all connections at once."""
-
     def __init__(self, revision: Revision, clock: Callable[[], float] = time.monotonic) -> None:
         self.revision, self.clock = revision, clock
         self.records, self.rates = Records(), Rates(clock)
         self.run_chain = run_chain  # the tools replace it, to see what each filter does
         self.note_published: Callable[[str], None] = lambda _topic: None  # for reports on offline clients
+        self._maybe_rabbitmq = False
+
+    def adopt(self, revision: Revision) -> None:
+        """Put a revision in force for all connections at once."""
+        if revision.spec.broker.flavor is None:
+            revision = copy.copy(revision)
+            revision.dialect = MaybeRabbitMQ() if self._maybe_rabbitmq else DIALECTS[None]
+        self.revision = revision
+
+    def observe_broker(self, looks_like_rabbitmq: bool) -> None:
+        if looks_like_rabbitmq != self._maybe_rabbitmq:
+            self._maybe_rabbitmq = looks_like_rabbitmq
+            self.adopt(self.revision)
 
 
 class Principal:

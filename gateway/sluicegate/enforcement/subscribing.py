@@ -132,9 +132,8 @@ def report_revocation(principal: Principal, subject: Subject, written: str, deni
 def restore(stored: StoredSubscription) -> Subscription:
     """As it was stored; `revised` brings it up to date. Raises ValueError if it no longer compiles."""
     key, rules = stored.key, compile_rules(stored.rules, None)
-    return Subscription(
-        key, parse_subject(key), rules, stored.targets, None, stored.options, stored.identifier, stored.ended
-    )
+    subscription = Subscription(key, parse_subject(key), rules, stored.targets, ended=stored.ended, restored=True)
+    return replace(subscription, options=stored.options, identifier=stored.identifier)
 
 
 def revised(principal: Principal, subscription: Subscription) -> Subscription:

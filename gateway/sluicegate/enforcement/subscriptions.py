@@ -3,7 +3,8 @@
 A *subscription* is what the client asked for. Its *targets* are the filters that the gateway subscribes to at the
 broker for it: usually one, any number for a topic query, and none for a member that is out of its group.
 
-Where it matters which target a delivery came by, each gets a subscription identifier of the gateway's, its *tag*.
+Where it matters which target a delivery came by, each gets a subscription identifier of the gateway's, its *tag*. The
+broker keeps it with a durable session, so it also tells a gateway whether its record of that session is the latest.
 """
 
 from collections.abc import Iterator
@@ -21,12 +22,15 @@ MOST_RULES_AND_QUERIES = 256
 MOST_TEXT = 2 * 2**20  # characters in all filters and rules
 _MOST_RETIRED = 16
 
-TAGS = range(0x0A00_0000, 0x0B00_0000)
+# The broker stores tags, so they must be the same on every gateway and in every release.
+TAGS = range(0x0A00_0000, 0x0C00_0000)
+SPECIAL_TAGS = range(0x0B00_0000, 0x0C00_0000)
+RULE_BITS = 16  # the low bits of a special tag, which depend on the rules as well as the target
 
 
 def tag_of(target: str) -> int:
-    """The broker stores it with a durable session, so it must be the same on every gateway and in every release."""
-    return TAGS[crc32(target.encode()) % len(TAGS)]
+    """The tag of a bare topic filter."""
+    return TAGS[crc32(target.encode()) % len(SPECIAL_TAGS)]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -40,11 +44,18 @@ class Subscription:
     identifier: int = 0  # likewise
     ended: bool = False  # while its client was away, and the broker has yet to be told
     expiry: int = 0  # seconds for which it outlives its connection by itself
+    restored: bool = False  # it is known from the store, and was not made on this connection
 
     @property
     def is_special(self) -> bool:
         """Whether its deliveries are treated unlike those of a bare topic filter."""
         return bool(self.rules.steps) or self.subject.share is not None or self.subject.query is not None
+
+    def tag(self, target: str) -> int:
+        if not self.is_special:
+            return tag_of(target)
+        rules = crc32("\0".join((self.key, *self.rules.texts)).encode()) % 2**RULE_BITS
+        return SPECIAL_TAGS[(tag_of(target) - TAGS.start) ^ rules]
 
     def stored(self) -> StoredSubscription:
         return StoredSubscription(self.key, self.rules.texts, self.options, self.identifier, self.targets, self.ended)

@@ -48,8 +48,10 @@ class MqttLink(BrokerLink):
 class Broker(Model):
     """The broker behind the gateway. Give `mqtt`, `stomp` or both."""
 
-    flavor: Flavor = Flavor.GENERIC
-    """How the broker spells destinations. STOMP needs RabbitMQ or ActiveMQ."""
+    flavor: Flavor | None = None
+    """How the broker spells destinations. STOMP needs RabbitMQ or ActiveMQ. Left out, it is Generic, but a broker
+    that answers as RabbitMQ does gets no topic with `.` or `*`.
+    """
     mqtt: MqttLink | None = None
     """Where the broker speaks MQTT."""
     stomp: BrokerLink | None = None
@@ -66,6 +68,6 @@ class Broker(Model):
     def _is_reachable(self) -> Self:
         if not self.mqtt and not self.stomp:
             raise ValueError("names no port; give mqtt, stomp or both, as in mqtt: {port: 11883}")
-        if self.stomp and self.flavor is Flavor.GENERIC:
+        if self.stomp and self.flavor in (None, Flavor.GENERIC):
             raise FieldError("stomp", "needs to know the broker; set flavor to RabbitMQ or ActiveMQ")
         return self

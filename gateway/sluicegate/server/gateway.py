@@ -167,7 +167,7 @@ class _Gateway:
     async def _adopt(self, revision: Revision) -> None:
         status, is_new = self._status, revision.id != self._enforcer.revision.id
         if is_new:
-            self._enforcer.revision = revision
+            self._enforcer.adopt(revision)
             await self._follow_listeners()
             await self._connections.for_each(lambda session: session.revise())
         status.revision, status.reload_error, status.loaded_at = revision.id, None, time.time()

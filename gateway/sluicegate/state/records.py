@@ -1,6 +1,6 @@
 """What the gateway remembers of a session beyond one connection, and the store that keeps it.
 
-A session has a record if it has subscriptions and is durable, or is a member of a shared subscription.
+A session has a record if it is durable, or is a member of a shared subscription.
 """
 
 from collections.abc import Callable, Mapping

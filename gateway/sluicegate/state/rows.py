@@ -40,7 +40,7 @@ def key_of(client_id: str) -> str:
 def row_of(session: StoredSession) -> Row | None:
     """None if nothing is left to remember. Raises ValueError if the session has no stored form."""
     record, absence, ends = session.record, session.absence, session.ends
-    if not record.subscriptions or (absence and not record.expiry):
+    if not record.expiry and (absence or not record.subscriptions):
         return None
     labels = {ABSENT: absence.noted} if absence else {connected_to(session.gateway): session.saved}
     if ends < FOREVER:

@@ -7,10 +7,11 @@ from itertools import count
 from secrets import token_hex
 
 from sluicegate.dialects.base import Destination
+from sluicegate.enforcement.enforcer import Enforcer
 from sluicegate.enforcement.operations import Envelope
 from sluicegate.enforcement.publishing import TOO_LARGE
 from sluicegate.enforcement.records import Counters
-from sluicegate.engine.decisions import Cause, Refusal, failed
+from sluicegate.engine.decisions import Cause, Refusal, denied, failed
 from sluicegate.engine.login import RESERVED_ID_PREFIX, Credentials
 from sluicegate.net.broker_errors import BrokerError, BrokerRefusal, LoginRefused, NotSent
 from sluicegate.net.dialer import Dialer
@@ -32,7 +33,7 @@ _BAD_LOGINS = (4, 5, Code.BAD_CREDENTIALS, Code.NOT_AUTHORIZED, Code.BANNED)  # 
 async def connect(dialer: Dialer, login: Credentials, client_id: str = "", expiry: int = 0) -> "MqttClient":
     """Log in, by default under a fresh client ID. With an `expiry`, the session of that ID is resumed."""
     link = dialer.enforcer.revision.spec.broker.mqtt
-    client = await dialer.connect(Protocol.MQTT, lambda: MqttClient(link is not None and link.version == "5"))
+    client = await dialer.connect(Protocol.MQTT, lambda: MqttClient(dialer.enforcer, link is not None and link.version == "5"))
     try:
         await client.log_in(client_id or RESERVED_ID_PREFIX + token_hex(6), login, expiry)
     except BaseException:
@@ -59,8 +60,9 @@ class MqttClient(BrokerConnection[int], TopicClient):
     GOODBYE = codec.frame(codec.DISCONNECT)
     _window: asyncio.Semaphore
 
-    def __init__(self, v5: bool) -> None:
+    def __init__(self, enforcer: Enforcer, v5: bool) -> None:
         super().__init__()
+        self._enforcer = enforcer
         self.session_present = self._heard = self._held = self._paused = self._is_resumed = False
         self._v5, self._terms = v5, NO_PROPERTIES  # of the broker's CONNACK
         self._relay = Relay([], {}, {}, Counters())  # only its framing is of use here
@@ -88,6 +90,8 @@ class MqttClient(BrokerConnection[int], TopicClient):
             publish = operations.publish_of(destination.name, envelope, expiry)
         except ProtocolError as error:
             raise NotSent(failed(error.reason, Cause.MALFORMED)) from None
+        if objection := self._enforcer.revision.dialect.objection(destination.name):  # the login may have shown it
+            raise NotSent(denied(objection))
         if publish.retain and not self._terms.number(Property.RETAIN_AVAILABLE, 1):
             raise NotSent(failed("the broker keeps no retained messages", Cause.UNSUPPORTED))
         if publish.qos > (highest := self._terms.number(Property.MAXIMUM_QOS, 2)):
@@ -161,6 +165,8 @@ class MqttClient(BrokerConnection[int], TopicClient):
         elif first == codec.CONNACK:
             connack = Connack.parse(packet)
             self._terms, self.session_present = connack.properties, connack.session_present
+            if not connack.code:
+                self._enforcer.observe_broker(connack.is_like_rabbitmqs)
             self._answer(_CONNACK_ID, connack.code)
         elif first in (codec.PUBACK, codec.PUBREC, codec.PUBCOMP):
             ack = Ack.parse(packet, self._v5)

@@ -40,7 +40,7 @@ class Agreement:
     asked: Connect
     offer: Properties  # of the broker's CONNACK
     session_present: bool
-    subscriptions: tuple[Subscription, ...] | None  # of a resumed session that has a record
+    subscriptions: tuple[Subscription, ...] | None  # of a durable session, unless it is resumed without a record
     tagged: bool
 
     @property
@@ -135,7 +135,11 @@ class Handshake:
         context.session_expiry = admission.session_expiry(principal, self._wanted_expiry())
 
         context.delivering.window = window = asked.properties.number(Property.RECEIVE_MAXIMUM, DEFAULT_WINDOW)
-        offered = codec.WIDEST_WINDOW if is_bounded(principal) else min(window + WINDOW_SLACK, codec.WIDEST_WINDOW)
+        offered = min(window + WINDOW_SLACK, codec.WIDEST_WINDOW)
+        if is_bounded(principal):
+            offered = codec.WIDEST_WINDOW
+        elif context.session_expiry:  # a broker may restore only as many unfinished QoS 2 exchanges as it would allow
+            offered = asked.properties.number(Property.RECEIVE_MAXIMUM, 0)
         properties = with_numbers(
             asked.properties,
             (Property.SESSION_EXPIRY, context.session_expiry),
@@ -170,6 +174,7 @@ class Handshake:
             self._broker_refused(connack)
             return
         self.broker_accepted = True
+        context.host.enforcer.observe_broker(connack.is_like_rabbitmqs)
         assigned = None if self._asked.client_id else connack.properties.text(Property.ASSIGNED_CLIENT_ID)
         if assigned or not principal.is_current:
             login = principal.login
@@ -180,7 +185,7 @@ class Handshake:
         if connack.session_present:
             context.host.sessions.load(principal.login.broker_id, context.then(self._accept, connack))
             return
-        if principal.login.broker_id:
+        if principal.login.broker_id and not context.session_expiry:
             context.host.sessions.forget(principal.login.broker_id)
         self._accept(connack, None)
 
@@ -205,7 +210,7 @@ class Handshake:
 
     def _accept(self, connack: Connack, record: SessionRecord | StoreFailure | None) -> None:
         context, terms = self._context, connack.properties
-        subscriptions = None
+        subscriptions: tuple[Subscription, ...] | None = None if connack.session_present or not context.session_expiry else ()
         if isinstance(record, SessionRecord):
             try:
                 subscriptions = tuple(map(restore, record.subscriptions))
@@ -229,7 +234,7 @@ class Handshake:
                 connack.properties = connack.properties.replace({Property.SESSION_EXPIRY: context.session_expiry})
         else:
             context.publishing.window = terms.number(Property.RECEIVE_MAXIMUM, context.publishing.window)
-        connack.session_present &= context.level != 3  # MQTT 3.1 has no such flag
+        connack.session_present &= record is not None and context.level != 3  # MQTT 3.1 has no such flag
         context.to_client.append(context.for_client(connack))
         self._answered = True
         self._agreed(agreement)

@@ -16,8 +16,9 @@ from sluicegate.protocols.mqtt.context import Context
 from sluicegate.protocols.mqtt.copies import NOT_PASSED, Copies
 from sluicegate.protocols.mqtt.flow import RETRY
 from sluicegate.protocols.mqtt.operations import envelope_of, is_publishers_fault, outgoing_properties, seconds_to_live
+from sluicegate.protocols.mqtt.orphans import ORPHAN, Orphans
 from sluicegate.protocols.mqtt.packets import Ack, Publish, bare_ack, topic_name
-from sluicegate.protocols.mqtt.properties import Property
+from sluicegate.protocols.mqtt.properties import NO_PROPERTIES, Property
 from sluicegate.protocols.mqtt.subscriber import Subscriber
 from sluicegate.resources.vocabulary import Action
 
@@ -30,8 +31,9 @@ _TOO_LARGE = Refusal(Outcome.DISCARDED, "the message is larger than the client's
 class Outbound:
     subscriber: Subscriber  # set by the session, as each needs the other
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, context: Context, orphans: Orphans | None) -> None:
+        """`orphans` is given for a session that the broker has resumed."""
+        self._context, self.orphans = context, orphans
         self._deliveries: Deliveries[bytes] = Deliveries(context.principal)
         self._backlog = self._deliveries.backlog
         self._owed: list[tuple[int, bytes]] = []  # a heap of acknowledgements, each behind the entries before it
@@ -41,6 +43,7 @@ class Outbound:
         self._backlog_rounds = 0  # while positive, a resumed session's backlog is being gathered
         self._awaits_suback = False  # retained messages wait for the answer to the SUBSCRIBE that brought them
         context.down.largest, context.down.routes = context.client_largest, self._deliveries.routes
+        context.down.usual_properties = orphans and NO_PROPERTIES.encoded  # each new tag has to be looked at
 
     @property
     def is_idle(self) -> bool:
@@ -52,6 +55,8 @@ class Outbound:
         # Some answer from the broker is due, and can only be had by reading past more deliveries.
         pinged = self._backlog_rounds or self._provisional
         awaited = pinged or context.delivering.releasing or context.publishing.is_open or self.subscriber.is_busy
+        if self.orphans and self.orphans.held.is_full(answer_due=True):
+            return True
         # A client that does not read can wait for that answer, unless it is stuck in a write that waits for it too.
         return self._backlog.is_full(bool(awaited) and (context.publishing.backed_up or not context.client.congested))
 
@@ -64,6 +69,11 @@ class Outbound:
     def forget_routes(self) -> None:
         self._deliveries.routes.clear()
         self._copies.forget()
+
+    def subscriptions_changed(self) -> None:
+        self.forget_routes()
+        if self.orphans:
+            self.orphans.subscriptions_changed()
 
     def revise(self) -> None:
         """Judge what waits again, by the revision now in force."""
@@ -94,6 +104,9 @@ class Outbound:
     def pump(self, budget: int) -> bool:
         """Send up to about `budget` bytes of what waits. True if it stopped only for that."""
         backlog = self._backlog
+        if self.orphans and self.orphans.is_due and not self.subscriber.is_busy:
+            for orphan in self.orphans.release():
+                self.deliver(orphan.received, orphan)
         if self._backlog_rounds and backlog.is_full(answer_due=True):
             self._backlog_rounds = 0
         if self._awaits_suback:
@@ -122,6 +135,8 @@ class Outbound:
                 raise
             self._drop(Publish.parse(packet, False), error.refusal, waited)
             return
+        if self.orphans and self._holds_orphan(self.orphans, packet, publish, route, waited):
+            return
         verdict = self._deliveries.judge(route, envelope_of(publish), publish.properties.identifiers)
         overlapping = not context.client_v5 and (len(route.matches) != 1 or self._provisional)
         if not isinstance(verdict, Deliver):
@@ -132,7 +147,7 @@ class Outbound:
         if overlapping and self._is_copy(publish, route, verdict.takers[0]):
             self._drop(publish, _COPY, waited)
             return
-        unchanged = not verdict.changed and context.client_v5 == context.broker_v5 and not self.subscriber.tagged
+        unchanged = not verdict.changed and context.client_v5 == context.broker_v5 and not self._has_tags(publish)
         outgoing = packet if unchanged else self._rewritten(publish, verdict)
         is_next = not self._backlog.lanes
         if publish.first & 1 and is_next:
@@ -173,13 +188,35 @@ class Outbound:
         # The gateway's tags must be taken out for an MQTT 5 client, and copies for an older one.
         if subscriber.tagged if context.client_v5 else context.broker_v5 and len(route.matches) != 1:
             route.fast_path = None
+        if self.orphans and (self.orphans.held.lanes or not (self.orphans.has_record or route.matches)):
+            route.fast_path = None
         return route
+
+    def _has_tags(self, publish: Publish) -> bool:
+        identifiers = publish.properties.identifiers
+        return bool(identifiers) and (self.subscriber.tagged or (bool(self.orphans) and max(identifiers) in TAGS))
+
+    def _holds_orphan(
+        self, orphans: Orphans, packet: bytes, publish: Publish, route: DeliveryRoute, waited: Entry[bytes] | None
+    ) -> bool:
+        """While orphans may be about to be claimed, every later message waits behind them."""
+        if route.is_orphan(publish.properties.identifiers, orphans.has_record):
+            orphans.note()
+            if orphans.given_up or not publish.qos:
+                self._drop(publish, ORPHAN, waited)
+                return True
+        elif not (orphans.is_due and orphans.held.lanes):
+            if self.subscriber.tagged or not self._has_tags(publish):
+                self._context.down.usual_properties = publish.properties.encoded
+            return False
+        orphans.held.add(waited or self._entry(packet, publish))
+        return True
 
     def _rewritten(self, publish: Publish, verdict: Deliver) -> bytes:
         context, properties, content = self._context, publish.properties, verdict.message.content
         if context.client_v5:
             properties = outgoing_properties(properties, content if verdict.changed else None)
-            if self.subscriber.tagged and properties.identifiers:
+            if self._has_tags(publish):
                 # The client's own identifiers stand in for the tags.
                 own = [match.subscription.identifier for match in verdict.takers if match.subscription]
                 own = own or [number for number in properties.identifiers if number not in TAGS]

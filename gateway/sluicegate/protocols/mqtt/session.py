@@ -12,6 +12,7 @@ from sluicegate.protocols.mqtt.handshake import Agreement, Handshake
 from sluicegate.protocols.mqtt.inbound import Inbound
 from sluicegate.protocols.mqtt.keep_alive import KeepAlive
 from sluicegate.protocols.mqtt.operations import code_of
+from sluicegate.protocols.mqtt.orphans import Orphans
 from sluicegate.protocols.mqtt.outbound import Outbound
 from sluicegate.protocols.mqtt.packets import Ack
 from sluicegate.protocols.mqtt.relay import Relay
@@ -118,10 +119,8 @@ class MqttSession(SessionLoop[Context, Handshake]):
         return not self._context.level if self._handshake else self._inbound.is_idle
 
     def _revise(self) -> None:
-        was_withdrawn, self._wills.withdrawn = self._wills.withdrawn, True
-        self._context.admit(durable=self._context.session_expiry > 0)
-        self._wills.withdrawn = was_withdrawn
         self._wills.review()
+        self._context.admit(durable=self._context.session_expiry > 0)
         self._inbound.revise()
         self._subscriber.revise()
         self._subscriber.pump()
@@ -151,7 +150,7 @@ class MqttSession(SessionLoop[Context, Handshake]):
             if context.client_v5 and not isinstance(hangup, Closed):
                 code, reason = hangup.code or code_of(hangup.refusal), context.reason(hangup.reason, always=True)
                 context.to_client.append(context.for_client(Ack(codec.DISCONNECT, 0, code, reason)))
-            self._subscriber.leave()
+            self._subscriber.leave(has_orphans=bool(self._outbound.orphans and self._outbound.orphans.seen))
             self._outbound.abandon()
             del self._inbound
         self._wills.set_listed(False)
@@ -223,8 +222,9 @@ class MqttSession(SessionLoop[Context, Handshake]):
 
     def _establish(self, terms: Agreement) -> None:
         context = self._context
-        self._outbound = Outbound(context)
-        self._subscriber = self._outbound.subscriber = Subscriber(context, terms, self._outbound.forget_routes)
+        orphans = Orphans(context, terms.subscriptions is not None) if terms.session_present else None
+        self._outbound = Outbound(context, orphans)
+        self._subscriber = self._outbound.subscriber = Subscriber(context, terms, self._outbound.subscriptions_changed)
         self._inbound = Inbound(context, terms.offer, self._subscriber, self._control)
         self._logged_in()
         context.up.reads_v5 = context.down.writes_v5 = context.client_v5

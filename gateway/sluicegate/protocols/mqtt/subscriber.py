@@ -12,7 +12,7 @@ from time import perf_counter
 
 from sluicegate.dialects.subscriptions import share_name, split_rules
 from sluicegate.enforcement import subscribing
-from sluicegate.enforcement.subscriptions import MOST_SUBSCRIPTIONS, Subscription, Subscriptions, tag_of
+from sluicegate.enforcement.subscriptions import MOST_SUBSCRIPTIONS, Subscription, Subscriptions
 from sluicegate.engine.decisions import Cause, Refusal, failed
 from sluicegate.protocols.errors import Hangup
 from sluicegate.protocols.mqtt import codec
@@ -78,9 +78,16 @@ class Subscriber:
             self._ended_shares += (name,)
             self._stale = True
 
-    def leave(self) -> None:
+    def leave(self, has_orphans: bool) -> None:
+        """A record that does not explain all of the session's deliveries must not be resumed from."""
+        context = self._context
+        if has_orphans:
+            context.host.sessions.forget(self._key())
+            return
+        if context.session_expiry and not self._owner:
+            self._save()
         if self._owner:
-            self._context.host.sessions.leave(self._key(), self._owner, self._context.session_expiry)
+            context.host.sessions.leave(self._key(), self._owner, context.session_expiry)
 
     def pump(self) -> None:
         """Follow a reload, if no other change is under way."""
@@ -207,7 +214,7 @@ class Subscriber:
         by_identifier: dict[int, list[tuple[str, int]]] = {}  # a SUBSCRIBE carries only one
         for target, options in subscribe.items():
             qos = max(user.options & _QOS_BITS for user in users[target])
-            identifier = tag_of(target) if self.tagged else users[target][-1].identifier
+            identifier = users[target][-1].tag(target) if self.tagged else users[target][-1].identifier
             by_identifier.setdefault(identifier, []).append((target, options & ~_QOS_BITS | qos))
         given = request.properties if request else NO_PROPERTIES
         passed_on = [pair for pair in given.user if pair[0] != _RULE_PROPERTY]
@@ -228,8 +235,9 @@ class Subscriber:
         table = self.table
         if not self._can_tag or not table.targets:
             return False
-        # On an MQTT 5 link overlapping filters bring a copy each, where an MQTT 3 client expects one in all.
-        return not self._context.client_v5 or (table.special > 0 and max(len(table), len(table.targets)) > 1)
+        if not self._context.client_v5:
+            return True  # on an MQTT 5 link overlapping filters bring a copy each, where this client expects one in all
+        return table.special > 0 and (self._context.session_expiry > 0 or max(len(table), len(table.targets)) > 1)
 
     def _free_packet_ids(self, preferred: int) -> Iterator[int]:
         """No more of the client's packets go on meanwhile, so any identifier that is not in flight is free."""

@@ -44,6 +44,9 @@ class Wills:
         """Withdraw a will that no longer passes just as the broker holds it, or restore one that does."""
         if self.held is None:
             return
+        if admission.is_barred(self._context.principal):
+            self.withdrawn = True
+            return
         will, was_withdrawn = self.judge(), self.withdrawn
         if isinstance(will, Will) and will.payload != self.held.payload:
             will = Refusal(Outcome.FILTERED, "the will is refused: filters would now change it")
