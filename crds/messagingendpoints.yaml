@@ -209,7 +209,8 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
                 properties:
                   flavor:
-                    description: How the broker spells destinations. STOMP needs RabbitMQ or ActiveMQ. Defaults to `Generic`.
+                    description: How the broker spells destinations. STOMP needs RabbitMQ or ActiveMQ. Left out, it is Generic,
+                      but a broker that answers as RabbitMQ does gets no topic with `.` or `*`.
                     type: string
                     enum:
                     - Generic

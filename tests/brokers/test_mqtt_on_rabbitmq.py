@@ -92,3 +92,14 @@ def test_a_shared_subscription_is_refused(connect, q):
     client = connect(messaging_policy("p", f"{q}/*"), names)
     assert client("c").subscribe(f"$share/workers/{q}/a") == [0x9E]
     assert client("old", V311).subscribe(f"$share/workers/{q}/a") == [0x80]
+
+
+def test_without_a_stated_flavor_no_topic_may_hold_a_dot(site, rabbitmq, q):
+    link = {"mqtt": rabbitmq.settings["mqtt"]}
+    listeners = [{"name": "mqtt", "protocol": "MQTT", "port": (port := free_port())}]
+    site.serve(messaging_policy("p", "*", except_=[f"{q}/valve"]), listeners=listeners, broker=link)
+    assert rabbitmq.mqtt.dial(port=port).connect(q, will=Will(f"{q}.valve", b"open")).code == 0x87
+    client = rabbitmq.mqtt.client(q, port=port)
+    assert (client.publish(f"{q}.valve"), client.subscribe(f"{q}/*")) == (0x87, [0x87])
+    assert client.publish(f"{q}/other") < 0x80
+    assert "broker.flavor" in site.gateway.record(event="refused", client=q)["reason"]

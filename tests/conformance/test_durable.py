@@ -50,6 +50,7 @@ def test_max_session_expiry_refuses_what_the_broker_would_keep_for_ever(site, na
     assert "maxSessionExpiry" in van.connection.reason
 
 
+@pytest.mark.needs("private durable")
 def test_a_backlog_is_judged_by_the_policies_in_force_at_the_return(site, name):
     van = site.serve(*grants(f"{name}/*")).client(durable=True).subscribe(f"{name}/#").leave()
     site.inject(f"{name}/secret", "queued while it was allowed")
@@ -58,6 +59,7 @@ def test_a_backlog_is_judged_by_the_policies_in_force_at_the_return(site, name):
     assert (van.resume().texts(1), van.has_nothing_more(f"{name}/open")) == (["kept"], True)
 
 
+@pytest.mark.needs("private durable")
 def test_a_withheld_or_filtered_message_is_acknowledged_to_the_broker(site, name):
     strict = messaging_policy("topics", f"{name}/*", except_=[f"{name}/secret"], filters=["short"])
     site.serve(strict, grants(name)[1], access_filter("short", "ContentLength", "5"))

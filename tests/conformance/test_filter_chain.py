@@ -122,7 +122,7 @@ def test_content_types_holds_on_delivery_even_if_the_subscriber_cannot_see_a_typ
 
 @pytest.mark.needs("mqtt 3 link", "metadata")
 def test_a_label_that_the_broker_link_cannot_carry_is_not_believed(site):
-    link = {"mqtt": site.broker.settings["mqtt"] | {"version": "3.1.1"}}
+    link = {"flavor": "Generic", "mqtt": site.broker.settings["mqtt"] | {"version": "3.1.1"}}
     site.serve(messaging_policy("p", "*", contentTypes=[JSON]), topics=declared(JSON, "declared"), broker=link)
     assert [site.client().publish(topic, Message("{}", JSON)) for topic in ("t", "declared")] == [FILTERED, FORWARDED]
 

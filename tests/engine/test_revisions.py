@@ -53,7 +53,7 @@ def test_the_revision_names_the_meaning():
 )
 def test_what_an_endpoint_cannot_enforce_is_refused(resources, field):
     with pytest.raises(InvalidInput, match=field):
-        revision(*resources, broker={"mqtt": {"port": 1, "version": "3.1.1"}})
+        revision(*resources, broker={"flavor": "Generic", "mqtt": {"port": 1, "version": "3.1.1"}})
 
 
 def test_every_fault_is_reported_at_once():

@@ -23,7 +23,7 @@ class Site:
     def serve(self, *resources, broker=None, **settings):
         """Puts these in force, as a new revision even if they are the same. `broker` adds to the broker's fields."""
         mark = messaging_policy(f"mark-{next(self._revisions)}", "mark", "Subscribe")
-        link = {"mqtt": {"port": self.broker.port} | (broker or {})}
+        link = {"flavor": "Generic", "mqtt": {"port": self.broker.port} | (broker or {})}
         self.gateway.reload(*resources, mark, broker=link, **settings)
         return self
 

@@ -13,7 +13,9 @@ RESOURCES = (
 
 
 def start(gateway):
-    return gateway.start(*RESOURCES, broker={"mqtt": {"port": gateway.broker_port, "version": "3.1.1"}})
+    return gateway.start(
+        *RESOURCES, broker={"flavor": "Generic", "mqtt": {"port": gateway.broker_port, "version": "3.1.1"}}
+    )
 
 
 def test_the_link_speaks_3_1_1_and_new_clients_are_refused(scripted_gateway, scripted_broker):

@@ -5,4 +5,9 @@ from sluicegate.dialects.base import Dialect
 from sluicegate.dialects.rabbitmq import RabbitMQ
 from sluicegate.resources.vocabulary import Flavor
 
-DIALECTS: dict[Flavor | None, Dialect] = {None: Dialect(), Flavor.GENERIC: Dialect(), Flavor.RABBITMQ: RabbitMQ(), Flavor.ACTIVEMQ: ActiveMQ()}
+DIALECTS: dict[Flavor | None, Dialect] = {
+    None: Dialect(),
+    Flavor.GENERIC: Dialect(),
+    Flavor.RABBITMQ: RabbitMQ(),
+    Flavor.ACTIVEMQ: ActiveMQ(),
+}

@@ -8,5 +8,5 @@ class MaybeRabbitMQ(Dialect):
 
     def objection(self, topic: str) -> str:
         if "." in topic or "*" in topic:
-            return "the broker seems to be RabbitMQ, where '.' and '*' have a meaning; state the endpoint's broker.flavor"
+            return "the broker seems to be RabbitMQ, where '.' and '*' have a meaning; state broker.flavor"
         return ""

@@ -11,6 +11,7 @@ from sluicegate.enforcement.enforcer import Principal
 from sluicegate.enforcement.operations import Subscribe
 from sluicegate.enforcement.pending import Pending, Services
 from sluicegate.enforcement.subscriptions import Subscription
+from sluicegate.engine.competition import loss
 from sluicegate.engine.decisions import Cause, Decision, Refusal, denied, failed
 from sluicegate.engine.revision import Revision
 from sluicegate.filters.api import QueryError
@@ -59,7 +60,8 @@ def _granting(principal: Principal, subject: Subject) -> list[MessagingPolicy] |
             policies.append(found)
         elif not (narrows and not revision.dialect.objection(name)) and not principal.waives(action, name, found):
             return found
-    return policies
+    lossy = subject.competes and loss(principal.authorizer, subject)
+    return lossy if lossy and not principal.waives(subject.action, subject.name, lossy) else policies
 
 
 def _complete(principal: Principal, request: Subscribe) -> Subscription | Refusal:
@@ -121,7 +123,11 @@ def is_bounded(principal: Principal, subject: Subject | None = None) -> bool:
 
 def revocation(principal: Principal, subject: Subject) -> Refusal | None:
     """Why the client may no longer compete for messages, and so must be unsubscribed at the broker."""
-    return decide(principal, subject).denial if subject.competes and not principal.revision.audit else None
+    if not subject.competes or principal.revision.audit:
+        return None
+    return decide(principal, subject).denial or (
+        loss(principal.authorizer, subject) if subject.reach is Reach.NAMED else None
+    )
 
 
 def report_revocation(principal: Principal, subject: Subject, written: str, denial: Refusal) -> Refusal:

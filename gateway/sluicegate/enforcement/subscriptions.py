@@ -54,7 +54,7 @@ class Subscription:
     def tag(self, target: str) -> int:
         if not self.is_special:
             return tag_of(target)
-        rules = crc32("\0".join((self.key, *self.rules.texts)).encode()) % 2**RULE_BITS
+        rules = crc32("\0".join((self.key, *self.rules.texts)).encode()) % (1 << RULE_BITS)
         return SPECIAL_TAGS[(tag_of(target) - TAGS.start) ^ rules]
 
     def stored(self) -> StoredSubscription:

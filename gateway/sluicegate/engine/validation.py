@@ -131,6 +131,12 @@ def _broker_supports_the_limits(bundle: Bundle) -> Iterator[Fault]:
                 yield policy.fault(("maxMessagesTimeToLive",), _NEEDS_MQTT_5, "remove it")
 
 
+def _flavor_of_an_old_broker(spec: EndpointSpec) -> Iterator[_Problem]:
+    if spec.broker.flavor is None and spec.broker.mqtt and spec.broker.mqtt.version != "5":
+        hint = "add flavor: RabbitMQ, ActiveMQ, or Generic for any other"
+        yield ("broker",), "over MQTT 3.1.1 the gateway cannot tell how the broker spells topics", hint
+
+
 # The rules for a policy or filter beside its endpoint. In files, a fault is invalid input. In a cluster the webhook
 # warns of it, and the policy that it names denies what it matches, on that endpoint alone.
 BESIDE_ENDPOINT: tuple[Callable[[Bundle], Iterable[Fault]], ...] = (
@@ -140,4 +146,4 @@ BESIDE_ENDPOINT: tuple[Callable[[Bundle], Iterable[Fault]], ...] = (
 
 # The rules that make an endpoint state a field that the first release let it leave out. A compiled configuration is
 # excused from them, so that it still loads; that is why they cannot be validators of the model.
-ENDPOINT_MUST_STATE: tuple[Callable[[EndpointSpec], Iterable[_Problem]], ...] = ()
+ENDPOINT_MUST_STATE: tuple[Callable[[EndpointSpec], Iterable[_Problem]], ...] = (_flavor_of_an_old_broker,)

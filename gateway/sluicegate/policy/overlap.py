@@ -1,26 +1,26 @@
-"""Whether some name matches both a pattern and a name or topic filter."""
+"""Whether some name matches two patterns at once."""
 
 from collections.abc import Iterator, Sequence
 
 from sluicegate.identity import Client
 from sluicegate.policy.matching import Wildcard
-from sluicegate.policy.patterns import Pattern, Token, Variable
+from sluicegate.policy.patterns import Token, Variable
 
 _MOST_STATES = 100_000  # past it the answer is yes, which is the safe one
 
 _Items = list[str | Wildcard]  # single characters, ANY and LEVEL
 
 
-def overlaps(pattern: Pattern, name: str, is_filter: bool, client: Client | None = None) -> bool:
+def filter_tokens(topic_filter: str) -> list[Token]:
+    """An MQTT topic filter as a pattern."""
+    wildcards = {"+": Wildcard.LEVEL, "#": Wildcard.ANY}
+    tokens: list[Token] = [wildcards.get(character, character) for character in topic_filter.removesuffix("/#")]
+    return [*tokens, Wildcard.REST] if topic_filter.endswith("/#") else tokens
+
+
+def overlap(one: Sequence[Token], other: Sequence[Token], client: Client | None = None) -> bool:
     """A variable stands for the one value that `client` has for it, and otherwise for any."""
-    if name.startswith("$") != pattern.prefix.startswith("$") and (pattern.prefix or name.startswith("$")):
-        return False
-    asked: list[Token] = [name]
-    if is_filter:
-        levels = {"+": Wildcard.LEVEL, "#": Wildcard.ANY}
-        asked = [levels.get(character, character) for character in name.removesuffix("/#")]
-        asked += [Wildcard.REST] * name.endswith("/#")
-    return any(_meet(one, other) for one in _forms(pattern.tokens, client) for other in _forms(asked, None))
+    return any(_meet(left, right) for left in _forms(one, client) for right in _forms(other, client))
 
 
 def _forms(tokens: Sequence[Token], client: Client | None) -> Iterator[_Items]:

@@ -1,6 +1,8 @@
 """The beginning and end of a session, and reloads that fall between two of its steps."""
 
 from sluicegate.enforcement.backlog import PAUSE_BYTES
+from sluicegate.engine.login import Login, Peer
+from sluicegate.state.records import SessionRecord
 from support.engine import played
 from support.manifests import connection_policy, messaging_policy
 from support.mqtt_packets import V5, V311, Kind, Packet, Will, encode
@@ -25,6 +27,7 @@ def test_a_ping_is_answered_although_the_broker_stops_being_read_before_it_answe
 
 def test_the_answer_to_a_ping_does_not_overtake_the_backlog_of_a_resumed_session():
     game = played(OK)
+    game.host.records["c"] = SessionRecord("c", "owner", Login(Peer("MQTT")), 60, False, ())
     game.client_sends(Packet(Kind.CONNECT, client_id="c", clean=False))
     game.session.broker_opened(game.broker)
     game.session.from_broker(encode(Packet(Kind.CONNACK, session_present=True), V5) + encode(publish(1), V5))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from sluicegate.analysis.check import content, identities, order, patterns, upgrade
+from sluicegate.analysis.check import competition, content, identities, order, patterns, upgrade
 from sluicegate.analysis.check.findings import Code, Finding
 from sluicegate.analysis.revisions import all_faults, parse_tests
 from sluicegate.engine.bundle import Bundle, gather
@@ -58,7 +58,7 @@ def warnings_for(resource: Resource[Model], others: Iterable[Resource[Model]] = 
             about = None if endpoint is resource else resource
             found = _unaccepted(_in_context(bundle, about), bundle.resources)
             findings += (each for each in found if about is None or each.fault.resource == str(about))
-    return [finding for finding in dict.fromkeys(findings) if finding.severity == "warning"]
+    return [finding for finding in dict.fromkeys(findings) if finding.severity != "note"]
 
 
 def _in_context(bundle: Bundle, about: Resource[Model] | None = None) -> Iterator[Finding]:
@@ -67,6 +67,7 @@ def _in_context(bundle: Bundle, about: Resource[Model] | None = None) -> Iterato
     yield from order.warnings(revision, about)
     yield from identities.warnings(revision)
     yield from content.warnings(revision)
+    yield from competition.errors(revision)
     yield from upgrade.notes(revision)
 
 

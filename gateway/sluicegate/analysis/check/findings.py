@@ -48,10 +48,11 @@ MEANINGS = {
 class Finding:
     code: Code
     fault: Fault
+    refuses_clients: bool = False
 
     @property
     def severity(self) -> Severity:
-        if self.code in (Code.INVALID, Code.MISSING_REFERENCE):
+        if self.refuses_clients or self.code in (Code.INVALID, Code.MISSING_REFERENCE):
             return "error"
         return "note" if self.code in (Code.UNDECIDED, Code.MEANING_CHANGED) else "warning"
 

@@ -33,7 +33,9 @@ _BAD_LOGINS = (4, 5, Code.BAD_CREDENTIALS, Code.NOT_AUTHORIZED, Code.BANNED)  # 
 async def connect(dialer: Dialer, login: Credentials, client_id: str = "", expiry: int = 0) -> "MqttClient":
     """Log in, by default under a fresh client ID. With an `expiry`, the session of that ID is resumed."""
     link = dialer.enforcer.revision.spec.broker.mqtt
-    client = await dialer.connect(Protocol.MQTT, lambda: MqttClient(dialer.enforcer, link is not None and link.version == "5"))
+    client = await dialer.connect(
+        Protocol.MQTT, lambda: MqttClient(dialer.enforcer, link is not None and link.version == "5")
+    )
     try:
         await client.log_in(client_id or RESERVED_ID_PREFIX + token_hex(6), login, expiry)
     except BaseException:

@@ -42,7 +42,7 @@ class Copies:
         return any(
             match.subscription and match.subscription.options & 3 > self._qos and not _is_shared(match)
             for match in matches
-            if match.tag not in self._tags
+            if not any(tag in self._tags for tag in match.tags)
         )
 
 

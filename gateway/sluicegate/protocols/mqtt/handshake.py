@@ -210,7 +210,8 @@ class Handshake:
 
     def _accept(self, connack: Connack, record: SessionRecord | StoreFailure | None) -> None:
         context, terms = self._context, connack.properties
-        subscriptions: tuple[Subscription, ...] | None = None if connack.session_present or not context.session_expiry else ()
+        is_new_and_durable = context.session_expiry and not connack.session_present
+        subscriptions: tuple[Subscription, ...] | None = () if is_new_and_durable else None
         if isinstance(record, SessionRecord):
             try:
                 subscriptions = tuple(map(restore, record.subscriptions))

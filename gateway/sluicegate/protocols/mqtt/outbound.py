@@ -43,7 +43,7 @@ class Outbound:
         self._backlog_rounds = 0  # while positive, a resumed session's backlog is being gathered
         self._awaits_suback = False  # retained messages wait for the answer to the SUBSCRIBE that brought them
         context.down.largest, context.down.routes = context.client_largest, self._deliveries.routes
-        context.down.usual_properties = orphans and NO_PROPERTIES.encoded  # each new tag has to be looked at
+        context.down.usual_properties = NO_PROPERTIES.encoded if orphans else None  # each new tag has to be looked at
 
     @property
     def is_idle(self) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from sluicegate.protocols.mqtt import codec
 from sluicegate.protocols.mqtt.codec import Code, ProtocolError, Reader, binary, frame, string
-from sluicegate.protocols.mqtt.properties import NO_PROPERTIES, Properties, parse_properties, read_properties
+from sluicegate.protocols.mqtt.properties import NO_PROPERTIES, Properties, Property, parse_properties, read_properties
 
 _PROTOCOL_NAMES = {3: b"MQIsdp", 4: b"MQTT", 5: b"MQTT"}
 _DUPLICATE, _QOS_BITS, _RETAIN = 0x08, 0x06, 0x01
@@ -156,6 +156,11 @@ class Connack:
         reader = Reader.body_of(packet)
         flags, code = reader.take(2)
         return cls(code, bool(flags & 1), read_properties(reader, not reader.at_end))
+
+    @property
+    def is_like_rabbitmqs(self) -> bool:
+        offers = self.properties.number
+        return offers(Property.MAXIMUM_QOS, 2) == 1 and not offers(Property.SHARED_SUBSCRIPTIONS_AVAILABLE, 1)
 
     def encode(self, v5: bool) -> bytes:
         return frame(codec.CONNACK, bytes((self.session_present, self.code)) + (self.properties.encoded if v5 else b""))

@@ -119,8 +119,12 @@ class MqttSession(SessionLoop[Context, Handshake]):
         return not self._context.level if self._handshake else self._inbound.is_idle
 
     def _revise(self) -> None:
+        try:
+            self._context.admit(durable=self._context.session_expiry > 0)
+        except Hangup:
+            self._wills.review_at_end()
+            raise
         self._wills.review()
-        self._context.admit(durable=self._context.session_expiry > 0)
         self._inbound.revise()
         self._subscriber.revise()
         self._subscriber.pump()

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from sluicegate.enforcement import admission
+from sluicegate.enforcement.enforcer import Principal
 from sluicegate.engine.decisions import Outcome, Refusal, failed
 from sluicegate.net.sessions import Session
 from sluicegate.protocols.mqtt import codec
@@ -44,9 +45,6 @@ class Wills:
         """Withdraw a will that no longer passes just as the broker holds it, or restore one that does."""
         if self.held is None:
             return
-        if admission.is_barred(self._context.principal):
-            self.withdrawn = True
-            return
         will, was_withdrawn = self.judge(), self.withdrawn
         if isinstance(will, Will) and will.payload != self.held.payload:
             will = Refusal(Outcome.FILTERED, "the will is refused: filters would now change it")
@@ -54,6 +52,15 @@ class Wills:
         if isinstance(will, Refusal) and not was_withdrawn:
             self._context.principal.refuse(Action.PUBLISH, self.held.topic, will)
         self.set_listed(self.withdrawn)
+
+    def review_at_end(self) -> None:
+        """A reload ends the connection. That fires the will, unless the client could not come back by any listener."""
+        principal = self._context.principal
+        login = replace(principal.login, peer=replace(principal.login.peer, ingress=None))
+        if self.held and admission.objection(Principal(principal.enforcer, login)):
+            self.withdrawn = True
+        else:
+            self.review()
 
     def set_listed(self, listed: bool) -> None:
         session, key = self._context.session, self._context.principal.login.broker_id
