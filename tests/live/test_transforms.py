@@ -55,3 +55,11 @@ def test_a_delivery_that_grows_past_its_clients_limit_is_dropped_acknowledged_an
     source.publish("t", MARKER)
     assert [content.count(b"x") for content in reader.payloads_before()] == [20]
     assert gateway.outcomes("deliver") == {"forwarded": 2, "discarded": 1}
+
+
+def test_a_selector_tells_equal_messages_apart_by_their_correlation_data(gateway, source):
+    gateway.start(messaging_policy("p", "*", filters=["f"]), access_filter("f", "Selector", "JMSCorrelationID = 'k7'"))
+    reader = gateway.subscriber("reader", "t")
+    for correlation in (b"k6", b"k7"):
+        source.publish("t", "same", correlation_data=correlation)
+    assert reader.receive().properties["correlation_data"] == b"k7"

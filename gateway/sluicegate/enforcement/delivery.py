@@ -201,10 +201,11 @@ def _had_tag(match: Match, identifiers: tuple[int, ...]) -> bool:
 
 def _shared_message(route: DeliveryRoute, envelope: Envelope) -> Message:
     decision, content, properties = route.decision, envelope.content, envelope.properties
-    rest = route.name, envelope.qos, envelope.retain, envelope.label, decision.content_type, decision.meta, properties
+    sent = envelope.qos, envelope.retain, envelope.label, envelope.correlation, properties
+    rest = route.name, decision.content_type, decision.meta, sent
     known = _recent.get(content)
     if known and known[0] == rest:
         return known[1]
-    size = len(content) + len(route.name) + len(envelope.label or "") + ROUTE_BYTES
+    size = len(content) + len(route.name) + len(envelope.label or "") + len(envelope.correlation or b"") + ROUTE_BYTES
     size += sum(len(name) + len(value) for name, value in properties.items()) if properties else 0
     return _recent.put(content, (rest, message_of(decision, route.name, envelope), min(size, _RECENT_BYTES)))[1]

@@ -46,6 +46,7 @@ def envelope_of(sent: Publish | Will, dialect: Dialect | None = None) -> Envelop
     """Give the `dialect` for a message that is on its way to the broker."""
     properties = sent.properties
     envelope = Envelope(sent.payload, properties.content_type, properties.user_values, sent.qos, sent.retain)
+    envelope.correlation = properties.binary(Property.CORRELATION_DATA)
     if dialect and dialect.reply_property in properties.user_values:
         envelope.reply_to = [value for name, value in properties.user if name == dialect.reply_property]
     return envelope
