@@ -192,6 +192,11 @@ spec:
                   Defaults to `true`.
                 type: boolean
                 nullable: true
+              allowTakeover:
+                description: Whether a client may use an ID, and take the session, that belongs to another user or common
+                  name. Defaults to `false`.
+                type: boolean
+                nullable: true
               maxSessionExpiry:
                 description: The longest that a session outlives its connection. A client that asks for more gets this.
                 type: string

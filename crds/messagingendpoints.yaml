@@ -312,6 +312,16 @@ spec:
                     type: string
                     maxLength: 253
                     nullable: true
+                  allowRemoteGuest:
+                    description: Whether `guest` and nameless logins may reach a RabbitMQ on loopback from clients that are
+                      elsewhere. Defaults to `false`.
+                    type: boolean
+                    nullable: true
+                  ignoreColonsInUserNames:
+                    description: Set it if RabbitMQ has `mqtt.ignore_colons_in_username`, and so reads no virtual host out
+                      of a user name. Defaults to `false`.
+                    type: boolean
+                    nullable: true
               authentication:
                 description: How the gateway learns who a client is. Client certificates are set on each listener.
                 type: object

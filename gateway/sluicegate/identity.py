@@ -50,6 +50,11 @@ def _find_claim(claims: Mapping[str, object], name: str) -> object:
     return None
 
 
+def holder_name(user: str, common_name: str) -> str:
+    """To whom a client's ID belongs, or "" for nobody. It is part of the stored format."""
+    return f"user:{user}" if user else f"name:{common_name}" if common_name else ""
+
+
 def is_loopback(host: str) -> bool:
     try:
         return host.lower().removesuffix(".") == "localhost" or parse_address(host).is_loopback

@@ -97,7 +97,7 @@ def edited(chance, old):
 
 
 def built(build, policies, doors, settings):
-    admitting = [connection_policy(f"c{n}", clients) for n, clients in enumerate(doors)]
+    admitting = [connection_policy(f"c{n}", {"clientIDs": ["*"]} | clients) for n, clients in enumerate(doors)]
     return build(*admitting, *(messaging_policy(f"p{n}", **spec) for n, spec in enumerate(policies)), **settings)
 
 

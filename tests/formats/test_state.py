@@ -63,6 +63,8 @@ def comparable(store):
 
     found = {}
     for key, (value, labels) in rows.items():
+        if key.startswith("holding:"):  # the first release wrote none
+            continue
         if key.startswith("session:"):
             value = json.loads(masked(value))
             value["saved"] = relative(value["saved"])

@@ -90,6 +90,14 @@ def test_a_key_that_is_replaced_under_its_id_is_fetched(gateway):
         assert [code(gateway, each.token()) for each in (successor, ISSUER)] == [codes.SUCCESS, codes.BAD_LOGIN]
 
 
+def test_a_stale_login_of_the_gateway_is_not_blamed_on_the_client(gateway, broker):
+    broker.start(users={"gateway": "right"})
+    gateway.add_secret("login", username="gateway", password="stale")
+    with_secret_keys(gateway, OPEN, broker={"mqtt": {"port": broker.port}, "credentialsSecretName": "login"})
+    assert [code(gateway, ISSUER.token(), version=version) for version in (V5, V311)] == [codes.SERVER_UNAVAILABLE, 3]
+    assert "Secret 'login'" in gateway.record(client="probe", outcome="failed")["reason"]
+
+
 def test_a_key_server_that_misbehaves_fails_only_its_own_tokens_and_may_recover(gateway, authority):
     causes = {
         "stalled": "did not answer within 5 s",

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Literal, TypedDict
 
-from sluicegate.analysis.requests import knows_users, takes_certificates
 from sluicegate.analysis.tracing import Trace, trace_request
 from sluicegate.engine.authorizer import Authorizer
 from sluicegate.engine.decisions import Decision, Refusal
+from sluicegate.engine.identity_rules import knows_users, takes_certificates
 from sluicegate.engine.revision import Revision
 from sluicegate.filters.chain import FilterStats
 from sluicegate.filters.chain import Step as FilterStep

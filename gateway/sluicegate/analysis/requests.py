@@ -10,7 +10,6 @@ from sluicegate.engine.revision import Revision
 from sluicegate.identity import Client
 from sluicegate.resources import explaining
 from sluicegate.resources.authentication import Authentication, TokenIssuer
-from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import Fault, InvalidInput
 from sluicegate.resources.policy_test import Request
 
@@ -52,11 +51,3 @@ def log_in(revision: Revision, asking: Client) -> Client:
     """Who the revision takes such an applicant to be. Its claims count even where the endpoint takes no tokens."""
     client = login_of(revision, asking).client(revision)
     return replace(client, claims=asking.claims) if asking.claims else client
-
-
-def knows_users(spec: EndpointSpec) -> bool:
-    return spec.authentication.passwords == "Broker" or bool(spec.authentication.jwt)
-
-
-def takes_certificates(spec: EndpointSpec) -> bool:
-    return any(listener.tls and listener.tls.client_certificate != "None" for listener in spec.listeners)

@@ -8,6 +8,7 @@ from sluicegate.enforcement.operations import Envelope
 from sluicegate.engine.decisions import Refusal
 from sluicegate.engine.login import Credentials, Token
 from sluicegate.resources.access_filter import DeadLetter
+from sluicegate.state.holds import IdHolders
 from sluicegate.state.records import SessionStore
 
 Result = TypeVar("Result")
@@ -18,6 +19,9 @@ class Services(Protocol):
 
     @property
     def sessions(self) -> SessionStore: ...
+
+    @property
+    def holders(self) -> IdHolders: ...
 
     def own_login(self) -> Credentials | Refusal:
         """The gateway's login at the broker; empty if it has none."""

@@ -4,14 +4,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
 
+from sluicegate.dialects.unstated import MaybeRabbitMQ
 from sluicegate.engine.revision import Revision
-from sluicegate.identity import Address, Client
+from sluicegate.identity import Address, Client, is_loopback
 from sluicegate.resources.authentication import TokenIssuer
 from sluicegate.resources.listeners import Listener
 from sluicegate.resources.virtual_hosts import has_virtual_hosts, qualifies_users, read_user_name
 
 # At the broker, client IDs with this prefix are the gateway's own or qualified by a token's user.
 RESERVED_ID_PREFIX = "sluicegate~"
+REMOTE_GUEST = "RabbitMQ admits guest and nameless logins only from loopback; log in, or set broker.allowRemoteGuest"
 
 
 @dataclass(frozen=True, slots=True)
@@ -169,4 +171,20 @@ class Login:
             return "the password is not a token from a listed issuer"
         if self.client_id.startswith(RESERVED_ID_PREFIX):
             return f"client IDs that begin with {RESERVED_ID_PREFIX} are reserved"
+        if self._is_remote_guest(revision):
+            return REMOTE_GUEST
         return ""
+
+    def _is_remote_guest(self, revision: Revision) -> bool:
+        """A broker on loopback sees every client come from there, so it cannot keep its own rule."""
+        broker, address, protocol = revision.spec.broker, self.peer.address, self.peer.protocol
+        name = self.typed_name or self.name
+        if isinstance(revision.dialect, MaybeRabbitMQ):
+            name = name.rpartition(":")[2]
+        elif not has_virtual_hosts(broker):
+            return False
+        if broker.allow_remote_guest or address is None or address.is_loopback:
+            return False
+        own = [link for spoken, link in broker.links.items() if spoken == protocol]
+        is_near = any(is_loopback(link.host) for link in own or broker.links.values())  # HTTP may use any of them
+        return is_near and read_user_name(broker, name, protocol)[1] in ("", "guest")

@@ -10,6 +10,7 @@ from sluicegate.cache import Cache
 from sluicegate.dialects import DIALECTS
 from sluicegate.engine.bundle import Bundle
 from sluicegate.engine.decisions import Buffer, Decision, Hits, Outcome, Refusal
+from sluicegate.engine.identity_rules import for_anyone_meant
 from sluicegate.filters.chain import Step, compile_filter, content_types_step, in_policy, missing_step
 from sluicegate.policy.criteria import Criteria
 from sluicegate.policy.index import Index
@@ -57,7 +58,14 @@ class Revision:
         self.blocked = ClientList([Criteria(criteria) for criteria in self.spec.blocked_clients])
         self.connection_policies = [ConnectionPolicy(found.name, found.spec) for found in bundle.connection_policies]
         self.admitted = ClientList([policy.clients for policy in self.connection_policies])
-        self.policies = [MessagingPolicy(found.name, found.spec, self.dialect) for found in bundle.messaging_policies]
+        self.policies = [
+            MessagingPolicy(
+                found.name,
+                for_anyone_meant(self.spec, found.spec) if str(found) in bundle.invalid else found.spec,
+                self.dialect,
+            )
+            for found in bundle.messaging_policies
+        ]
         # These policies keep their places in the walk, and deny what they match.
         self.denying: dict[ConnectionPolicy | MessagingPolicy, Refusal] = {}
         listed = (*bundle.connection_policies, *bundle.messaging_policies)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
+from sluicegate.engine import identity_rules
 from sluicegate.engine.bundle import Bundle
 from sluicegate.filters.api import QueryError
 from sluicegate.filters.chain import compile_filter
@@ -142,8 +143,13 @@ def _flavor_of_an_old_broker(spec: EndpointSpec) -> Iterator[_Problem]:
 BESIDE_ENDPOINT: tuple[Callable[[Bundle], Iterable[Fault]], ...] = (
     _dead_letters_have_a_target,
     _broker_supports_the_limits,
+    identity_rules.filters_find_their_clients,
+    identity_rules.client_ids_are_not_left_open,
 )
 
 # The rules that make an endpoint state a field that the first release let it leave out. A compiled configuration is
 # excused from them, so that it still loads; that is why they cannot be validators of the model.
-ENDPOINT_MUST_STATE: tuple[Callable[[EndpointSpec], Iterable[_Problem]], ...] = (_flavor_of_an_old_broker,)
+ENDPOINT_MUST_STATE: tuple[Callable[[EndpointSpec], Iterable[_Problem]], ...] = (
+    _flavor_of_an_old_broker,
+    identity_rules.issuers_state_a_prefix,
+)

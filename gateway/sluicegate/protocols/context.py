@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Protocol
 
-from sluicegate.enforcement import admission
+from sluicegate.enforcement import admission, ownership
 from sluicegate.enforcement.enforcer import Enforcer, Principal
 from sluicegate.enforcement.pending import Pending, Result, Services
 from sluicegate.enforcement.publishing import Publisher
@@ -14,6 +14,7 @@ from sluicegate.engine.login import Credentials, Login, Peer
 from sluicegate.net.sessions import Session, StreamSession, Transport
 from sluicegate.protocols.errors import Hangup
 from sluicegate.resources import vocabulary
+from sluicegate.state.holds import Hold
 
 
 class Timer(Protocol):
@@ -73,6 +74,8 @@ class Side:
 
 
 class BaseContext(ABC):
+    id_hold: Hold | None = None  # on the client ID, where IDs can belong to anyone
+
     def __init__(
         self, host: Host, session: StreamSession, run: Callable[..., None], client: Transport, peer: Peer
     ) -> None:
@@ -128,6 +131,33 @@ class BaseContext(ABC):
         if refusal := admission.admit(self.principal, durable):
             raise Hangup(refusal)
 
+    def reserve_id(self, then: Callable[[bool], None]) -> None:
+        """Go on with whether the broker may be told the client's ID. If not, it is to check the credentials alone."""
+        if hold := ownership.hold_for(self.principal):
+            self.id_hold = hold
+            ownership.reserve(self.principal, self.host.holders, hold, False, self.then(then))
+        else:
+            then(True)
+
+    def insist_on_id(self, then: Callable[[], None]) -> None:
+        """The credentials are good. Go on if the ID is free after all, and otherwise refuse the client."""
+        assert self.id_hold
+        ownership.reserve(self.principal, self.host.holders, self.id_hold, True, self.then(self._unless_taken, then))
+
+    def confirm_id(self, expiry: int | None = None) -> None:
+        """The broker has accepted the login. `expiry` is that of an MQTT session."""
+        if hold := self.id_hold or ownership.hold_for(self.principal):  # the broker may have assigned the ID
+            self.id_hold = hold
+            self.host.holders.confirm(hold, expiry, self.then(self._unless_taken, ignore))
+
+    def _unless_taken(self, then: Callable[[], None], is_free: bool) -> None:
+        if not is_free:
+            raise self.refuse(ownership.TAKEN)
+        then()
+
+    def _release_id(self, hold: Hold) -> None:
+        self.host.holders.release(hold)
+
     def dial(self) -> None:
         self.host.dial(vocabulary.Protocol(self.principal.client.protocol), self.session)
 
@@ -137,6 +167,8 @@ class BaseContext(ABC):
         self.client.close()
         self.broker.close()
         self.host.release(self.session)
+        if self.id_hold:
+            self._release_id(self.id_hold)
         # Break the cycles, so that the memory comes back now and the garbage collector has little to do.
         self._timers.clear()
         self.run = ignore

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, StrictStr, WithJsonSchema, model_validator
+from pydantic import BeforeValidator, Field, StrictBool, StrictStr, WithJsonSchema, model_validator
 
 from sluicegate.resources.faults import FieldError
 from sluicegate.resources.values import Model, Name, Port
@@ -58,6 +58,10 @@ class Broker(Model):
     """Where the broker speaks STOMP."""
     credentials_secret_name: Name | None = None
     """The Secret, with keys `username` and `password`, that holds the gateway's own login."""
+    allow_remote_guest: StrictBool = False
+    """Whether `guest` and nameless logins may reach a RabbitMQ on loopback from clients that are elsewhere."""
+    ignore_colons_in_user_names: StrictBool = False
+    """Set it if RabbitMQ has `mqtt.ignore_colons_in_username`, and so reads no virtual host out of a user name."""
 
     @property
     def links(self) -> dict[Protocol, BrokerLink]:

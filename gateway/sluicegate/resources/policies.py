@@ -17,6 +17,8 @@ class ConnectionPolicySpec(Model):
     """The clients that this policy lets in."""
     allow_durable: StrictBool = True
     """Whether a session may outlive its connection. If `false`, a client that asks for one is refused."""
+    allow_takeover: StrictBool = False
+    """Whether a client may use an ID, and take the session, that belongs to another user or common name."""
     max_session_expiry: Duration | None = None
     """The longest that a session outlives its connection. A client that asks for more gets this."""
 

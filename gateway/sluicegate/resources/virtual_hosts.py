@@ -10,7 +10,7 @@ def has_virtual_hosts(broker: Broker) -> bool:
 
 def qualifies_users(broker: Broker) -> bool:
     """Whether `VHOST:USER` names a user in a virtual host."""
-    return has_virtual_hosts(broker)
+    return has_virtual_hosts(broker) and not broker.ignore_colons_in_user_names
 
 
 def read_user_name(broker: Broker, name: str, protocol: str) -> tuple[str, str]:

@@ -31,6 +31,7 @@ class ServerHost:
     def __init__(self, enforcer: Enforcer, keyring: Keyring, sessions: StateStore, tasks: Tasks) -> None:
         self.enforcer, self.keyring, self.sessions, self.tasks = enforcer, keyring, sessions, tasks
         self.connections, self.dialer = Connections(), Dialer(enforcer, keyring)
+        self.holders = sessions.holders
         self.publisher = OwnPublisher(self.dialer, self.own_login)
         self._loop = asyncio.get_running_loop()
 

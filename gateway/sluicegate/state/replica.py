@@ -95,6 +95,7 @@ class Replica:
             return Keep.AS_IT_IS if session and session.ends > now else None
 
         await database.update(await database.find(rows.DUE, latest=now, most=_MOST_DELETED), expire)
+        await self._store.holders.clear_up()
 
     async def resign(self) -> None:
         """Write what is left to write. If that fails, the lease runs out as after a crash."""
@@ -130,6 +131,7 @@ class Replica:
 
         if await database.update([lease], condemn):
             await rows.edit_sessions(database, await database.find(rows.connected_to(gateway)), orphan)
+            await self._store.holders.orphan(gateway)
             await database.update([lease], lambda *_: None)
 
     def _note(self, trouble: str | None) -> None:

@@ -10,6 +10,7 @@ from sluicegate.state import rows
 from sluicegate.state.backend import Row, StoreError
 from sluicegate.state.database import Database, Keep, pages
 from sluicegate.state.format import decode
+from sluicegate.state.holders import Holders
 from sluicegate.state.records import Absence, SessionRecord, StoredSession, StoreFailure
 from sluicegate.tasks import Tasks
 
@@ -53,6 +54,7 @@ class StateStore:
         self._turn = asyncio.Lock()
         self._timer: asyncio.TimerHandle | None = None
         self._called = False  # a batch is about to be made
+        self.holders = Holders(self, tasks)
 
     # What sessions call
 
@@ -105,6 +107,7 @@ class StateStore:
         for page in pages(self._overdue):
             async with self._turn:
                 await self._write({key: self._overdue.pop(key) for key in page if key in self._overdue}, False)
+        await self.holders.catch_up()
 
     # Batches
 

@@ -1,28 +1,23 @@
 """Warnings about who a policy takes its clients to be."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from sluicegate.analysis.check.findings import Code, Finding
 from sluicegate.analysis.reasoning.population import (
     CLIENT_ID,
-    COMMON_NAME,
-    GROUP_ID,
-    USER_ID,
     Demand,
     id_patterns,
     name_pattern,
     variables_of,
 )
 from sluicegate.analysis.reasoning.search import Question, Reasoner
-from sluicegate.analysis.requests import knows_users, takes_certificates
+from sluicegate.engine.identity_rules import Lack, criteria_lack, destination_lacks, knows_users, takes_certificates
 from sluicegate.engine.revision import Revision
-from sluicegate.policy.patterns import Variable
 from sluicegate.policy.policies import MessagingPolicy
 from sluicegate.resources.clients import ClientCriteria
 from sluicegate.resources.faults import FieldPath, nearest
 from sluicegate.resources.manifests import Resource
 from sluicegate.resources.values import Model
-from sluicegate.resources.virtual_hosts import has_virtual_hosts
 
 _MOST_CONNECTION_POLICIES = 8  # that are tried for a client that could pick its ID
 
@@ -36,9 +31,7 @@ def warnings(revision: Revision) -> Iterator[Finding]:
     open_ids = _OpenClientIDs(revision)
     for resource, policy in zip(bundle.messaging_policies, revision.policies, strict=True):
         yield from _unmeetable(revision, resource, ("clients",), policy.spec.clients)
-        for variable in variables_of(policy):
-            path = (policy.space.value if variable in policy.destination.variables else "except",)
-            yield from _lacking(revision, resource, path, variable)
+        yield from _lacking(revision, resource, (), destination_lacks(revision.spec, policy.spec))
         if lax := open_ids.for_policy(policy):
             in_name = CLIENT_ID in variables_of(policy)
             message = f"it trusts the client ID, which connection policy {lax} of {bundle.endpoint} lets clients choose"
@@ -84,17 +77,9 @@ def _names_someone(clients: ClientCriteria) -> bool:
 def _unmeetable(
     revision: Revision, resource: Resource[Model], path: FieldPath, clients: ClientCriteria
 ) -> Iterator[Finding]:
-    needs = [
-        ("userIDs", USER_ID, clients.user_ids),
-        ("anonymous", USER_ID, clients.anonymous is False),
-        ("groupIDs", GROUP_ID, clients.group_ids),
-        ("commonNames", COMMON_NAME, clients.common_names),
-        ("claims", Variable("Claim."), clients.claims),
-        *(("clientIDs", variable, True) for pattern in id_patterns(clients) for variable in pattern.variables),
-    ]
-    for field, variable, needed in needs:
-        if needed:
-            yield from _lacking(revision, resource, (*path, field), variable)
+    by_typed_name = [("userIDs",)] if path[0] == "blockedClients" else []
+    lacks = (lack for lack in criteria_lack(revision.spec, clients) if lack.field not in by_typed_name)
+    yield from _lacking(revision, resource, path, lacks)
 
     spec, endpoint = revision.spec, revision.bundle.endpoint
     defined = spec.authentication.groups
@@ -104,9 +89,6 @@ def _unmeetable(
                 hint = _suggest(text, list(defined)[:200], "add it to authentication.groups")
                 fault = resource.fault((*path, "groupIDs", position), f"{endpoint} has no group {text!r}", hint)
                 yield Finding(Code.NO_IDENTITY, fault)
-    if clients.virtual_hosts and not has_virtual_hosts(spec.broker):
-        message, hint = f"the broker of {endpoint} has no virtual hosts", "set broker.flavor to RabbitMQ, or remove it"
-        yield Finding(Code.NO_IDENTITY, resource.fault((*path, "virtualHosts"), message, hint))
     for field, given, known in (
         ("listeners", clients.listeners, [listener.name for listener in spec.listeners]),
         ("protocols", clients.protocols, [str(listener.protocol) for listener in spec.listeners]),
@@ -122,23 +104,9 @@ def _suggest(word: str, known: list[str], otherwise: str) -> str:
     return f"did you mean {guess}?" if guess else otherwise
 
 
-def _lacking(revision: Revision, resource: Resource[Model], path: FieldPath, variable: Variable) -> Iterator[Finding]:
-    spec = revision.spec
-    tokens = bool(spec.authentication.jwt)
-    if variable == CLIENT_ID:
-        return
-    if variable == USER_ID:
-        possible, what, hint = knows_users(spec), "a user", "set authentication.passwords to Broker, or add jwt"
-    elif variable == GROUP_ID:
-        possible = tokens or takes_certificates(spec) or (knows_users(spec) and bool(spec.authentication.groups))
-        what, hint = (
-            "a group",
-            "list groups under authentication with passwords: Broker, or take tokens or certificates",
-        )
-    elif variable == COMMON_NAME:
-        possible, what, hint = takes_certificates(spec), "a common name", "set tls.clientCertificate on a listener"
-    else:
-        possible, what, hint = tokens, "a token's claim", "add an issuer to authentication.jwt"
-    if not possible:
-        message = f"it needs {what}, which {revision.bundle.endpoint} cannot establish"
-        yield Finding(Code.NO_IDENTITY, resource.fault(path, message, hint))
+def _lacking(
+    revision: Revision, resource: Resource[Model], path: FieldPath, lacks: Iterable[Lack]
+) -> Iterator[Finding]:
+    for lack in lacks:
+        message = f"it needs {lack.what}, which {revision.bundle.endpoint} cannot establish"
+        yield Finding(Code.NO_IDENTITY, resource.fault((*path, *lack.field), message, lack.hint))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from sluicegate.analysis.check.findings import Code, Finding
 from sluicegate.analysis.check.upgrade_filters import changed_filters, changed_uses_of_filters
+from sluicegate.analysis.check.upgrade_identities import changed_criteria
 from sluicegate.engine.revision import Revision
 from sluicegate.resources.faults import Fault
 
@@ -25,6 +26,7 @@ def _brokers_own_destinations(revision: Revision) -> Iterator[Fault]:
 
 _CHANGES: tuple[Callable[[Revision], Iterator[Fault]], ...] = (
     _brokers_own_destinations,
+    changed_criteria,
     changed_filters,
     changed_uses_of_filters,
 )

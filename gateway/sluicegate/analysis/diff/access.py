@@ -7,8 +7,8 @@ from typing import Literal
 from sluicegate.analysis.diff.report import Entry, request_for
 from sluicegate.analysis.reasoning.population import Demand, involves_groups
 from sluicegate.analysis.reasoning.search import Answer, Question, Reasoner
-from sluicegate.analysis.requests import knows_users
 from sluicegate.analysis.tracing import trace_request
+from sluicegate.engine.identity_rules import knows_users
 from sluicegate.engine.revision import Revision
 from sluicegate.identity import Client
 from sluicegate.policy.criteria import Criteria

@@ -34,6 +34,7 @@ class Terms:
     content_types: frozenset[str] = frozenset("*")
     limits: tuple[tuple[str, str], ...] = ()
     durable: bool = True
+    takeover: bool = False
 
     def is_laxer_than(self, old: "Terms") -> bool:
         """Whether a message may pass now that did not."""
@@ -42,6 +43,7 @@ class Terms:
             not all(any(now.stops_all_that(was) for now in remaining) for was in old.filters if not was.audit)
             or not MimeSet(old.content_types).covers(MimeSet(self.content_types))
             or self.durable > old.durable
+            or self.takeover > old.takeover
         )
 
     def since(self, old: "Terms") -> str:
@@ -60,6 +62,7 @@ class Terms:
             ("filters", f"[{', '.join(each_filter.name for each_filter in self.filters)}]"),
             ("contentTypes", f"[{', '.join(sorted(self.content_types))}]"),
             ("allowDurable", str(self.durable).lower()),
+            ("allowTakeover", str(self.takeover).lower()),
             *self.limits,
         ]
 
@@ -108,4 +111,4 @@ def policy_terms(revision: Revision, policy: MessagingPolicy, action: Action) ->
 def connection_terms(policy: ConnectionPolicy) -> Terms:
     expiry = policy.spec.max_session_expiry
     limits = () if expiry is None else (("maxSessionExpiry", format_duration(expiry)),)
-    return Terms(limits=limits, durable=policy.spec.allow_durable)
+    return Terms(limits=limits, durable=policy.spec.allow_durable, takeover=policy.spec.allow_takeover)

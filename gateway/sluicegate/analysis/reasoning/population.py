@@ -9,7 +9,7 @@ from itertools import count, product
 
 from sluicegate.analysis.reasoning.globs import STAR, meet_lists
 from sluicegate.analysis.reasoning.marks import Budget, fill, mark
-from sluicegate.analysis.requests import knows_users
+from sluicegate.engine.identity_rules import knows_users
 from sluicegate.engine.revision import Revision
 from sluicegate.identity import Address, Client
 from sluicegate.policy.criteria import Criteria

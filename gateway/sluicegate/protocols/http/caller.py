@@ -1,10 +1,10 @@
 """Who is behind a request, and their login at the broker. Whatever refuses them raises Problem."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 
-from sluicegate.enforcement import admission
+from sluicegate.enforcement import admission, ownership
 from sluicegate.enforcement.enforcer import Principal
 from sluicegate.enforcement.pending import Pending, Result
 from sluicegate.enforcement.publishing import Publisher
@@ -16,6 +16,9 @@ from sluicegate.protocols.broker_client import BrokerClient, DriverHost
 from sluicegate.protocols.driver import BrokerDriver
 from sluicegate.protocols.http.problems import Problem
 from sluicegate.protocols.pool import Pool
+from sluicegate.state.holds import Hold
+
+_ID_CHECK_SECONDS = 0.5  # for which one connection's requests share the store's word on their client ID
 
 
 async def resolve(host: DriverHost, pending: Pending[Result]) -> Result:
@@ -39,7 +42,8 @@ class Caller:
     def __init__(self, host: DriverHost, pool: Pool, principal: Principal, shown: Credentials) -> None:
         self.host, self._pool, self.principal, self._shown = host, pool, principal, shown
         self.publisher = Publisher(principal)
-        self._admitted = False
+        self._admitted, self._id_is_free_until = False, 0.0
+        self._id: Hold | None = None  # what it needs of its client ID, if anything
         self.accepted = False  # by the broker
 
     def follow(self) -> Principal:
@@ -51,6 +55,7 @@ class Caller:
             if refusal:
                 raise Problem(401 if self._should_log_in() else 403, refusal.reason, closes=True)
             self.publisher.revise()
+            self._id = ownership.hold_for(principal)
         if (left := admission.seconds_left(principal)) is not None and left <= 0:
             raise Problem.of(principal.refuse(CONNECT, "", admission.TOKEN_EXPIRED))
         return principal
@@ -58,7 +63,13 @@ class Caller:
     async def connect(self, driver: BrokerDriver) -> BrokerClient:
         """A connection for one request alone, which the caller closes."""
         with self._logging_in():
-            return await self._pool.connect(driver, self._shown)
+            client = await self._pool.connect(driver, self._shown)
+        try:
+            await self._check_id()
+        except BaseException:
+            client.close()
+            raise
+        return client
 
     @asynccontextmanager
     async def shared(self, driver: BrokerDriver) -> AsyncIterator[BrokerClient]:
@@ -69,7 +80,38 @@ class Caller:
         async with AsyncExitStack() as stack:
             with self._logging_in():
                 client = await stack.enter_async_context(self._pool.shared(driver, self._shown, owner))
+            await self._check_id()
             yield client
+
+    @contextmanager
+    def holding_id(self, lost: Callable[[Problem], None]) -> Iterator[None]:
+        """A stream holds its client ID as a connection does. It takes none over."""
+
+        def confirmed(is_free: bool) -> None:
+            if not (is_free or self.principal.revision.audit):
+                lost(Problem.of(self.principal.refuse(CONNECT, "", ownership.TAKEN)))
+
+        hold = ownership.hold_for(self.principal)
+        if hold and not hold.takes:
+            self.host.holders.confirm(hold, None, confirmed)
+        try:
+            yield
+        finally:
+            if hold:
+                self.host.holders.release(hold)
+
+    async def _check_id(self) -> None:
+        """After the login, as bad credentials get their answer first. The broker never hears of the ID."""
+        hold, holders, now = self._id, self.host.holders, self.host.enforcer.clock()
+        if hold is None or hold.takes:
+            return
+        if now < self._id_is_free_until and not holders.is_taken_here(hold.client_id, hold.holder):
+            return
+        asking = Pending(lambda _, done: holders.check(hold.client_id, hold.holder, done), True)
+        if await resolve(self.host, asking) or self.principal.waives(CONNECT, "", ownership.TAKEN):
+            self._id_is_free_until = now + _ID_CHECK_SECONDS
+        else:
+            raise Problem(403, self.principal.refuse(CONNECT, "", ownership.TAKEN).reason, closes=True)
 
     def broker_failed(self, action: str, destination: str, error: BrokerError) -> Problem:
         """Record what went wrong at the broker, and return the answer."""

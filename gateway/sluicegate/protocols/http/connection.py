@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import cast
 
@@ -116,7 +116,9 @@ class Connection(web.RequestHandler):
         try:
             if self._gone:
                 subscriber.end()
-            yield
+            holder = self._caller if subscriber.sink.is_endless else None
+            with holder.holding_id(subscriber.end) if holder else nullcontext():
+                yield
         finally:
             self._subscriber = None
             subscriber.end()

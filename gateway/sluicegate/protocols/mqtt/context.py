@@ -10,6 +10,7 @@ from sluicegate.protocols.mqtt.flow import Flow
 from sluicegate.protocols.mqtt.packets import Ack, Connack, Suback
 from sluicegate.protocols.mqtt.properties import NO_PROPERTIES, Properties, Property
 from sluicegate.protocols.mqtt.relay import Relay
+from sluicegate.state.holds import Hold
 
 _PINGREQ = codec.frame(codec.PINGREQ)
 _LONGEST_REASON = 512
@@ -32,6 +33,9 @@ class Context(BaseContext):
         self.explains = True  # whether the client takes reason strings on acknowledgements
         self.session_expiry = 0  # as the broker has it
         self.pings: list[Callable[[], None] | None] = []  # for each one unanswered; None for the client's own
+
+    def _release_id(self, hold: Hold) -> None:
+        self.host.holders.release(hold, self.session_expiry)
 
     def ping(self, answered: Callable[[], None] | None) -> None:
         self.pings.append(answered)

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from secrets import token_hex
 
 from sluicegate.enforcement import admission
 from sluicegate.enforcement.subscribing import is_bounded, restore
 from sluicegate.enforcement.subscriptions import Subscription
 from sluicegate.engine.decisions import Cause, Outcome, Refusal, denied, failed
-from sluicegate.engine.login import Credentials, Login
+from sluicegate.engine.login import RESERVED_ID_PREFIX, Credentials, Login
 from sluicegate.protocols.context import ignore
 from sluicegate.protocols.errors import Hangup
 from sluicegate.protocols.mqtt import codec
@@ -17,7 +19,7 @@ from sluicegate.protocols.mqtt.operations import code_of
 from sluicegate.protocols.mqtt.packets import Ack, Connack, Connect, Will
 from sluicegate.protocols.mqtt.properties import Properties, Property, with_numbers
 from sluicegate.protocols.mqtt.wills import Wills
-from sluicegate.protocols.session import WINDOW_SLACK
+from sluicegate.protocols.session import BROKER_UNAVAILABLE, WINDOW_SLACK
 from sluicegate.state.records import NEVER, SessionRecord, StoreFailure
 
 LARGEST_CONNECT = 512 * 2**10  # all of its fields at their longest fit
@@ -31,6 +33,10 @@ _OLD_CODES: dict[int, int] = {
     **dict.fromkeys((Code.NOT_AUTHORIZED, Code.BANNED, Code.BAD_AUTHENTICATION_METHOD, Code.BAD_PAYLOAD), 5),
 }
 _OLD_UNAVAILABLE = 3
+_LOGIN_REFUSED = {
+    True: (Code.BAD_CREDENTIALS, Code.NOT_AUTHORIZED, Code.BANNED),
+    False: (4, 5),
+}  # by `broker_v5`
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +57,7 @@ class Agreement:
 class Handshake:
     _asked: Connect  # as the client sent it
     _sent: Connect  # as the broker gets it
+    _has_id: bool  # the client ID is nobody else's
 
     def __init__(self, context: Context, wills: Wills, agreed: Callable[[Agreement], None]) -> None:
         self._context, self._wills, self._agreed = context, wills, agreed
@@ -75,7 +82,11 @@ class Handshake:
             raise ProtocolError("the client did not log in first", Code.PROTOCOL_ERROR)
 
     def broker_opened(self) -> None:
-        self._context.to_broker.append(self._sent.encode())
+        sent = self._sent
+        if not self._has_id:
+            brief = with_numbers(sent.properties, (Property.SESSION_EXPIRY, 0))
+            sent = replace(sent, client_id=RESERVED_ID_PREFIX + token_hex(6), clean=True, properties=brief, will=None)
+        self._context.to_broker.append(sent.encode())
         if self._is_enhanced():
             self._context.up.held = False
             self._context.up.feed(b"")
@@ -151,7 +162,16 @@ class Handshake:
         self._sent = Connect(
             level, client_id, asked.clean, asked.keep_alive, properties, will, shown.name, shown.password
         )
-        self._wills.end_predecessor()
+        context.reserve_id(self._dial)
+
+    def _dial(self, has_id: bool) -> None:
+        """Without the ID, the broker only checks the credentials."""
+        context, self._has_id = self._context, has_id
+        if has_id:
+            self._wills.end_predecessor()
+            if context.id_hold and context.id_hold.follows_another and not context.id_hold.takes:
+                self._sent = replace(self._sent, clean=True)
+        context.down.held = False
         context.dial()
 
     def _wanted_expiry(self) -> int:
@@ -172,6 +192,10 @@ class Handshake:
         context.up.held = context.down.held = True
         if connack.code:
             self._broker_refused(connack)
+            return
+        if not self._has_id:
+            context.broker.close()
+            context.insist_on_id(partial(self._dial, True))
             return
         self.broker_accepted = True
         context.host.enforcer.observe_broker(connack.is_like_rabbitmqs)
@@ -202,6 +226,9 @@ class Handshake:
             raise self._failure(
                 Code.UNAVAILABLE, 'the broker does not speak MQTT 5; set broker.mqtt.version to "3.1.1"'
             )
+        if context.principal.login.token and connack.code in _LOGIN_REFUSED[context.broker_v5]:
+            context.refuse(failed(admission.own_login_refused(context.principal.revision)))
+            raise Hangup(BROKER_UNAVAILABLE)
         if context.client_v5 == context.broker_v5:
             context.to_client.append(context.for_client(connack))
             self._answered = True
@@ -221,6 +248,7 @@ class Handshake:
             self._wills.withdrawn = True
             raise self._failure(Code.UNAVAILABLE, f"the session's state cannot be read: {record.reason}")
         context.session_expiry = terms.number(Property.SESSION_EXPIRY, context.session_expiry)
+        context.confirm_id(context.session_expiry)
         context.broker_largest = terms.number(Property.MAXIMUM_PACKET_SIZE, codec.LARGEST_PACKET)
         context.aliases = min(terms.number(Property.TOPIC_ALIAS_MAXIMUM, 0), MOST_ALIASES)
         agreement = Agreement(

@@ -4,6 +4,7 @@ import re
 
 from sluicegate.dialects.base import Unsupported
 from sluicegate.enforcement.admission import own_login_refused
+from sluicegate.enforcement.ownership import TAKEN
 from sluicegate.engine.decisions import denied, failed
 from sluicegate.engine.login import Credentials, Login
 from sluicegate.protocols.errors import Hangup, ProtocolError
@@ -35,7 +36,9 @@ def connect_frame(credentials: Credentials, headers: dict[str, str]) -> Frame:
 
 class Handshake:
     _asked: Frame
+    _shown: Credentials
     _for_broker: bytes
+    _has_id: bool
     heart_beats: Intervals  # the client's
 
     def __init__(self, context: Context) -> None:
@@ -83,8 +86,11 @@ class Handshake:
             raise Hangup(f"the broker refused the login: {said}")
         if frame.command != "CONNECTED" or frame.headers.get("version") != Version.V1_2:
             raise context.refuse(failed("the broker does not speak STOMP 1.2"))
+        if not self._has_id:
+            raise context.refuse(TAKEN)
         offered = Intervals.parse(frame.get("heart-beat"))
         context.admit()  # by the revision now in force
+        context.confirm_id()
         headers = {"version": context.version.value}
         if context.version is not Version.V1_0:
             headers["heart-beat"] = str(offered)
@@ -97,14 +103,19 @@ class Handshake:
         return value and value.strip(_PADDING)
 
     def _identified(self, shown: Credentials) -> None:
-        context = self._context
-        context.admit()
+        self._shown = shown
+        self._context.admit()
+        self._context.reserve_id(self._dial)
+
+    def _dial(self, has_id: bool) -> None:
+        """Without the ID, the broker only checks the credentials."""
+        context, self._has_id = self._context, has_id
         # No other header goes on: on ActiveMQ they set fields of the connection, its user among them.
         headers = {
             "host": self._value("host"),
-            "client-id": context.principal.login.broker_id,
+            "client-id": context.principal.login.broker_id if has_id else None,
             "heart-beat": str(self.heart_beats),
         }
         given = {name: value for name, value in headers.items() if value}
-        self._for_broker = connect_frame(shown, given).for_broker()
+        self._for_broker = connect_frame(self._shown, given).for_broker()
         context.dial()

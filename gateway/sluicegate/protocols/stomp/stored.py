@@ -29,14 +29,23 @@ class StoredConsumers:
             stored = StoredSubscription(subscription.key, (), 1, 0, subscription.targets)
             record = SessionRecord(key, self.owner, principal.login, subscription.expiry, False, (stored,))
             self._context.host.sessions.save(record, saved)
+            if not consumer.plan.shared:
+                self._keep_id(consumer.plan.name, subscription.expiry)
 
     def leave(self, consumer: Consumer, for_good: bool = False) -> None:
         if key := self._key(consumer):
             sessions = self._context.host.sessions
             sessions.forget(key) if for_good else sessions.leave(key, self.owner, consumer.subscription.expiry)
+            if for_good and not consumer.plan.shared:
+                self._keep_id(consumer.plan.name, 0)
 
     def forget_named(self, name: str) -> None:
         self._context.host.sessions.forget(self._own_key(name))
+        self._keep_id(name, 0)
+
+    def _keep_id(self, name: str, expiry: int) -> None:
+        if name and self._context.id_hold:
+            self._context.host.holders.keep(self._context.id_hold, name, expiry)
 
     def _key(self, consumer: Consumer) -> str:
         """Of an open consumer's record; "" if it has none. A durable shared one has one for all its members."""
