@@ -145,3 +145,37 @@ def test_only_how_a_filter_judges_can_let_more_through(old, new, widens):
     policy, settings = writing("a", "a", filters=["f"]), {"deadLetter": {"topic": "dead"}}
     old, new = (revision_of(policy, access_filter("f", "ContentLength", 9, **each), **settings) for each in (old, new))
     assert summary(old, new) == (["changed"], widens)
+
+
+RABBITMQ = {"flavor": "RabbitMQ", "mqtt": {"port": 11883}}
+
+
+@pytest.mark.parametrize(
+    ("narrow", "wide"),
+    [
+        ({"virtualHosts": ["shop"]}, {"virtualHosts": ["shop*"]}),
+        ({"virtualHosts": ["/"]}, {"clientIDs": ["*"]}),
+        ({"userIDs": ["shop:ana"]}, ANA),
+        ({"userIDs": ["shop:ana"]}, {"userIDs": ["shop:ana", "plant:ana"]}),
+    ],
+)
+def test_another_virtual_host_is_a_gain(narrow, wide):
+    old, new = (revision_of(writing("a", "a", clients), broker=RABBITMQ) for clients in (narrow, wide))
+    assert (summary(old, new), summary(new, old)) == ((["gained"], True), (["lost"], False))
+
+
+def test_a_qualified_user_is_that_user_in_its_virtual_host():
+    spellings = {"userIDs": ["shop:ana"]}, ANA | {"virtualHosts": ["shop"]}
+    assert summary(*(revision_of(writing("a", "a", each), broker=RABBITMQ) for each in spellings)) == ([], False)
+
+
+def test_whatever_relaxes_a_rule_of_identity_widens():
+    page = {"name": "ws", "protocol": "MQTT", "port": 8083, "transport": "WebSocket"}
+    unchecked = {"authentication": {}}
+    for old, new in [
+        ({"broker": RABBITMQ}, {"broker": RABBITMQ | {"allowRemoteGuest": True}}),
+        ({"listeners": [page]}, {"listeners": [page | {"origins": ["https://app.test"]}]}),
+        (unchecked | {"blockedClients": [ANA]}, unchecked),
+    ]:
+        assert compare(revision_of(**old), revision_of(**new)).widens, new
+    assert compare(revision_of(connection_policy()), revision_of(connection_policy(allowTakeover=True))).widens

@@ -11,7 +11,7 @@ from support.haproxy import haproxy
 from support.manifests import messaging_policy
 from support.processes import LOOPBACK, eventually, is_listening
 from support.tokens import Issuer
-from support.ways_in import listener, open_socket, proxy_header
+from support.ways_in import Callers, listener, open_socket, proxy_header
 
 OPEN, NARROW = messaging_policy("open", "*"), messaging_policy("narrow", "narrow")
 SERVER = {"secretName": "server"}
@@ -136,11 +136,28 @@ def test_a_reload_ends_those_who_could_no_longer_come_in_and_no_others(gateway, 
     assert gateway.record(client="tls-added", reason="the listener now requires TLS")
 
 
+def test_a_listener_can_narrow_its_ciphers_and_raise_its_version(gateway, authority):
+    gateway.add_secret("own", **authority.issue("gateway").secret)
+    way_in = listener("tls", tls={"secretName": "own", "ciphers": "ECDHE+CHACHA20"})
+    gateway.start(OPEN, listeners=[way_in])
+    old, aes_only = authority.client(), authority.client()
+    old.maximum_version = aes_only.maximum_version = ssl.TLSVersion.TLSv1_2
+    aes_only.set_ciphers("ECDHE+AESGCM")
+    with Callers() as callers:
+        with pytest.raises(ssl.SSLError):
+            callers.dial(way_in, tls=aes_only)
+        on_old, on_new = callers.client(way_in, "old", tls=old), callers.client(way_in, "new", tls=authority.client())
+        gateway.reload(OPEN, listeners=[way_in | {"tls": {"secretName": "own", "minVersion": "1.3"}}])
+        assert (on_old.disconnect_code(), on_new.publish("t")) == (codes.NOT_AUTHORIZED, codes.SUCCESS)
+        with pytest.raises(ssl.SSLError):
+            callers.dial(way_in, tls=old)
+
+
 def test_the_broker_must_prove_its_name_and_may_ask_for_ours(gateway, broker, authority, tmp_path):
     identity, bundle = authority.issue("broker", host="broker.test"), tmp_path / "broker.pem"
     bundle.write_text("".join(identity.secret.values()))
     gateway.add_secret("link", **authority.issue("gateway").secret, **authority.secret)
-    right = {"caSecretName": "link", "secretName": "link", "serverName": "broker.test"}
+    right = {"caSecretName": "link", "secretName": "link", "serverName": "broker.test."}
     demands = f"ssl crt {bundle} ca-file {authority.certificate} verify required"
     with haproxy(tmp_path, broker.port, bind=demands) as (port, _):
         client = gateway.start(OPEN, broker={"mqtt": {"port": port, "tls": right}}).subscriber("c", "t")

@@ -123,6 +123,8 @@ def describe_client(client: Client) -> str:
         f"user {client.user!r}" if client.user else "anonymous",
         f"groups {', '.join(map(repr, dict.fromkeys(client.groups)))}" if client.groups else "",
         f"common name {client.common_name!r}" if client.common_name else "",
+        f"virtual host {client.virtual_host!r}" if client.virtual_host else "",
+        f"a page of {client.foreign_origin}, which the listener's origins do not list" if client.foreign_origin else "",
         f"from {client.address}" if client.address else "",
         f"over {client.protocol}" + (f" at listener {client.listener}" if client.listener else ""),
     ]

@@ -179,6 +179,8 @@ class Login:
         """A broker on loopback sees every client come from there, so it cannot keep its own rule."""
         broker, address, protocol = revision.spec.broker, self.peer.address, self.peer.protocol
         name = self.typed_name or self.name
+        if self.has_password and not name and self.peer.ingress is None:
+            return False  # a stored login, which keeps no name that nobody checked
         if isinstance(revision.dialect, MaybeRabbitMQ):
             name = name.rpartition(":")[2]
         elif not has_virtual_hosts(broker):

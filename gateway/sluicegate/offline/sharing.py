@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from sluicegate.dialects.subscriptions import parse_subject, share_name
 from sluicegate.enforcement import admission, subscribing
+from sluicegate.enforcement.admission import own_login_refused
 from sluicegate.enforcement.enforcer import Principal
 from sluicegate.engine.decisions import Refusal
 from sluicegate.engine.revision import Revision
@@ -17,7 +18,6 @@ from sluicegate.net.broker_errors import BrokerError, LoginRefused, in_time
 from sluicegate.protocols import registry
 from sluicegate.protocols.broker_client import DriverHost
 from sluicegate.protocols.driver import SessionDriver
-from sluicegate.protocols.pool import OWN_LOGIN_REFUSED
 from sluicegate.state import rows
 from sluicegate.state.backend import StoreError
 from sluicegate.state.database import Database, pages
@@ -187,7 +187,7 @@ async def _unsubscribe(host: DriverHost, session: StoredSession, expiry: int, fi
         async with in_time(_UNSUBSCRIBE_SECONDS):
             return await driver.unsubscribe_offline(host.dialer, login, session.record.key, expiry, filters)
     except LoginRefused:
-        raise BrokerError(OWN_LOGIN_REFUSED) from None
+        raise BrokerError(own_login_refused(host.enforcer.revision)) from None
 
 
 def _session_driver(session: StoredSession) -> SessionDriver | None:

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from sluicegate.dialects.base import Destination
+from sluicegate.enforcement.admission import own_login_refused
 from sluicegate.enforcement.operations import Envelope
 from sluicegate.engine.decisions import Cause, Refusal
 from sluicegate.engine.login import Credentials
@@ -19,8 +20,6 @@ from sluicegate.resources.broker import Broker
 
 REUSE_SECONDS = 30.0  # so a password that the broker no longer takes stops working within this time
 MOST_KEPT = 1024  # past it the oldest is given up
-
-OWN_LOGIN_REFUSED = "the broker refused the gateway's own login; see broker.credentialsSecretName"
 
 
 @dataclass(slots=True, eq=False)
@@ -124,4 +123,4 @@ class OwnPublisher:
             async with in_time(), self._alone, self.pool.shared(driver, login, self._alone) as client:
                 await client.publish_in_time(destination, envelope)
         except LoginRefused:
-            raise BrokerError(OWN_LOGIN_REFUSED) from None
+            raise BrokerError(own_login_refused(self._enforcer.revision)) from None

@@ -1,5 +1,6 @@
 """The requests that one revision allows and another denies."""
 
+import copy
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -47,6 +48,13 @@ def gains(reasoner: Reasoner, less: Revision, more: Revision, section: Literal["
     yield from comparison.waved_through()
 
 
+def _trusting_names(revision: Revision) -> Revision:
+    twin = copy.copy(revision)
+    authentication = revision.spec.authentication.model_copy(update={"passwords": "Broker"})
+    twin.spec = revision.spec.model_copy(update={"authentication": authentication})
+    return twin
+
+
 @dataclass(frozen=True, slots=True)
 class _Comparison:
     reasoner: Reasoner
@@ -60,7 +68,9 @@ class _Comparison:
             criteria = Criteria(spec)
             if sameness(self.reasoner, self.less, criteria) not in kept:
                 what = f"Connect, for clients that blockedClients[{position}] {self._tense('blocked', 'blocks')}"
-                yield from self._entries(self._ask(None, Demand(self.less, criteria), []), None, what)
+                # A block goes by the name as it is typed, so it is reasoned about as if names were checked.
+                by_name = _trusting_names(self.less) if spec.user_ids else self.less
+                yield from self._entries(self._ask(None, Demand(by_name, criteria), []), None, what)
 
     def admitted(self) -> Iterator[Entry]:
         kept = {sameness(self.reasoner, self.less, policy.clients) for policy in self.less.connection_policies}

@@ -49,6 +49,8 @@ def _doubt(name: str, old: Revision, new: Revision) -> str:
     """What a field decides that the manifests alone do not show."""
     if name == "broker.flavor":
         return "which destinations a name reaches"
+    if name == "broker.ignoreColonsInUserNames":
+        return "which user a name stands for"
     if name == "authentication.jwt" and new.spec.authentication.jwt:
         return "who can prove an identity"
     for listener in new.spec.listeners:
@@ -65,7 +67,13 @@ def _doubt(name: str, old: Revision, new: Revision) -> str:
 
 
 def _widens(name: str, old: Revision, new: Revision) -> bool:
+    for now in new.spec.listeners:
+        if name == f"listeners.{now.name}.origins":
+            was = [listener for listener in old.spec.listeners if listener.name == now.name]
+            return any(not listener.trusts(origin) for listener in was for origin in now.origins)
     match name:
+        case "broker.allowRemoteGuest":
+            return new.spec.broker.allow_remote_guest
         case "mode":
             return new.audit
         case "broadSubscriptions":

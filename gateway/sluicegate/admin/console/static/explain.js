@@ -3,7 +3,7 @@
 import { aside, ask, badge, byId, element, prose } from "./dom.js";
 
 const MOST_STEPS = 200;
-const TEXT_FIELDS = ["clientID", "user", "commonName", "address", "protocol", "listener"];
+const TEXT_FIELDS = ["clientID", "user", "commonName", "address", "protocol", "listener", "virtualHost", "origin"];
 const TONES = {
   good: /^(allowed|matched|passed)$/i,
   bad: /^(denied|failed|refused)$/i,
