@@ -13,10 +13,10 @@ WORKERS ?= $(shell expr $$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN) + 1)
 export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.tools/bin
 
 .DEFAULT_GOAL := help
-.PHONY: help install tools bytecode demo test lint format e2e generate bench soak fuzz
+.PHONY: help install tools bytecode demo test test-brokers lint format e2e generate bench soak fuzz
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 install: $(VENV)/.installed-dev ## Install the project and its development tools into .venv
 
@@ -28,6 +28,11 @@ demo: $(VENV)/.installed-demo ## Watch the gateway guard a simulated sky; needs 
 
 test: tools bytecode ## Run every test that needs no cluster
 	$(BIN)/pytest --numprocesses=$(WORKERS) --maxprocesses=8 --dist=loadgroup --ignore=tests/e2e -ra $(PYTEST_ARGS)
+
+test-brokers: install bytecode ## Test before ActiveMQ 6, Artemis and Keycloak; needs Maven. QUICK=1 runs a selection
+	@scripts/fetch-servers
+	$(BIN)/pytest --numprocesses=$(WORKERS) --maxprocesses=4 --dist=loadgroup tests/conformance tests/brokers -ra \
+		-m 'maven$(if $(QUICK), and (variants or not conformance))' $(PYTEST_ARGS)
 
 lint: install ## Check style, types and the direction of imports
 	$(BIN)/ruff check .

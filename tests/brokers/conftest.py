@@ -5,6 +5,7 @@ import contextlib
 import pytest
 
 from support.activemq import ActiveMQ
+from support.fetched import ActiveMQ6
 from support.gateway import supervised
 from support.rabbitmq import RabbitMQ
 from support.stomp import unique
@@ -17,7 +18,10 @@ def pytest_generate_tests(metafunc):
     """A test that asks for `stomp_broker` runs on both, unless it also names one. A group keeps each on one worker."""
     named = [name for name in _FLAVORS if name in metafunc.fixturenames]
     if named or "stomp_broker" in metafunc.fixturenames:
-        cases = [pytest.param(name, marks=pytest.mark.xdist_group(_FLAVORS[name])) for name in named[:1] or _FLAVORS]
+        names = named[:1] or _FLAVORS
+        cases = [pytest.param(name, marks=pytest.mark.xdist_group(_FLAVORS[name])) for name in names]
+        if "activemq" in names:
+            cases.append(pytest.param("activemq6", marks=[pytest.mark.xdist_group("ActiveMQ6"), pytest.mark.maven]))
         metafunc.parametrize("broker_name", cases)
 
 
@@ -30,7 +34,7 @@ def _gateway(folder):
 
 @pytest.fixture
 def stomp_broker(running, broker_name):
-    broker = running(broker_name, ActiveMQ if broker_name == "activemq" else RabbitMQ)
+    broker = running(broker_name, {"activemq": ActiveMQ, "activemq6": ActiveMQ6, "rabbitmq": RabbitMQ}[broker_name])
     yield broker if broker.process else broker.start()
     broker.close_clients()
 

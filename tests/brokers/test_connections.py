@@ -20,6 +20,11 @@ def test_the_broker_checks_the_password_before_anything_goes_on(site, q):
     assert site.broker.drain(q) == ["genuine"]
 
 
+def test_escapes_in_connect_are_read_as_the_broker_reads_them(site, q):
+    site.serve(blockedClients=[{"clientIDs": [f"{q}:1", f"{q}\\x"]}])
+    assert ["blocked" in site.dial().connect(client_id=q + end).text for end in (":1", "\\c1", "\\x")] == [True] * 3
+
+
 def test_a_connection_ends_when_it_is_no_longer_allowed(site, q):
     client = site.serve().client(client_id=q)
     site.serve(connection_policy(), blockedClients=[{"clientIDs": [q]}])

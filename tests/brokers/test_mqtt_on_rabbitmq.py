@@ -103,3 +103,15 @@ def test_without_a_stated_flavor_no_topic_may_hold_a_dot(site, rabbitmq, q):
     assert (client.publish(f"{q}.valve"), client.subscribe(f"{q}/*")) == (0x87, [0x87])
     assert client.publish(f"{q}/other") < 0x80
     assert "broker.flavor" in site.gateway.record(event="refused", client=q)["reason"]
+
+
+@pytest.mark.parametrize("version", [V5, V311])
+def test_text_that_is_not_utf_8_from_another_protocol_ends_no_subscriber(connect, rabbitmq, q, version):
+    reader, odd = connect(messaging_policy("p", f"{q}/*"))("reader", version), rabbitmq.stomp()
+    assert reader.subscribe(f"{q}/#") == [1]
+    odd.send(f"/topic/{q}.a", "first")
+    assert reader.receive().payload == b"first"  # so that the topic is on the fast path
+    for rest in (b"\xff", b"a\ncontent-type:\xff", b"a\nnote:\xff"):
+        odd.socket.sendall(f"SEND\ndestination:/topic/{q}.".encode() + rest + b"\n\nodd\0")
+    odd.send(f"/topic/{q}.a", MARKER)
+    assert set(reader.payloads_before()) <= {b"odd"}

@@ -50,3 +50,13 @@ def test_frames_pass_over_a_websocket(site, q, body):
             else:
                 data += websocket.recv(PATIENCE, decode=False)
     assert [(frame.command, frame.body) for frame in frames] == [("CONNECTED", b""), ("MESSAGE", content)]
+
+
+def test_each_websocket_message_holds_one_frame(site, q):
+    door, texts = listener("web", "STOMP", transport="WebSocket"), [str(number) for number in range(20)]
+    site.serve(queue_policy("p", q), listeners=[door]).broker.fill(q, *texts)
+    with open_websocket(open_socket(door["port"]), "stomp") as websocket:
+        websocket.send(encode("CONNECT", {"accept-version": "1.2", "host": "/"}).decode())
+        websocket.send(encode("SUBSCRIBE", {"id": 1, "destination": f"/queue/{q}"}).decode())
+        frames = [split(websocket.recv(PATIENCE, decode=False))[0] for _ in range(21)]
+    assert [frame.text for frame in frames[1:]] == texts

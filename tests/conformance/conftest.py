@@ -7,6 +7,11 @@ from conformance.rig.site import Deployment, Site
 from support.stomp import unique
 
 
+def _marks(adapter):
+    fetched = [pytest.mark.maven] * adapter.broker.is_fetched
+    return [pytest.mark.conformance, pytest.mark.xdist_group(adapter.group), *fetched]
+
+
 def pytest_generate_tests(metafunc):
     marks = list(metafunc.definition.iter_markers("needs"))
     wanted = {name for mark in marks for name in mark.args}
@@ -16,7 +21,7 @@ def pytest_generate_tests(metafunc):
     if not metafunc.definition.get_closest_marker("variants"):
         fitting = [each for each in fitting if not each.variant]
     assert fitting, f"no adapter can run {metafunc.function.__name__}"
-    cases = [pytest.param(each, id=each.name, marks=pytest.mark.xdist_group(each.group)) for each in fitting]
+    cases = [pytest.param(each, id=each.name, marks=_marks(each)) for each in fitting]
     metafunc.parametrize("adapter", cases)
 
 

@@ -86,6 +86,7 @@ def assert_a_new_bound_reaches(site, destination, policy):
     assert_gets_just(reader, destination, "67")
 
 
+@pytest.mark.needs(without="byte window")
 def test_a_new_bound_reaches_an_existing_subscription(site):
     assert_a_new_bound_reaches(site, "t", messaging_policy)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import socket
 
 from support.processes import LOOPBACK, free_port
 
@@ -86,12 +87,18 @@ def _is_open(near):
     return all(end.transport and not end.transport.is_closing() for end in (near, near.other))
 
 
+def _read_on(transport):
+    if not transport.is_closing():
+        transport.resume_reading()
+
+
 class Persistent(asyncio.Protocol):
     """A client that connects again whenever it is cut off. Subclasses give `greeting` and `consume`."""
 
     def __init__(self, name, port):
         self.name, self.port = name, port
         self.ready = False  # logged in, and subscribed if it does that
+        self.pause = 0  # seconds for which a slow client reads nothing, after each read
         self.logins = 0
         self.complaints = []
         self.out = []
@@ -110,6 +117,8 @@ class Persistent(asyncio.Protocol):
 
     def connection_made(self, transport):
         self.transport, self._rest, self.out = transport, b"", []
+        if self.pause:
+            transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 64 * 2**10)
         transport.write(self.greeting())
 
     def data_received(self, data):
@@ -119,6 +128,9 @@ class Persistent(asyncio.Protocol):
             self.complaints.append(repr(error))
             self.transport.abort()
         self.flush()
+        if self.pause and not self.transport.is_closing():
+            self.transport.pause_reading()
+            asyncio.get_running_loop().call_later(self.pause, _read_on, self.transport)
 
     def connection_lost(self, error):
         self.ready = False

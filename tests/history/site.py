@@ -28,6 +28,7 @@ class Fault(enum.Enum):
     CUT_BROKER_LINKS = enum.auto()
     RELOAD = enum.auto()
     KILL_GATEWAY = enum.auto()
+    STOP_GATEWAY = enum.auto()
     RESTART_MOSQUITTO = enum.auto()
     RESTART_ACTIVEMQ = enum.auto()
 
@@ -59,6 +60,10 @@ class Site:
     def port(self, protocol):
         return self._near[protocol].port
 
+    def uncut_port(self, protocol):
+        """The gateway's own port, where a client's link is never cut and pushes back when it does not read."""
+        return self._near[protocol].target_port
+
     def gateway_memory(self):
         """Resident KiB."""
         return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(self.gateway.process.pid)]))
@@ -73,10 +78,12 @@ class Site:
                 await asyncio.to_thread(self._restart, self._mosquitto, self._start_mosquitto)
             case Fault.RESTART_ACTIVEMQ:
                 await asyncio.to_thread(self._restart, self._activemq, self._start_activemq)
-            case Fault.KILL_GATEWAY if not self._guarded:
+            case Fault.KILL_GATEWAY | Fault.STOP_GATEWAY if not self._guarded:
                 await self._cut(self._far, share=1)
-            case Fault.KILL_GATEWAY | Fault.RELOAD if self._guarded:
+            case Fault.KILL_GATEWAY | Fault.STOP_GATEWAY | Fault.RELOAD if self._guarded:
                 assert self.gateway.process.running, f"the gateway ended by itself:\n{self.gateway.output()[-4000:]}"
+                if fault is Fault.STOP_GATEWAY:
+                    assert await asyncio.to_thread(self.gateway.process.terminate) == 0
                 await asyncio.to_thread(self._reload if fault is Fault.RELOAD else self._replace_gateway)
                 self._pace.revision += 1
 

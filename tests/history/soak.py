@@ -14,18 +14,19 @@ from history.site import Fault
 MOST_GROWTH_KIB = 2048  # for the allocator's slack; in a whole soak this is 8 bytes a message
 _CUTS_AND_RELOADS = {Fault.CUT_CLIENT_LINKS: 27, Fault.CUT_BROKER_LINKS: 27, Fault.RELOAD: 24}
 _RESTARTS = {Fault.RESTART_MOSQUITTO: 10, Fault.RESTART_ACTIVEMQ: 2}
-_PER_CENT = _CUTS_AND_RELOADS | _RESTARTS | {Fault.KILL_GATEWAY: 10}
+_ENDS = {Fault.KILL_GATEWAY: 5, Fault.STOP_GATEWAY: 5}
+_PER_CENT = _CUTS_AND_RELOADS | _RESTARTS | _ENDS
 
 
 def plan(count, seed, *, queues):
-    """All the kills come in the first half. A leak would die with the process, so one must live through the second."""
+    """Only the first half ends gateways. A leak would die with the process, so one must live through the second."""
     counts = {fault: count * share // 100 for fault, share in _PER_CENT.items()}
     if not queues:
         del counts[Fault.RESTART_ACTIVEMQ]
     counts[Fault.CUT_CLIENT_LINKS] += count - sum(counts.values())
-    kills = counts.pop(Fault.KILL_GATEWAY)
-    others, early = trial.shuffled(counts, seed), count // 2 - kills
-    return trial.shuffled(Counter(others[:early]) + Counter({Fault.KILL_GATEWAY: kills}), seed) + others[early:]
+    ends = Counter({fault: counts.pop(fault) for fault in _ENDS})
+    others, early = trial.shuffled(counts, seed), count // 2 - ends.total()
+    return trial.shuffled(Counter(others[:early]) + ends, seed) + others[early:]
 
 
 def _options():

@@ -51,7 +51,7 @@ class Producer(_Client):
 
 
 class Consumer(_Client):
-    """`ack` is `client` or `client-individual`. Under `auto` STOMP itself loses what is in a link that is cut."""
+    """Under `ack:auto` STOMP itself loses what is in a link that is cut, so such a consumer needs one that is not."""
 
     def __init__(self, name, inbox, port, ack, window):
         super().__init__(name, port)
@@ -66,4 +66,5 @@ class Consumer(_Client):
         self.inbox.add(message.body)
         if self.ack == "client":
             self.out.clear()  # This acknowledgement covers those not yet sent.
-        self.out.append(encode("ACK", {"id": message.headers["ack"]}))
+        if self.ack != "auto":
+            self.out.append(encode("ACK", {"id": message.headers["ack"]}))

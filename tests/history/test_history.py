@@ -4,7 +4,7 @@ from history import planted, soak, trial
 from history.site import Fault
 
 CUTS = {Fault.CUT_CLIENT_LINKS: 4, Fault.CUT_BROKER_LINKS: 4}
-EVERY_KIND = CUTS | {Fault.RELOAD: 3, Fault.KILL_GATEWAY: 2, Fault.RESTART_MOSQUITTO: 2}
+EVERY_KIND = CUTS | {Fault.RELOAD: 3, Fault.KILL_GATEWAY: 2, Fault.STOP_GATEWAY: 1, Fault.RESTART_MOSQUITTO: 2}
 
 
 def test_what_is_allowed_and_acknowledged_arrives_and_nothing_that_is_refused(tmp_path):
@@ -29,4 +29,4 @@ def test_bugs_planted_in_the_gateway_are_found(tmp_path):
 def test_one_gateway_lives_through_the_second_half_of_a_soak():
     faults = soak.plan(200, 1, queues=True)
     assert len(faults) == 200 and set(faults[:100]) == set(Fault)
-    assert set(faults[100:]) == set(Fault) - {Fault.KILL_GATEWAY}
+    assert set(faults[100:]) == set(Fault) - {Fault.KILL_GATEWAY, Fault.STOP_GATEWAY}

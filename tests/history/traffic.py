@@ -75,8 +75,8 @@ class Pace:
 class Outgoing:
     """One sender's messages, and the answer that each has had."""
 
-    def __init__(self, name, mix, pace, seed):
-        self.name, self.pace = name, pace
+    def __init__(self, name, mix, pace, seed, size=0):
+        self.name, self.pace, self._size = name, pace, size
         self.sorts, self.answers, self.inboxes = [], [], []
         self.closed = False
         self._mix = [sort for sort, weight in mix.items() for _ in range(weight)]
@@ -106,9 +106,12 @@ class Outgoing:
         return number % 5 < 3 or (self.closed and number == len(self.sorts) - 1)
 
     def content(self, number):
-        colour, padding = "red" if self.is_red(number) else "blue", "." * (number % 97 if number % 499 else 40_000)
+        colour, padding = "red" if self.is_red(number) else "blue", "." * self._padding(number)
         facts = f'"from":"{self.name}","number":{number},"sort":"{self.sorts[number]}","colour":"{colour}"'
         return f'{{{facts},"padding":"{padding}"}}'.encode()
+
+    def _padding(self, number):
+        return self._size + (number % 97 if number % 499 else 40_000)
 
     def wrongly_refused(self, *, guarded):
         pairs = enumerate(zip(self.sorts, self.answers, strict=True))

@@ -17,6 +17,8 @@ from support.mqtt_packets import V5, V311
 from support.processes import PATIENCE
 
 _TICK_SECONDS = 0.01
+_SLOW_SECONDS = 0.02
+_BULKY = 30_000  # bytes, so that what waits for a slow consumer is more than the sockets hold
 
 # Name: version, QoS, window.
 _PUBLISHERS = {
@@ -92,6 +94,8 @@ class _Trial:
         self._cast_mqtt(site.port("MQTT"), seed)
         if queues:
             self._cast_stomp(site.port("STOMP"), seed)
+        if queues and self._guarded:
+            self._cast_slow_consumer(seed)
 
     def _cast_mqtt(self, port, seed):
         publishers = {
@@ -103,6 +107,7 @@ class _Trial:
             sources = [publishers[source] for source in heard]
             inbox = Inbox(name, [source.outgoing for source in sources], ruled=ruled and self._guarded)
             self._receivers.append(Subscriber(inbox, port, version, qos, window))
+            self._receivers[-1].pause = _SLOW_SECONDS if name == "old-ruled" else 0
             self._streams += [(inbox, s.outgoing, {"once": min(qos, s.qos) == 2, "ordered": True}) for s in sources]
         inbox = Inbox("undertaker", [publisher.outgoing for publisher in publishers.values()], dead_letters=True)
         self._receivers.append(Subscriber(inbox, port, V5, 1))
@@ -114,6 +119,14 @@ class _Trial:
         self._senders.append(Producer(outgoing, port, window=20))
         self._receivers.append(Consumer("one-by-one", inbox, port, "client-individual", window=5))
         self._receivers.append(Consumer("in-batches", inbox, port, "client", window=50))
+        self._streams.append((inbox, outgoing, {"once": False, "ordered": False}))
+
+    def _cast_slow_consumer(self, seed):
+        outgoing = Outgoing("bulk", QUEUE_MIX, self._pace, seed, _BULKY)
+        inbox = Inbox("slow-auto", [outgoing])
+        self._senders.append(Producer(outgoing, self._site.port("STOMP"), window=50))
+        self._receivers.append(Consumer(inbox.name, inbox, self._site.uncut_port("STOMP"), "auto", window=1000))
+        self._receivers[-1].pause = _SLOW_SECONDS
         self._streams.append((inbox, outgoing, {"once": False, "ordered": False}))
 
     async def run(self, messages, faults):

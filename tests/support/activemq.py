@@ -7,7 +7,8 @@ from support.programs import require
 from support.stomp import StompBroker
 
 _HOME = Path("/usr/share/activemq")
-_PASSWORDS = {"guest": "guest"} | dict.fromkeys(["shop", "packer", "auditor"], "example")  # the last for the example
+PASSWORDS = {"guest": "guest"} | dict.fromkeys(["shop", "packer", "auditor"], "example")  # the last for the example
+QUICK_START = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
 _CONFIGURATION = """\
 <beans xmlns="http://www.springframework.org/schema/beans" xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"
   xsi:schemaLocation="
@@ -48,10 +49,10 @@ class ActiveMQ(StompBroker):
         journal = _JOURNAL.format(folder=self.folder) if persistent else ""
         storage = {"persistent": str(persistent).lower(), "journal": journal, "folder": self.folder}
         user = '<authenticationUser username="{}" password="{}" groups="users"/>'
-        users = "".join(user.format(*login) for login in _PASSWORDS.items())
+        users = "".join(user.format(*login) for login in PASSWORDS.items())
         configuration.write_text(_CONFIGURATION.format(address=f"{LOOPBACK}:{self.stomp_port}", users=users, **storage))
         places = {"home": _HOME, "base": self.folder, "conf": self.folder, "data": self.folder}
-        command = [require("java"), "-Xmx512m", *(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"] if quick else [])]
+        command = [require("java"), "-Xmx512m", *(QUICK_START if quick else [])]
         command += [f"-Dactivemq.{name}={path}" for name, path in places.items()]
         command += ["-jar", _HOME / "bin" / "activemq.jar", "start", f"xbean:file:{configuration}"]
         self.process = Process(command, self.folder / "activemq.log", cwd=self.folder)

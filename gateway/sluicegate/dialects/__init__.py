@@ -1,6 +1,7 @@
 """How each broker spells and routes destinations, and the grammar of subscriptions."""
 
 from sluicegate.dialects.activemq import ActiveMQ
+from sluicegate.dialects.artemis import Artemis
 from sluicegate.dialects.base import Dialect
 from sluicegate.dialects.rabbitmq import RabbitMQ
 from sluicegate.resources.vocabulary import Flavor
@@ -10,4 +11,5 @@ DIALECTS: dict[Flavor | None, Dialect] = {
     Flavor.GENERIC: Dialect(),
     Flavor.RABBITMQ: RabbitMQ(),
     Flavor.ACTIVEMQ: ActiveMQ(),
+    Flavor.ARTEMIS: Artemis(),
 }

@@ -3,7 +3,7 @@
 import re
 
 from sluicegate.dialects.base import BrokersOwn, Destination, Reach, Unsupported
-from sluicegate.dialects.stomp import Headers, Plan, StompDialect, asks_to_browse, header_set, whole_number
+from sluicegate.dialects.stomp import Headers, Plan, StompDialect, asks_to_browse, check_selector, header_set
 from sluicegate.resources.vocabulary import Space
 
 _SUBSCRIPTION_NAME = "activemq.subscriptionName"
@@ -21,7 +21,6 @@ _TEMPORARY = {
 _PREFIXED = re.compile(r"/([a-z-]+)/(.*)")
 # Unless it is configured otherwise, the broker copies the messages of a virtual topic into every queue so named.
 _VIRTUAL_CONSUMER = re.compile(r"Consumer\.([^.]+)\.(VirtualTopic(?:\..*)?)")
-_CONTENT_SELECTOR = re.compile(r"(?i)(?:xpath|xquery)\s*(?:'|/\*|--)")
 _SWAP_SEPARATORS = str.maketrans("./", "/.")  # as the broker does between STOMP and MQTT
 
 
@@ -43,6 +42,7 @@ class ActiveMQ(StompDialect):
         *_own("ActiveMQ.Statistics.", "ActiveMQ.Statistics.", any_case=True),
         *_own("ActiveMQ.Scheduler.Management", "ActiveMQ.Scheduler.Management", any_case=True),
     )
+    has_mqtt_shares = reports_sessions = False
     rest_wildcard = ">"
     can_browse = True
     window_header, widest_window = "activemq.prefetchSize", "32766"
@@ -77,8 +77,7 @@ class ActiveMQ(StompDialect):
         for header in headers:
             if header.startswith("activemq.") and header.removeprefix("activemq.") not in _CONSUMER_OPTIONS:
                 raise Unsupported(f"the header {header[:64]} could change what the subscription reaches")
-        if _CONTENT_SELECTOR.search(headers.get("selector", "")):
-            raise Unsupported("a selector may not read content before the filters have; use a filter header")
+        check_selector(headers)
         destination, browse = self._resolve(text, wildcards=True), asks_to_browse(headers)
         is_queue, is_named = destination.space is Space.QUEUE, destination.reach is Reach.NAMED
         virtual = _VIRTUAL_CONSUMER.fullmatch(destination.name) if is_queue and is_named else None
@@ -110,13 +109,9 @@ class ActiveMQ(StompDialect):
         return None if name is None else (name, {_SUBSCRIPTION_NAME: name})
 
     def cap_expiry(self, headers: Headers, seconds: int, now: float) -> None:
-        latest = int((now + seconds) * 1000)
-        asked = whole_number(headers.pop("JMSExpiration", headers.get("expires")))  # the first overrides the second
-        headers["expires"] = str(min(asked or latest, latest))
-
-    def seconds_to_live(self, headers: Headers, now: float) -> float | None:
-        expires = whole_number(headers.get("expires"))
-        return expires / 1000 - now if expires else None
+        if "JMSExpiration" in headers:  # which overrides `expires`
+            headers["expires"] = headers.pop("JMSExpiration")
+        super().cap_expiry(headers, seconds, now)
 
     def recodes(self, headers: Headers) -> bool:
         return headers.get(self.recoding_header, "").lower() == "text"

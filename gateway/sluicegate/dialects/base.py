@@ -60,7 +60,9 @@ class Dialect:
     refused = ""  # in an MQTT topic, would reach destinations other than the one that it seems to name
     trims = False  # it takes white space and control characters off both ends of a topic
     has_mqtt_shares = True
+    reports_sessions = True  # its CONNACK says whether it has resumed a session
     retains_under_wildcards = True  # a filter with wildcards brings the retained messages too
+    relays_bad_text = False  # what another protocol's publisher wrote can reach MQTT though it is not UTF-8
     own_destinations: tuple[BrokersOwn, ...] = ()
     reply_property: str | None = None  # a property in which receivers find where to send their answers
 

@@ -34,6 +34,7 @@ class RabbitMQ(StompDialect):
     reserved, separator_alias, refused = "/+#*.", ".", "*"
     has_mqtt_shares = False  # it would take `$share/...` for a topic
     retains_under_wildcards = False
+    relays_bad_text = True
     rest_wildcard = "#"
     can_browse = False
     window_header, widest_window = "prefetch-count", "65535"  # a stream refuses 0, which is no limit

@@ -15,6 +15,7 @@ FRAMING_HEADERS = frozenset(
     ("ack", "content-length", "content-type", "destination", "receipt", "subscription", "transaction")
 )
 _MESSAGE_HEADERS = frozenset(("message-id", "persistent", "priority", "redelivered", "reply-to", "timestamp"))
+_CONTENT_SELECTOR = re.compile(r"(?i)(?:xpath|xquery)\s*(?:'|/\*|--)")
 _PRIORITIES = frozenset("0123456789")
 
 
@@ -38,6 +39,10 @@ class StompDialect(Dialect, ABC):
     can_browse: bool
     window_header: str  # how many messages a subscription may leave unacknowledged
     widest_window: str
+    window_in_bytes = False  # rather than in messages
+    rewrites = False  # no frame may pass as it came: see `address`
+    escapes_login = True  # against the standard, it reads escapes in CONNECT
+    settles_at_commit = True  # otherwise it ignores the transaction of an ACK
     can_expire_subscriptions = False
     # An ended subscription's messages stay with the connection unless they are handed back.
     needs_messages_returned = False
@@ -76,13 +81,30 @@ class StompDialect(Dialect, ABC):
     def asks_deletion(self, headers: Headers) -> bool:
         """Whether an UNSUBSCRIBE is meant to end a durable subscription for good."""
 
-    @abstractmethod
+    def refuses(self, header: str) -> bool:
+        return header in self.refused_headers
+
+    def destination_of(self, headers: Headers, subscribing: bool = False) -> str:
+        """A client's destination, in a spelling that `resolve` takes. Raises Unsupported."""
+        return headers["destination"]
+
+    def address(self, text: str) -> Headers:
+        """The headers that take a SEND to such a destination."""
+        return {"destination": text}
+
+    def is_from_topic(self, headers: Headers) -> bool:
+        """Whether a MESSAGE is a topic's, on a broker that could hand one to a queue's consumer."""
+        return False
+
     def cap_expiry(self, headers: Headers, seconds: int, now: float) -> None:
         """Make a SEND expire within `seconds`. `now` is the time of day."""
+        latest = int((now + seconds) * 1000)
+        headers["expires"] = str(min(whole_number(headers.get("expires")) or latest, latest))
 
-    @abstractmethod
     def seconds_to_live(self, headers: Headers, now: float) -> float | None:
         """What a MESSAGE that has just come has left. `now` is the time of day."""
+        expires = whole_number(headers.get("expires"))
+        return expires / 1000 - now if expires else None
 
     def settings(self, text: str, headers: Headers) -> list[Setting]:
         """What a SEND or SUBSCRIBE would set up beside its own work. Raises Unsupported."""
@@ -130,8 +152,8 @@ class StompDialect(Dialect, ABC):
         """Whether a property can go as a header without the broker acting on it, or taking it amiss."""
         if header == "priority":
             return value in _PRIORITIES
-        own = self.refused_headers, self.scheduling_headers, self.declaring_headers, self.acting_headers
-        return not any(header in names for names in (FRAMING_HEADERS, _MESSAGE_HEADERS, *own))
+        own = self.scheduling_headers, self.declaring_headers, self.acting_headers
+        return not (self.refuses(header) or any(header in names for names in (FRAMING_HEADERS, _MESSAGE_HEADERS, *own)))
 
     def _dotted(self, levels: list[str]) -> str:
         """The levels as a dotted topic, with the broker's wildcards for MQTT's."""
@@ -164,6 +186,11 @@ def asks_to_browse(headers: Headers) -> bool:
     if headers.get("browser", "false") not in ("true", "false"):
         raise Unsupported("the header browser must be true or false")
     return headers.get("browser") == "true"
+
+
+def check_selector(headers: Headers) -> None:
+    if _CONTENT_SELECTOR.search(headers.get("selector", "")):
+        raise Unsupported("a selector may not read content before the filters have; use a filter header")
 
 
 def whole_number(text: str | None) -> int | None:

@@ -134,7 +134,7 @@ def _broker_supports_the_limits(bundle: Bundle) -> Iterator[Fault]:
 
 def _flavor_of_an_old_broker(spec: EndpointSpec) -> Iterator[_Problem]:
     if spec.broker.flavor is None and spec.broker.mqtt and spec.broker.mqtt.version != "5":
-        hint = "add flavor: RabbitMQ, ActiveMQ, or Generic for any other"
+        hint = "add flavor: RabbitMQ, ActiveMQ, Artemis, or Generic for any other"
         yield ("broker",), "over MQTT 3.1.1 the gateway cannot tell how the broker spells topics", hint
 
 

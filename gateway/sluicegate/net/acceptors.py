@@ -1,7 +1,7 @@
 """What a listener needs of the protocol that it serves."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,6 +16,7 @@ class WebSocketTerms:
     protocol: str
     subprotocols: tuple[str, ...]  # the most wanted first
     takes_text: bool = False
+    split: Callable[[bytes], Iterable[bytes]] = lambda data: (data,)  # a write, into one message for each part
 
 
 @dataclass(frozen=True, slots=True)

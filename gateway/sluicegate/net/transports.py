@@ -29,7 +29,7 @@ class SocketTransport(asyncio.Protocol):
             self._transport.write(data)
 
     def write_through(self) -> None:
-        with contextlib.suppress(NotImplementedError, RuntimeError):
+        if not self._transport.is_closing():
             self._transport.set_write_buffer_limits(0)
 
     def unsent(self) -> int:

@@ -33,7 +33,7 @@ class WebSocketLayer(Layer):
 
     def write(self, data: "bytes | bytearray | memoryview[Any]") -> None:
         if data and self._frames.state is ConnectionState.OPEN:
-            self._send(self._frames.send(self._message(bytes(data))))
+            self._send(b"".join([self._frames.send(self._message(part)) for part in self._terms.split(bytes(data))]))
 
     def pause_writing(self) -> None:
         self._congested = True

@@ -49,7 +49,7 @@ class Broker(Model):
     """The broker behind the gateway. Give `mqtt`, `stomp` or both."""
 
     flavor: Flavor | None = None
-    """How the broker spells destinations. STOMP needs RabbitMQ or ActiveMQ. Left out, it is Generic, but a broker
+    """How the broker spells destinations. STOMP needs another than Generic. Left out, it is Generic, but a broker
     that answers as RabbitMQ does gets no topic with `.` or `*`.
     """
     mqtt: MqttLink | None = None
@@ -73,5 +73,5 @@ class Broker(Model):
         if not self.mqtt and not self.stomp:
             raise ValueError("names no port; give mqtt, stomp or both, as in mqtt: {port: 11883}")
         if self.stomp and self.flavor in (None, Flavor.GENERIC):
-            raise FieldError("stomp", "needs to know the broker; set flavor to RabbitMQ or ActiveMQ")
+            raise FieldError("stomp", "needs to know the broker; set flavor to RabbitMQ, ActiveMQ or Artemis")
         return self

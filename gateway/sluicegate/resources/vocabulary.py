@@ -17,6 +17,7 @@ class Flavor(StrEnum):
     GENERIC = "Generic"
     RABBITMQ = "RabbitMQ"
     ACTIVEMQ = "ActiveMQ"
+    ARTEMIS = "Artemis"
 
 
 class Mode(StrEnum):

@@ -209,13 +209,14 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
                 properties:
                   flavor:
-                    description: How the broker spells destinations. STOMP needs RabbitMQ or ActiveMQ. Left out, it is Generic,
+                    description: How the broker spells destinations. STOMP needs another than Generic. Left out, it is Generic,
                       but a broker that answers as RabbitMQ does gets no topic with `.` or `*`.
                     type: string
                     enum:
                     - Generic
                     - RabbitMQ
                     - ActiveMQ
+                    - Artemis
                     nullable: true
                   mqtt:
                     description: Where the broker speaks MQTT.

@@ -2,10 +2,19 @@
 
 from dataclasses import dataclass
 
-from conformance.rig.brokers import ActiveMQBroker, MosquittoBroker, RabbitMQBroker, RabbitMQMqttBroker
+from conformance.rig.brokers import (
+    ActiveMQ6Broker,
+    ActiveMQ6MqttBroker,
+    ActiveMQBroker,
+    ArtemisBroker,
+    ArtemisMqttBroker,
+    MosquittoBroker,
+    RabbitMQBroker,
+    RabbitMQMqttBroker,
+)
 from conformance.rig.http import Http
 from conformance.rig.mqtt import Mqtt5, Mqtt31, Mqtt311
-from conformance.rig.stomp import ActiveMQStomp, RabbitMQStomp
+from conformance.rig.stomp import ActiveMQStomp, ArtemisStomp, RabbitMQStomp
 
 CAPABILITIES = {
     # Every adapter can log in and publish to a topic. Besides that, its client may be able to use:
@@ -26,6 +35,7 @@ CAPABILITIES = {
     # And these may hold of its protocol and broker:
     "rate refusals": "a sender can be told that it is over its rate",
     "wide window": "the broker hands over a whole backlog when the gateway offers room for it",
+    "byte window": "the broker keeps a window in bytes, to which the gateway can add no slack",
     "mqtt link": "the endpoint has `broker.mqtt`",
     "mqtt 3 link": 'it works with `broker.mqtt.version: "3.1.1"`',
     "dotted": "the broker takes a dot for a separator",
@@ -64,6 +74,7 @@ _RABBITMQ_MQTT = _RABBITMQ | {"dots in names"}
 _RABBITMQ_STOMP = _RABBITMQ | {"session expiry", "broker refusals", "declaring"}
 _ACTIVEMQ = {"dotted", "queues", "browse"}
 _ACTIVEMQ_STOMP = _ACTIVEMQ | {"private durable", "reply-to", "broker refusals"}
+_ARTEMIS_STOMP = {"byte window", "dotted", "private durable", "reply-to", "broker refusals"}
 
 ADAPTERS = (
     Adapter("mqtt5", Mqtt5, MosquittoBroker, _MQTT_5 | _MOSQUITTO | {"shared"}),
@@ -75,4 +86,10 @@ ADAPTERS = (
     Adapter("mqtt5-rabbitmq", Mqtt5, RabbitMQMqttBroker, _MQTT_5 | _RABBITMQ_MQTT, variant=True),
     Adapter("http-rabbitmq", Http, RabbitMQMqttBroker, _HTTP_TO_MQTT | _RABBITMQ_MQTT | {"queues"}, variant=True),
     Adapter("http-activemq", Http, ActiveMQBroker, _HTTP | _ACTIVEMQ, variant=True),
+    # `make test-brokers` runs these.
+    Adapter("stomp-activemq6", ActiveMQStomp, ActiveMQ6Broker, _STOMP | _ACTIVEMQ_STOMP),
+    Adapter("mqtt311-activemq6", Mqtt311, ActiveMQ6MqttBroker, _MQTT | {"mqtt link", "dotted"}, variant=True),
+    Adapter("stomp-artemis", ArtemisStomp, ArtemisBroker, _STOMP - {"shared", "window"} | _ARTEMIS_STOMP),
+    Adapter("mqtt5-artemis", Mqtt5, ArtemisMqttBroker, _MQTT_5 | {"mqtt link", "shared", "dotted"}),
+    Adapter("http-artemis", Http, ArtemisBroker, _HTTP | {"dotted", "queues"}, variant=True),
 )

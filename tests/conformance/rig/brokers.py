@@ -2,10 +2,11 @@
 
 import contextlib
 
-from conformance.rig.mqtt import Mqtt5
-from conformance.rig.stomp import ActiveMQStomp, RabbitMQStomp
+from conformance.rig.mqtt import Mqtt5, Mqtt311
+from conformance.rig.stomp import ActiveMQStomp, ArtemisStomp, RabbitMQStomp
 from conformance.rig.terms import Message, Queue
 from support.activemq import ActiveMQ
+from support.fetched import ActiveMQ6, Artemis
 from support.mosquitto import Mosquitto
 from support.rabbitmq import RabbitMQ
 
@@ -16,7 +17,7 @@ USER = {"user": "guest", "password": "guest"}
 class MosquittoBroker:
     """It starts quickly, so each test has its own."""
 
-    group = None
+    group, is_fetched = None, False
 
     def __init__(self, server):
         self._server, self.settings = server, {"mqtt": {"port": server.port}}
@@ -49,6 +50,8 @@ class MosquittoBroker:
 class _SharedBroker:
     """It starts once for a run, for these tests and for those in `tests/brokers`."""
 
+    is_fetched = False
+
     def __init__(self, server):
         self._server, self.settings = server, server.settings
 
@@ -68,6 +71,39 @@ class ActiveMQBroker(_SharedBroker):
 
     def message_to_refuse(self):
         return Message(properties={"amq-msg-type": "unheard of"})
+
+
+class ActiveMQ6Broker(ActiveMQBroker):
+    group, server_class, is_fetched = "ActiveMQ6", ActiveMQ6, True
+
+
+class ActiveMQ6MqttBroker(ActiveMQ6Broker):
+    def __init__(self, server):
+        super().__init__(server)
+        self.settings = server.settings | {"mqtt": {"port": server.mqtt.port, "version": "3.1.1"}}
+
+    def direct(self, destination):
+        return super().direct(destination) if isinstance(destination, Queue) else (Mqtt311, self._server.mqtt.port)
+
+
+class ArtemisBroker(_SharedBroker):
+    group, server_class, is_fetched = "Artemis", Artemis, True
+    misspelled_queue = Queue("a::b")
+
+    def direct(self, destination):
+        return ArtemisStomp, self._server.stomp_port
+
+    def message_to_refuse(self):
+        return Message(properties={"priority": "highest"})
+
+
+class ArtemisMqttBroker(ArtemisBroker):
+    def __init__(self, server):
+        super().__init__(server)
+        self.settings = server.settings | {"mqtt": {"port": server.mqtt.port}}
+
+    def direct(self, destination):
+        return super().direct(destination) if isinstance(destination, Queue) else (Mqtt5, self._server.mqtt.port)
 
 
 class RabbitMQBroker(_SharedBroker):

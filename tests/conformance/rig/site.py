@@ -4,6 +4,8 @@ import json
 import socket
 from functools import partial
 
+import pytest
+
 from conformance.rig.client import Client
 from conformance.rig.counters import Counters
 from conformance.rig.http import PROBE_TOPIC
@@ -57,6 +59,9 @@ class Site:
 
     def serve(self, *resources, broker=None, **settings):
         """Puts the resources in force, on an endpoint with these fields. `broker` adds to the broker's fields."""
+        needs_mqtt_5 = "deadLetter" in settings or any("maxMessagesTimeToLive" in each["spec"] for each in resources)
+        if needs_mqtt_5 and self.broker.settings.get("mqtt", {}).get("version") == "3.1.1":
+            pytest.skip("dead letters and expiry caps need a broker that speaks MQTT 5")
         # The exception makes the revision a new one, whatever the last one was.
         probe = messaging_policy("probe", PROBE_TOPIC, "Publish", except_=[unique()])
         settings |= {

@@ -92,10 +92,13 @@ class Stomp(Connection):
     def receive(self):
         self._last = self._client.message()
         headers = _unescaped(self._last.headers)
-        kind, _, name = headers.pop("destination", "").removeprefix("/").partition("/")
-        destination = name.replace(".", "/") if kind == "topic" else Queue(name)
+        destination = self._destination_of(headers)
         content_type = headers.pop("content-type", None)
         return Message(self._last.body, content_type, headers, self._seconds_left(headers), destination=destination)
+
+    def _destination_of(self, headers):
+        kind, _, name = headers.pop("destination", "").removeprefix("/").partition("/")
+        return name.replace(".", "/") if kind == "topic" else Queue(name)
 
     def acknowledge(self):
         self._client.ack(self._last)
@@ -152,3 +155,23 @@ class ActiveMQStomp(Stomp):
 
     def _seconds_left(self, headers):
         return int(headers["expires"]) / 1000 - time.time() if int(headers.get("expires", 0)) else None
+
+
+class ArtemisStomp(ActiveMQStomp):
+    """In the broker's own spelling: a bare address, and a header for its kind."""
+
+    rest_wildcard, window_header = "#", "consumer-window-size"
+
+    def _ask(self, command, headers, body=b""):
+        if "destination" in headers:
+            _, kind, address = headers["destination"].split("/", 2)
+            header = "destination-type" if command == "SEND" else "subscription-type"
+            headers = headers | {"destination": address, header: "ANYCAST" if kind == "queue" else "MULTICAST"}
+        super()._ask(command, headers, body)
+
+    def _destination_of(self, headers):
+        name = headers.pop("destination")
+        return Queue(name) if headers.get("destination-type") == "ANYCAST" else name.replace(".", "/")
+
+    def _durable(self, name):
+        return {"id": name, "durable-subscription-name": name}

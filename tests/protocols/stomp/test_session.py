@@ -22,7 +22,7 @@ DEAD_LETTERING = [
 
 def test_the_broker_gets_only_the_login_that_was_judged():
     game = Game().connect(**{"login": " a\\cb", "client-id": "c", "activemq.userName": "admin"})
-    assert game.asked.headers == {"accept-version": "1.2", "login": "a\\\\cb", "client-id": "c", "heart-beat": "0,0"}
+    assert game.asked.headers == {"accept-version": "1.2", "login": "a\\cb", "client-id": "c", "heart-beat": "0,0"}
 
 
 def test_a_token_is_swapped_for_the_gateways_login_and_ends_the_connection(monkeypatch):

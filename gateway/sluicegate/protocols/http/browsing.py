@@ -1,7 +1,10 @@
 """`GET /queues/NAME`."""
 
+import asyncio
 import contextlib
 import time
+from collections.abc import Iterator
+from dataclasses import replace
 
 from aiohttp import web
 
@@ -9,16 +12,17 @@ from sluicegate.enforcement.delivery import Deliver, Deliveries
 from sluicegate.enforcement.pending import Pending
 from sluicegate.enforcement.subscriptions import Subscription
 from sluicegate.engine.decisions import Cause, Refusal
+from sluicegate.filters.rules import NO_RULES
 from sluicegate.net.broker_errors import BrokerError, in_time
 from sluicegate.protocols.broker_client import QueueClient, Received
 from sluicegate.protocols.http import reading
 from sluicegate.protocols.http.call import Call
-from sluicegate.protocols.http.caller import Caller, resolve
+from sluicegate.protocols.http.caller import resolve
 from sluicegate.protocols.http.listing import GATHERING_SECONDS, MOST_BYTES, MOST_MESSAGES, Listing
 from sluicegate.protocols.http.operations import browse_of
 from sluicegate.protocols.http.problems import Problem
+from sluicegate.protocols.http.turns import ruled
 from sluicegate.resources.vocabulary import Action, Space
-from sluicegate.tasks import in_turns
 
 
 async def browse(call: Call) -> web.StreamResponse:
@@ -38,22 +42,32 @@ async def browse(call: Call) -> web.StreamResponse:
                     messages, complete = await client.browse(name, MOST_MESSAGES, MOST_BYTES)
             except BrokerError as error:
                 raise caller.broker_failed(Action.BROWSE, name, error) from None
-            await _fill(listing, caller, subscription, messages)
+            await _fill(listing, call, subscription, messages)
             listing.truncated |= not complete
             del messages  # before the wait for a slow reader
         return await listing.send(call.request)
 
 
-async def _fill(listing: Listing, caller: Caller, subscription: Subscription, messages: list[Received]) -> None:
+async def _fill(listing: Listing, call: Call, subscription: Subscription, messages: list[Received]) -> None:
+    caller, unruled = call.caller, replace(subscription, rules=NO_RULES)
     deliveries: Deliveries[Received] = Deliveries(caller.principal)
     deadline = time.monotonic() + GATHERING_SECONDS
-    async for received in in_turns(messages):
+
+    def judge(received: Received, judged: asyncio.Future[Deliver | Refusal | Pending[Refusal]]) -> Iterator[None]:
+        verdict = deliveries.judge(deliveries.route_by_subscription(None, unruled, None), received.envelope)
+        if isinstance(verdict, Deliver):
+            verdict = yield from ruled(caller.principal, subscription.rules, verdict)
+        if not judged.cancelled():
+            judged.set_result(verdict)
+
+    for received in messages:
         if listing.truncated or time.monotonic() > deadline:
             listing.truncated = True
             return
         caller.follow()
-        verdict = deliveries.judge(deliveries.route_by_subscription(None, subscription, None), received.envelope)
-        if isinstance(verdict, Deliver):
+        judged = asyncio.get_running_loop().create_future()
+        call.allowance.turns.take(judge(received, judged), received.size)
+        if isinstance(verdict := await judged, Deliver):
             listing.put(verdict.message)
         elif (refusal := await resolve(caller.host, verdict) if isinstance(verdict, Pending) else verdict).disconnect:
             raise Problem.of(refusal)

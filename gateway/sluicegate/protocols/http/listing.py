@@ -9,6 +9,7 @@ from aiohttp import web
 from sluicegate.enforcement.records import Counters
 from sluicegate.filters.message import Message
 from sluicegate.protocols.http.connection import IDLE_SECONDS
+from sluicegate.protocols.http.turns import Turns
 from sluicegate.resources.vocabulary import Space
 
 MOST_MESSAGES = 10_000
@@ -36,10 +37,11 @@ def to_json(space: Space, message: Message) -> bytes:
 
 
 class Allowance:
-    """What all the lists that are being gathered or sent may hold together."""
+    """What all the lists that are being gathered or sent may hold together, and their share of time."""
 
     def __init__(self) -> None:
         self.bytes_left = MOST_BYTES_IN_ALL
+        self.turns = Turns()
         self.browsing = asyncio.Semaphore(_MOST_BROWSES)  # a browse holds its messages before they are listed
 
 

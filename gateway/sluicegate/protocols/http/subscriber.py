@@ -1,6 +1,9 @@
 """One request's subscription at the broker, whose messages go to a list or an event stream."""
 
 import asyncio
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
@@ -12,10 +15,12 @@ from sluicegate.enforcement.pending import Pending
 from sluicegate.enforcement.subscriptions import Subscription, Subscriptions, tag_of
 from sluicegate.engine.decisions import Refusal
 from sluicegate.filters.message import Message
+from sluicegate.filters.rules import NO_RULES
 from sluicegate.net.broker_errors import BrokerError, BrokerRefusal
 from sluicegate.protocols.broker_client import Received, TopicClient
 from sluicegate.protocols.http.caller import Caller
 from sluicegate.protocols.http.problems import Problem
+from sluicegate.protocols.http.turns import Turns, ruled
 from sluicegate.resources.vocabulary import Action
 
 
@@ -35,7 +40,11 @@ class Sink(Protocol):
 class Subscriber:
     """The session at the broker ends with the request, so nothing is gained by acknowledging a message late."""
 
-    def __init__(self, caller: Caller, client: TopicClient, subscription: Subscription, sink: Sink) -> None:
+    def __init__(
+        self, caller: Caller, client: TopicClient, subscription: Subscription, sink: Sink, turns: Turns
+    ) -> None:
+        self._turns = turns
+        self._unjudged: deque[Received] = deque()  # waiting for a turn, while the broker is not read
         self.problem: Problem | None = None
         self.ended, self.settled = asyncio.Event(), asyncio.Event()  # the second, while no verdict is pending
         self._caller, self._client, self.sink = caller, client, sink
@@ -79,7 +88,7 @@ class Subscriber:
         if self.subscription.targets != old.targets:
             self._caller.host.tasks.start("topic query", self._follow_query())
         for entry in self._backlog.drain():
-            self._backlog.add(entry) if entry.outgoing is None else self._judge(entry.received, entry)
+            self._backlog.add(entry) if entry.outgoing is None else list(self._judge(entry.received, entry))
 
     def pump(self) -> None:
         """Send what waits, for as long as the client takes it."""
@@ -88,8 +97,8 @@ class Subscriber:
             if self._backlog.take(entry):
                 sent = passed.envelope
                 self.sink.put(Message(passed.name, sent.content, sent.label or "", properties=sent.properties))
-        self._client.hold(self._backlog.is_full())
-        self.settled.clear() if self._backlog.pending else self.settled.set()
+        self._client.hold(bool(self._unjudged) or self._backlog.is_full())
+        self.settled.clear() if self._unjudged or self._backlog.pending else self.settled.set()
 
     def end(self, problem: Problem | None = None) -> None:
         if not self.ended.is_set():
@@ -97,12 +106,14 @@ class Subscriber:
             self.ended.set()
             self.settled.set()
             self._backlog.abandon()
+            self._caller.host.enforcer.records.delivered.discarded += len(self._unjudged)
+            self._unjudged.clear()
             self._client.close()
 
     def _adopt(self, subscription: Subscription) -> None:
         self.subscription, self._revision = subscription, self._caller.principal.revision
         self._table = Subscriptions(self._revision.dialect)
-        self._table.put(subscription.key, subscription)
+        self._table.put(subscription.key, replace(subscription, rules=NO_RULES))  # they are applied in steps
         self._deliveries.routes.clear()
 
     async def _follow_query(self) -> None:
@@ -119,13 +130,26 @@ class Subscriber:
         self._caller.principal.refuse_message(Action.SUBSCRIBE, topic, refusal)
 
     def _receive(self, received: Received) -> None:
-        self.revise()
-        if not self.ended.is_set() and self.sink.wants(received.envelope):
-            self._judge(received, None)
-        if self._backlog.lanes:
+        if self.ended.is_set() or not self.sink.wants(received.envelope):
+            return
+        self._unjudged.append(received)
+        if len(self._unjudged) == 1:
+            self._turns.take(self._judge_first(), received.size)
+        if self._unjudged:
             self.pump()
 
-    def _judge(self, received: Received, waited: Entry[Received] | None) -> None:
+    def _judge_first(self) -> Iterator[None]:
+        self.revise()
+        if self._unjudged:
+            yield from self._judge(self._unjudged[0], None)
+        if self._unjudged:
+            self._unjudged.popleft()
+        if self._unjudged:
+            self._turns.take(self._judge_first(), self._unjudged[0].size)
+        if self._backlog.lanes or not self.settled.is_set():
+            self.pump()
+
+    def _judge(self, received: Received, waited: Entry[Received] | None) -> Iterator[None]:
         deliveries, name = self._deliveries, received.name
         route = deliveries.routes.get(name) or deliveries.route_by_topic(name, name, self._table)
         # What no target matches is left over from a query's earlier selection, and would meet none of its rules.
@@ -134,6 +158,16 @@ class Subscriber:
             self._caller.host.enforcer.records.delivered.discarded += 1
             return
         verdict = deliveries.judge(route, received.envelope, received.identifiers)
+        if isinstance(verdict, Deliver) and self.subscription.rules.steps:
+            revision = self._revision
+            verdict = yield from ruled(self._caller.principal, self.subscription.rules, verdict)
+            if not waited:
+                self.revise()
+            if self.ended.is_set():
+                return
+            if isinstance(verdict, Deliver) and revision is not self._revision:
+                yield from self._judge(received, waited)
+                return
         if isinstance(verdict, Refusal):
             self._conclude(None, verdict)
             return

@@ -206,6 +206,8 @@ class Handshake:
             wills.withdrawn = True  # unless it passes again, just as the broker holds it
             will = self._admit()
             wills.withdrawn = will is not None and wills.held is not None and will.payload != wills.held.payload
+        if not principal.revision.dialect.reports_sessions:  # so it may have resumed any that it was asked to
+            connack.session_present = not self._sent.clean
         if connack.session_present:
             context.host.sessions.load(principal.login.broker_id, context.then(self._accept, connack))
             return

@@ -18,7 +18,7 @@ from sluicegate.protocols.mqtt.flow import RETRY
 from sluicegate.protocols.mqtt.operations import envelope_of, is_publishers_fault, outgoing_properties, seconds_to_live
 from sluicegate.protocols.mqtt.orphans import ORPHAN, Orphans
 from sluicegate.protocols.mqtt.packets import Ack, Publish, bare_ack, topic_name
-from sluicegate.protocols.mqtt.properties import NO_PROPERTIES, Property
+from sluicegate.protocols.mqtt.properties import LONGEST_CACHED_BLOCK, NO_PROPERTIES, Property
 from sluicegate.protocols.mqtt.subscriber import Subscriber
 from sluicegate.resources.vocabulary import Action
 
@@ -43,7 +43,9 @@ class Outbound:
         self._backlog_rounds = 0  # while positive, a resumed session's backlog is being gathered
         self._awaits_suback = False  # retained messages wait for the answer to the SUBSCRIBE that brought them
         context.down.largest, context.down.routes = context.client_largest, self._deliveries.routes
-        context.down.usual_properties = NO_PROPERTIES.encoded if orphans else None  # each new tag has to be looked at
+        # Each new tag of a resumed session has to be looked at, and so has text that the broker does not vouch for.
+        looks = orphans or context.principal.revision.dialect.relays_bad_text
+        context.down.usual_properties = NO_PROPERTIES.encoded if looks else None
 
     @property
     def is_idle(self) -> bool:
@@ -137,6 +139,12 @@ class Outbound:
             return
         if self.orphans and self._holds_orphan(self.orphans, packet, publish, route, waited):
             return
+        if (
+            context.down.usual_properties
+            and not self.orphans
+            and len(publish.properties.encoded) <= LONGEST_CACHED_BLOCK
+        ):
+            context.down.usual_properties = publish.properties.encoded
         verdict = self._deliveries.judge(route, envelope_of(publish), publish.properties.identifiers)
         overlapping = not context.client_v5 and (len(route.matches) != 1 or self._provisional)
         if not isinstance(verdict, Deliver):

@@ -104,6 +104,8 @@ class Acknowledgements:
     def _settle(self, frame: Frame, consumer: Consumer, last: str) -> None:
         context, options = self._context, frame.only("transaction", "requeue").headers
         transaction = self._transaction(normal(options["transaction"])) if "transaction" in options else None
+        if not context.dialect.settles_at_commit:
+            transaction = None
         earlier = takewhile(last.__ne__, consumer.unacknowledged) if consumer.mode is AckMode.CLIENT else ()
         for name in [*earlier, last]:
             broker_id = consumer.unacknowledged.pop(name)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from itertools import count
 
 from sluicegate.dialects.base import Destination, Unsupported
-from sluicegate.dialects.stomp import StompDialect
+from sluicegate.dialects.stomp import Headers, StompDialect
 from sluicegate.enforcement.operations import Envelope
 from sluicegate.enforcement.publishing import TOO_LARGE
 from sluicegate.engine.decisions import Cause, failed
@@ -16,7 +16,7 @@ from sluicegate.net.broker_errors import BrokerError, BrokerRefusal, LoginRefuse
 from sluicegate.net.dialer import Dialer
 from sluicegate.protocols.broker_client import BrokerConnection, QueueClient, Received
 from sluicegate.protocols.errors import ProtocolError
-from sluicegate.protocols.stomp.codec import Frame, Reader, escape, escape_all
+from sluicegate.protocols.stomp.codec import Frame, Reader, escape_all
 from sluicegate.protocols.stomp.handshake import connect_frame
 from sluicegate.protocols.stomp.operations import dialect_of, envelope_of, send_of
 from sluicegate.resources.vocabulary import Protocol, Space
@@ -55,13 +55,15 @@ class StompClient(QueueClient):
                 dialect.cap_expiry(frame.headers, expiry, time.time())
             largest = dialect.largest_frame(revision.spec.limits.max_message_size)
             try:
-                await (await self.connected()).send(self._respelled.get(spelled, spelled), frame, largest)
+                await (await self.connected()).send(
+                    dialect.address(self._respelled.get(spelled, spelled)), frame, largest
+                )
             except _Refused as refused:
                 if not (other := dialect.respell(spelled, refused.details)):
                     raise
                 connection = await self.connected()
                 self._respelled[spelled] = other
-                await connection.send(other, frame, largest)
+                await connection.send(dialect.address(other), frame, largest)
 
     async def browse(self, name: str, most_messages: int, most_bytes: int) -> tuple[list[Received], bool]:
         messages: list[Received] = []
@@ -96,7 +98,7 @@ class StompClient(QueueClient):
                 with _unsent_if_unsupported():
                     dialect = dialect_of(self._dialer.enforcer.revision)
                 try:
-                    hello = connect_frame(self._login, {}).for_broker()
+                    hello = connect_frame(dialect, self._login, {}).for_broker()
                 except ProtocolError as error:
                     raise LoginRefused(error.reason) from error
                 self._respelled.clear()
@@ -129,9 +131,9 @@ class _Connection(BrokerConnection[None]):
         self._reader.dialect = dialect
         self.take: Callable[[Frame], bool] | None = None  # is handed messages until it has had enough
 
-    async def send(self, destination: str, frame: Frame, largest: int) -> None:
+    async def send(self, address: Headers, frame: Frame, largest: int) -> None:
         receipt = next(self._receipts)
-        headers = {"destination": escape(destination), "receipt": receipt, **frame.headers}
+        headers = {**escape_all(address), "receipt": receipt, **frame.headers}
         if len(data := Frame("SEND", headers, frame.body).for_broker()) > largest:
             raise NotSent(TOO_LARGE)
         await self.ask(receipt, data)

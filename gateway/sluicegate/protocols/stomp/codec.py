@@ -125,6 +125,7 @@ class Reader:
         self._strict, self.limit = from_client, limit
         self.version = Version.V1_2
         self.dialect: StompDialect | None = None  # of the broker, if that is what it reads
+        self.escapes_login = False  # a client's CONNECT may have escapes, as the broker would read them
         self._largest_head = LARGEST_HEAD if from_client else limit  # a broker adds to a message's headers
         # Offered the bytes, a frame's place in them and the limit, it may take frames; it returns where it stopped.
         self.relay: Callable[[bytes, int, int], int] | None = None
@@ -188,7 +189,7 @@ class Reader:
                     and len(lines) <= MOST_HEADERS
                     and start - head_end == 2
                     and (self.version is Version.V1_2 and command != "CONNECT")
-                    and ("\\" not in head or is_well_escaped(head, Version.V1_2))
+                    and ("\\" not in head or _is_well_escaped(head, Version.V1_2))
                 )
             if not usual:
                 command, headers = self._read_unusual(head, commands)
@@ -256,10 +257,11 @@ class Reader:
                 raise ProtocolError("a header holds a NUL or a carriage return")
             if not all(name and colon for name, colon, _ in pairs):
                 raise ProtocolError("a header is not of the form name:value")
-            if self.version is Version.V1_0 or command == "CONNECT":  # neither has escapes
+            is_plain_login = command == "CONNECT" and not (self.escapes_login and _is_well_escaped(head, self.version))
+            if self.version is Version.V1_0 or is_plain_login:  # by the standard, neither has escapes
                 padding = " " if self.version is Version.V1_0 else ""
                 pairs = [(escape(name), colon, escape(value.strip(padding))) for name, colon, value in pairs]
-            elif not is_well_escaped(head, self.version):
+            elif not _is_well_escaped(head, self.version):
                 raise ProtocolError(f"a header has an escape that STOMP {self.version} does not define")
         headers: dict[str, str] = {}
         last_counts = self.dialect.last_counts if self.dialect else ()
@@ -294,7 +296,7 @@ def _skip_heart_beats(data: bytes, at: int) -> int:
     return found.end() if found else at
 
 
-def is_well_escaped(head: str, version: Version) -> bool:
+def _is_well_escaped(head: str, version: Version) -> bool:
     return not _UNDEFINED_ESCAPE[version].search(head.replace("\\\\", "."))
 
 

@@ -15,11 +15,13 @@ from sluicegate.protocols.broker_client import BrokerClient, DriverHost
 from sluicegate.protocols.driver import BrokerDriver, Operation, too_large
 from sluicegate.protocols.errors import ProtocolError
 from sluicegate.protocols.stomp.broker_client import StompClient
-from sluicegate.protocols.stomp.codec import Frame, escape_all
+from sluicegate.protocols.stomp.codec import Frame, escape_all, split_frames
 from sluicegate.protocols.stomp.operations import MOST_PROPERTIES, cut_to_fit, dialect_of, envelope_of, subscribe_of
 from sluicegate.protocols.stomp.session import StompSession
 from sluicegate.resources.policy_test import Request
 from sluicegate.resources.vocabulary import WRITING_ACTIONS, Action, Space
+
+_SUBPROTOCOLS = ("v12.stomp", "v11.stomp", "v10.stomp", "stomp")  # the last is ActiveMQ's own
 
 
 class StompDriver(BrokerDriver):
@@ -60,7 +62,8 @@ class StompDriver(BrokerDriver):
         return None if dialect.can_browse else denied(reason, Cause.UNSUPPORTED)
 
     def acceptor(self, host: DriverHost) -> Acceptor:
-        websocket = WebSocketTerms("STOMP", ("v12.stomp", "v11.stomp", "v10.stomp"), takes_text=True)
+        # Many clients read just one frame from each WebSocket message, which is how the brokers send them.
+        websocket = WebSocketTerms("STOMP", _SUBPROTOCOLS, takes_text=True, split=split_frames)
         return stream_acceptor(host.connections, partial(StompSession, host), websocket)
 
     async def connect(self, dialer: Dialer, login: Credentials) -> BrokerClient:

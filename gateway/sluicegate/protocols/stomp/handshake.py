@@ -3,13 +3,14 @@
 import re
 
 from sluicegate.dialects.base import Unsupported
+from sluicegate.dialects.stomp import StompDialect
 from sluicegate.enforcement.admission import own_login_refused
 from sluicegate.enforcement.ownership import TAKEN
 from sluicegate.engine.decisions import denied, failed
 from sluicegate.engine.login import Credentials, Login
 from sluicegate.protocols.errors import Hangup, ProtocolError
 from sluicegate.protocols.session import BROKER_UNAVAILABLE
-from sluicegate.protocols.stomp.codec import Frame, Version, escape
+from sluicegate.protocols.stomp.codec import Frame, Version, escape_all
 from sluicegate.protocols.stomp.context import Context
 from sluicegate.protocols.stomp.heart_beats import Intervals
 from sluicegate.protocols.stomp.operations import dialect_of
@@ -20,8 +21,8 @@ _PADDING = "".join(map(chr, range(0x21)))
 _VERSION_SEPARATOR = re.compile(r"\s*,\s*")
 
 
-def connect_frame(credentials: Credentials, headers: dict[str, str]) -> Frame:
-    """The CONNECT for a broker. Against the standard, both brokers read escapes in it. Raises ProtocolError."""
+def connect_frame(dialect: StompDialect, credentials: Credentials, headers: dict[str, str]) -> Frame:
+    """The CONNECT for a broker. Raises ProtocolError."""
     try:
         password = None if credentials.password is None else credentials.password.decode()
         (credentials.name or "").encode()
@@ -31,7 +32,12 @@ def connect_frame(credentials: Credentials, headers: dict[str, str]) -> Frame:
     if "\0" in f"{name}{password}" or (name and name != name.strip(_PADDING)):
         raise ProtocolError("STOMP takes no credentials with a NUL, and no name that begins or ends with a space")
     given = {"accept-version": Version.V1_2.value, "login": name, "passcode": password, **headers}
-    return Frame("CONNECT", {header: escape(value) for header, value in given.items() if value is not None})
+    values = {header: value for header, value in given.items() if value is not None}
+    if dialect.escapes_login:
+        return Frame("CONNECT", escape_all(values))
+    if any("\n" in value or "\r" in value for value in values.values()):
+        raise ProtocolError(f"{dialect.name} takes no line break in a login")
+    return Frame("CONNECT", values)
 
 
 class Handshake:
@@ -117,5 +123,5 @@ class Handshake:
             "heart-beat": str(self.heart_beats),
         }
         given = {name: value for name, value in headers.items() if value}
-        self._for_broker = connect_frame(self._shown, given).for_broker()
+        self._for_broker = connect_frame(self._context.dialect, self._shown, given).for_broker()
         context.dial()

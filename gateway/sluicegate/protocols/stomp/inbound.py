@@ -7,7 +7,7 @@ from sluicegate.enforcement.publishing import TOO_LARGE, Forward, PublishRoute, 
 from sluicegate.engine.decisions import Cause, Outcome, Refusal, denied, failed
 from sluicegate.protocols.errors import Hangup
 from sluicegate.protocols.session import LONGEST_THROTTLE
-from sluicegate.protocols.stomp.codec import Frame, unescape
+from sluicegate.protocols.stomp.codec import Frame, escape, escape_all, normal, unescape
 from sluicegate.protocols.stomp.context import Context
 from sluicegate.protocols.stomp.operations import check_body, envelope_of
 from sluicegate.resources.vocabulary import Action
@@ -21,9 +21,13 @@ class Inbound:
         context, publisher, written = self._context, self._context.publisher, frame.require("destination")
         if context.ending:  # it has waited for its rate limit
             return
-        route = publisher.routes.get(written)
+        route = None
         try:
-            route = route or publisher.route(written, context.dialect.resolve(unescape(written)))
+            if context.dialect.rewrites:
+                written = escape(context.dialect.destination_of(frame.plain_headers()))
+            route = publisher.routes.get(written) or publisher.route(
+                written, context.dialect.resolve(unescape(written))
+            )
             verdict = publisher.publish(route, envelope_of(frame, context.dialect))
         except Unsupported as error:
             action, name = (
@@ -49,6 +53,9 @@ class Inbound:
                 check_body(frame, dialect)
             except Unsupported as error:
                 raise Hangup(context.publisher.refuse(route, failed(f"after the filters, {error}"))) from None
+        if dialect.rewrites:
+            address = escape_all(dialect.address(dialect.destination_of(frame.plain_headers())))
+            frame = Frame(frame.command, {k: normal(v) for k, v in frame.headers.items()} | address, frame.body)
         if verdict.time_to_live:
             frame = Frame(frame.command, dict(frame.headers), frame.body)
             dialect.cap_expiry(frame.headers, verdict.time_to_live, time.time())

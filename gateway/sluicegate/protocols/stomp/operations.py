@@ -29,7 +29,7 @@ def envelope_of(frame: Frame, dialect: StompDialect | None = None) -> Envelope:
     if dialect is None:
         return envelope
     for name in properties:
-        if name in dialect.refused_headers:
+        if dialect.refuses(name):
             raise Unsupported(f"the header {name} could take the message, or its readers, elsewhere")
         if name in dialect.scheduling_headers:
             envelope.scheduled_by = name

@@ -10,7 +10,7 @@ from sluicegate.enforcement.backlog import Entry
 from sluicegate.enforcement.delivery import Deliver, Deliveries, DeliveryRoute
 from sluicegate.enforcement.pending import Pending
 from sluicegate.enforcement.subscriptions import Subscription
-from sluicegate.engine.decisions import Hits, Refusal, failed
+from sluicegate.engine.decisions import Hits, Refusal, denied, failed
 from sluicegate.filters.rules import NO_RULES
 from sluicegate.protocols.errors import Hangup, ProtocolError
 from sluicegate.protocols.stomp.acknowledgements import Acknowledgements, ack_frame, return_frame
@@ -21,6 +21,7 @@ from sluicegate.protocols.stomp.operations import envelope_of
 from sluicegate.resources.vocabulary import Space
 
 _OPEN, _AUTO = State.OPEN, AckMode.AUTO
+_FROM_TOPIC = denied("the broker sent a topic's message to a queue's consumer")
 _GARBLED = failed("the message was sent as text, but is not UTF-8")
 
 
@@ -69,10 +70,9 @@ class Outbound:
             self.backlog.add(entry)
             return
         route = self._route(consumer, headers.get("destination", ""))
-        if frame.is_garbled:
-            self._withhold(
-                consumer, frame, context.principal.refuse_message(route.decision.action, route.name, _GARBLED)
-            )
+        strayed = consumer.plan.destination.space is Space.QUEUE and context.dialect.is_from_topic(headers)
+        if unfit := _GARBLED if frame.is_garbled else _FROM_TOPIC if strayed else None:
+            self._withhold(consumer, frame, context.principal.refuse_message(route.decision.action, route.name, unfit))
             return
         verdict = self._deliveries.judge(route, envelope_of(frame))
         if isinstance(verdict, Pending):

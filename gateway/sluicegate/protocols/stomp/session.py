@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from time import perf_counter
 
+from sluicegate.dialects.stomp import StompDialect
 from sluicegate.engine.decisions import failed
 from sluicegate.engine.login import Peer
 from sluicegate.net.sessions import Description, Transport
@@ -31,6 +32,8 @@ class StompSession(SessionLoop[Context, Handshake]):
         super().__init__(context, Handshake(context))
         most = host.enforcer.revision.spec.limits.max_message_size
         self._up = Reader(from_client=True, limit=min(LARGEST_HEAD, most))
+        dialect = host.enforcer.revision.dialect
+        self._up.escapes_login = isinstance(dialect, StompDialect) and dialect.escapes_login
         self._down = Reader(from_client=False)
         self._handlers: dict[str, Callable[[Frame], None]] = {}
         self._ending: Hangup | None = None  # it takes effect when no receipt is due
@@ -217,9 +220,10 @@ class StompSession(SessionLoop[Context, Handshake]):
             **dict.fromkeys(("ACK", "NACK"), acks.settle),
             **dict.fromkeys(("BEGIN", "COMMIT", "ABORT"), acks.transact),
         }
-        relay = Relay(context, subscriber.outbound, acks)
-        self._up.relay, self._down.relay, self._up.version = relay.from_client, relay.from_broker, context.version
-        self._down.dialect = context.dialect
+        self._up.version, self._down.dialect = context.version, context.dialect
+        if not context.dialect.rewrites:
+            relay = Relay(context, subscriber.outbound, acks)
+            self._up.relay, self._down.relay = relay.from_client, relay.from_broker
         self._logged_in()
         start_heart_beats(context, client, broker)
         context.holds -= 1

@@ -163,6 +163,7 @@ class Subscriber:
         """`maxMessages` can bound only what the broker hands over, so the client's window may be kept here instead."""
         dialect, subject = self._context.dialect, consumer.subscription.subject
         asked = whole_number(consumer.plan.headers.get(dialect.window_header))
+        asked = None if dialect.window_in_bytes else asked
         consumer.is_wide = consumer.awaits_acks and subscribing.is_bounded(self._context.principal, subject)
         consumer.window = MOST_UNACKNOWLEDGED
         if consumer.is_wide:

@@ -22,6 +22,7 @@ class Broker {
         var broker = new BrokerService();
         broker.setPersistent(false);
         broker.setUseJmx(false);
+        broker.setAdvisorySupport(false); // The tests count all that comes under `#`.
         broker.setPlugins(new BrokerPlugin[] {logins});
         broker.addConnector("stomp://" + arguments[0]);
         broker.addConnector("mqtt://" + arguments[1]);

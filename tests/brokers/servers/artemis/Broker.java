@@ -42,7 +42,9 @@ class Broker {
             .addQueueConfiguration(QueueConfiguration.of("ExpiryQueue").setRoutingType(RoutingType.ANYCAST))
             .addAcceptorConfiguration("stomp", "tcp://" + arguments[0] + "?protocols=STOMP")
             .addAcceptorConfiguration("mqtt", "tcp://" + arguments[1] + "?protocols=MQTT");
-        ActiveMQServers.newActiveMQServer(configuration, null, logins, false).start();
+        var server = ActiveMQServers.newActiveMQServer(configuration, null, logins, false);
+        server.start();
+        server.getManagementService().enableNotifications(false); // The tests count all that comes under `#`.
         System.out.println("ready");
         Thread.currentThread().join();
     }
