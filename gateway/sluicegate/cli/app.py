@@ -16,6 +16,7 @@ from sluicegate.cli.check import check
 from sluicegate.cli.demo import demo
 from sluicegate.cli.diff import diff
 from sluicegate.cli.explain import explain
+from sluicegate.cli.grants import what_can, who_can
 from sluicegate.cli.importing import importing
 from sluicegate.cli.options import UNUSABLE_INPUT
 from sluicegate.cli.run import run
@@ -29,7 +30,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run, demo, check, explain, test, diff):
+for command in (run, demo, check, explain, who_can, what_can, test, diff):
     app.command()(command)
 app.add_typer(importing, name="import")
 
