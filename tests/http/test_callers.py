@@ -113,7 +113,7 @@ def test_control_ends_a_shared_subscription(site, source):
 
 @pytest.mark.parametrize(
     "request_head",
-    [b"\x16\x03\x01 hello\r\n\r\n", b"GET /topics/t HTTP/1.1\r\nAuthorization: Bearer hunter2" + b"x" * 20_000],
+    [b"\x16\x03\x01 hello\r\n\r\n", b"GET /topics/t HTTP/1.1\r\nAuthorization: Bearer hunter2" + b"x" * 70_000],
     ids=["not-http", "long-header"],
 )
 def test_a_broken_request_is_answered_without_quoting_it(site, request_head):

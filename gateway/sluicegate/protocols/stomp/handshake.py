@@ -1,11 +1,11 @@
 """From CONNECT to CONNECTED. Nothing else from the client is looked at until the broker has accepted the login."""
 
 import re
+from functools import partial
 
 from sluicegate.dialects.base import Unsupported
 from sluicegate.dialects.stomp import StompDialect
 from sluicegate.enforcement.admission import own_login_refused
-from sluicegate.enforcement.ownership import TAKEN
 from sluicegate.engine.decisions import denied, failed
 from sluicegate.engine.login import Credentials, Login
 from sluicegate.protocols.errors import Hangup, ProtocolError
@@ -79,8 +79,8 @@ class Handshake:
     def broker_opened(self) -> None:
         self._context.to_broker.append(self._for_broker)
 
-    def from_broker(self, frame: Frame) -> Intervals:
-        """Take the answer to CONNECT, and return the broker's heart-beats."""
+    def from_broker(self, frame: Frame) -> Intervals | None:
+        """Take the answer to CONNECT, and return the broker's heart-beats. None if it is to be asked again."""
         context = self._context
         if frame.command == "ERROR":
             said = (frame.get("message") or "no reason given")[:200]
@@ -93,7 +93,9 @@ class Handshake:
         if frame.command != "CONNECTED" or frame.headers.get("version") != Version.V1_2:
             raise context.refuse(failed("the broker does not speak STOMP 1.2"))
         if not self._has_id:
-            raise context.refuse(TAKEN)
+            context.broker.close()
+            context.insist_on_id(partial(self._dial, True))
+            return None
         offered = Intervals.parse(frame.get("heart-beat"))
         context.admit()  # by the revision now in force
         context.confirm_id()

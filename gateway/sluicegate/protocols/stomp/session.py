@@ -191,7 +191,8 @@ class StompSession(SessionLoop[Context, Handshake]):
         try:
             for frame in self._down.frames():
                 if self._handshake:
-                    self._establish(self._handshake.heart_beats, self._handshake.from_broker(frame))
+                    if (offered := self._handshake.from_broker(frame)) is not None:
+                        self._establish(self._handshake.heart_beats, offered)
                 elif frame.command == "MESSAGE":
                     self._subscriber.outbound.deliver(frame)
                 elif frame.command == "RECEIPT":
