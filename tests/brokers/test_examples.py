@@ -19,8 +19,8 @@ def test_an_example_has_no_findings(name):
     assert checked.returncode == 0, checked.stdout + checked.stderr
 
 
-def test_the_tour_prints_what_its_page_shows(site, stomp_broker, broker_name):
-    folder = CHECKOUT / "examples" / broker_name
+def test_the_tour_prints_what_its_page_shows(site, stomp_broker):
+    folder = CHECKOUT / "examples" / stomp_broker.flavor.lower()
     endpoint, *resources = yaml.safe_load_all((folder / "gateway.yaml").read_text())
     endpoint["spec"]["broker"] = site.broker.settings
     for listener in endpoint["spec"]["listeners"]:

@@ -127,5 +127,5 @@ def test_a_plugins_fault_leaves_the_message_with_its_publisher_unless_on_error_i
     assert (client.publish("stated", "crash"), client.connection.ended) == (FAILED, False)
     client.write("unstated", "crash")
     answer = client.connection.answer()
-    told = {"mqtt5": 0x80, "http": 503}.get(site.adapter.name)
+    told = {"mqtt5": 0x80, "http": 503}.get(site.adapter.name.partition("-")[0])
     assert (answer == told and not client.connection.ended) if told else client.connection.ended

@@ -110,7 +110,7 @@ def test_an_issuer_has_its_own_users_groups_and_audiences(site):
 
 
 @pytest.mark.variants
-@pytest.mark.needs("dotted", "mqtt link")
+@pytest.mark.needs("virtual hosts")
 def test_policies_see_the_virtual_host(site):
     criteria = {
         "here": {"virtualHosts": ["/"]},

@@ -79,7 +79,7 @@ def test_a_rules_error_only_drops_the_message(site):
     assert [reader.offer("t", text) for text in ("<a>", "<b/>", "<a/>")] == [FAILED, FILTERED, FORWARDED]
 
 
-@pytest.mark.needs("connection")
+@pytest.mark.needs("connection", without="copies")
 def test_where_subscriptions_overlap_a_message_arrives_if_the_rules_of_a_matching_one_pass(site):
     reader = site.serve(OPEN).client().subscribe("a/#", "Contains:wide").subscribe("a/+", "Contains:narrow")
     site.inject("a/b", "neither", "wide", "narrow")

@@ -55,11 +55,12 @@ class Keycloak(Process):
         home, port = (
             shutil.copytree(_fetched("keycloak"), folder / "keycloak"),
             free_port(),
-        )  # it rewrites its own files
+        )  # it keeps its data in there
         self.issuer = f"http://{LOOPBACK}:{port}/realms/{realm['realm']}"
         (home / "data" / "import").mkdir(parents=True)
         (home / "data" / "import" / "realm.json").write_text(json.dumps(realm))
-        command = [home / "bin" / "kc.sh", "start-dev", "--import-realm", "--db=dev-mem", f"--http-host={LOOPBACK}"]
+        command = [home / "bin" / "kc.sh", "start", "--optimized", "--import-realm", "--cache=local"]
+        command += ["--http-enabled=true", "--hostname-strict=false", f"--http-host={LOOPBACK}"]
         environment = {"JAVA_OPTS": " ".join(["-Xmx768m", *QUICK_START])}
         super().__init__([*command, f"--http-port={port}"], folder / "keycloak.log", env=environment)
 

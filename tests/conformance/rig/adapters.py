@@ -36,6 +36,8 @@ CAPABILITIES = {
     "rate refusals": "a sender can be told that it is over its rate",
     "wide window": "the broker hands over a whole backlog when the gateway offers room for it",
     "byte window": "the broker keeps a window in bytes, to which the gateway can add no slack",
+    "virtual hosts": "the broker has virtual hosts",
+    "copies": "each copy for overlapping subscriptions names all of them",
     "mqtt link": "the endpoint has `broker.mqtt`",
     "mqtt 3 link": 'it works with `broker.mqtt.version: "3.1.1"`',
     "dotted": "the broker takes a dot for a separator",
@@ -69,7 +71,7 @@ _HTTP = {"metadata", "rate refusals"}
 _HTTP_TO_MQTT = _HTTP | {"subscribe", "qos", "topic queries"}
 
 _MOSQUITTO = {"retained", "wide window", "mqtt link", "broker refusals", "broker size limit"}
-_RABBITMQ = {"mqtt link", "dotted", "reply-to", "broker size limit"}
+_RABBITMQ = {"virtual hosts", "mqtt link", "dotted", "reply-to", "broker size limit"}
 _RABBITMQ_MQTT = _RABBITMQ | {"dots in names"}
 _RABBITMQ_STOMP = _RABBITMQ | {"session expiry", "broker refusals", "declaring"}
 _ACTIVEMQ = {"dotted", "queues", "browse"}
@@ -90,6 +92,6 @@ ADAPTERS = (
     Adapter("stomp-activemq6", ActiveMQStomp, ActiveMQ6Broker, _STOMP | _ACTIVEMQ_STOMP),
     Adapter("mqtt311-activemq6", Mqtt311, ActiveMQ6MqttBroker, _MQTT | {"mqtt link", "dotted"}, variant=True),
     Adapter("stomp-artemis", ArtemisStomp, ArtemisBroker, _STOMP - {"shared", "window"} | _ARTEMIS_STOMP),
-    Adapter("mqtt5-artemis", Mqtt5, ArtemisMqttBroker, _MQTT_5 | {"mqtt link", "shared", "dotted"}),
+    Adapter("mqtt5-artemis", Mqtt5, ArtemisMqttBroker, _MQTT_5 | {"mqtt link", "shared", "dotted", "copies"}),
     Adapter("http-artemis", Http, ArtemisBroker, _HTTP | {"dotted", "queues"}, variant=True),
 )
