@@ -20,6 +20,7 @@ from sluicegate.cli.grants import what_can, who_can
 from sluicegate.cli.importing import importing
 from sluicegate.cli.options import UNUSABLE_INPUT
 from sluicegate.cli.run import run
+from sluicegate.cli.suggest import suggest
 from sluicegate.cli.terminal import say, say_json
 from sluicegate.cli.test import test
 from sluicegate.resources.faults import Fault, InvalidInput
@@ -30,7 +31,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run, demo, check, explain, who_can, what_can, test, diff):
+for command in (run, demo, check, explain, who_can, what_can, test, diff, suggest):
     app.command()(command)
 app.add_typer(importing, name="import")
 

@@ -5,40 +5,55 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sluicegate.cli.options import NEGATIVE_ANSWER, OUTPUT, REQUEST_OPTIONS, Endpoint, Output
-from sluicegate.cli.terminal import say, say_json
+from sluicegate.cli.logs import reading
+from sluicegate.cli.options import NEGATIVE_ANSWER, OUTPUT, REQUEST_OPTIONS, Endpoint, Output, option
+from sluicegate.cli.terminal import count, say, say_json
 from sluicegate.resources.faults import Fault, InvalidInput
 
 if TYPE_CHECKING:
     from sluicegate.analysis.diff import Difference
+    from sluicegate.analysis.diff.traffic import TrafficChanges
     from sluicegate.resources.policy_test import Request
 
 _MARKS = {"gained": ("+", "red"), "lost": ("-", "green"), "changed": ("~", "yellow"), "undecided": ("?", "magenta")}
+_WHAT, _WHO = ("exchange", "topic", "queue", "subscription"), ("client", "user", "commonName")
+_MOST_SHOWN = 50  # recorded requests, the most frequent first
 
 
 def diff(
     old: Annotated[str, typer.Argument(metavar="OLD", help="A file, a directory, or - for standard input.")],
     new: Annotated[str, typer.Argument(metavar="NEW", help="The same, after the change.")],
+    traffic: Annotated[list[str] | None, option("traffic", "An access log to replay; repeatable.", "LOG")] = None,
     endpoint: Endpoint = None,
     output: Annotated[Output, OUTPUT] = Output.TEXT,
 ) -> None:
     """Show the access that a change adds and takes away, each with an example, and changed filters and limits.
 
-    Exits 1 if something passes, or may pass, that did not before.
+    Exits 1 if something passes, or may pass, that did not before, or if a recorded request would fare otherwise.
 
     Example: git show main:policies.yaml | sluicegate diff - policies.yaml
     """
-    from sluicegate.analysis.diff import compare_manifests
+    from sluicegate.analysis.diff import compare_manifests, endpoint_pairs
     from sluicegate.resources.loading import load
 
-    if old == new == "-":
-        raise InvalidInput([Fault("standard input can be only one of OLD and NEW", "name a file for the other")])
-    difference = compare_manifests(load([old]), load([new]), endpoint)
+    if [old, new, *(traffic or ())].count("-") > 1:
+        raise InvalidInput([Fault("standard input can be only one of OLD, NEW and LOG", "name a file for the other")])
+    before, after = load([old]), load([new])
+    difference = compare_manifests(before, after, endpoint)
+    document, changes = difference.as_json(), None
+    if traffic:
+        from sluicegate.analysis.diff.traffic import replay_traffic
+
+        with reading(traffic) as log:
+            changes = replay_traffic(list(endpoint_pairs(before, after, endpoint)), log)
+        document |= {"traffic": changes.changed, "undecidedTraffic": changes.undecided, "log": log.as_json()}
     if output is Output.JSON:
-        say_json(difference.as_json())
+        say_json(document)
     else:
         _show(difference)
-    if difference.widens:
+        if changes:
+            _show_traffic(changes)
+    if difference.widens or (changes and changes.changed):
         raise typer.Exit(NEGATIVE_ANSWER)
 
 
@@ -55,6 +70,24 @@ def _show(difference: "Difference") -> None:
                 say(f"    for example: {shlex.join(explain_options(entry.example))}")
     counts = [f"{len(difference.of(section))} {section}" for section in SECTIONS]
     say(", ".join(counts) if difference.entries else "No change in meaning.")
+
+
+def _show_traffic(changes: "TrafficChanges") -> None:
+    sections = {"Recorded traffic": changes.changed, "Recorded traffic that would meet new checks": changes.undecided}
+    for heading, entries in sections.items():
+        if entries:
+            say(heading)
+        for entry in sorted(entries, key=lambda entry: -entry["count"])[:_MOST_SHOWN]:
+            what, who = (" ".join(f"{key} {entry[key]}" for key in keys if entry.get(key)) for keys in (_WHAT, _WHO))
+            request = " ".join(filter(None, ["Delivery" if entry.get("stage") == "deliver" else entry["action"], what]))
+            change = f"{entry['before']} -> {entry['after']}" if entries is changes.changed else entry["before"]
+            say(f"  {entry['count']} x {request}, {who or 'a nameless client'}: ", (change, "yellow"))
+            if "afterReason" in entry:
+                say(f"    {entry['afterReason']}")
+        if len(entries) > _MOST_SHOWN:
+            say(f"  and {len(entries) - _MOST_SHOWN} more, which --output json lists")
+    changed = sum(entry["count"] for entry in changes.changed)
+    say(f"Of {count(changes.replayed, 'recorded request')}, {changed or 'none'} would have another outcome.")
 
 
 def explain_options(request: "Request") -> list[str]:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sluicegate.cli.options import OUTPUT, Output
+from sluicegate.cli.options import OUTPUT, Output, option
 from sluicegate.cli.terminal import say, say_json
 
 if TYPE_CHECKING:
@@ -16,7 +16,13 @@ importing = typer.Typer(help="Print another system's access rules as manifests, 
 
 
 @importing.command()
-def mosquitto(file: File, output: Annotated[Output, OUTPUT] = Output.TEXT) -> None:
+def mosquitto(
+    file: File,
+    generalize: Annotated[
+        bool, option("generalize", "Let users with like lines share policies, by ${UserID}.")
+    ] = False,
+    output: Annotated[Output, OUTPUT] = Output.TEXT,
+) -> None:
     """Convert Mosquitto's acl_file.
 
     Example: sluicegate import mosquitto /etc/mosquitto/acl > policies.yaml
@@ -24,7 +30,7 @@ def mosquitto(file: File, output: Annotated[Output, OUTPUT] = Output.TEXT) -> No
     from sluicegate.importers.conversion import read_source
     from sluicegate.importers.mosquitto import convert
 
-    _show(convert(read_source(file)), output)
+    show_manifests(convert(read_source(file), generalize), output)
 
 
 @importing.command()
@@ -36,13 +42,14 @@ def messagesight(file: File, output: Annotated[Output, OUTPUT] = Output.TEXT) ->
     from sluicegate.importers.conversion import read_source
     from sluicegate.importers.messagesight import convert
 
-    _show(convert(read_source(file)), output)
+    show_manifests(convert(read_source(file)), output)
 
 
-def _show(conversion: "Conversion", output: Output) -> None:
+def show_manifests(conversion: "Conversion", output: Output, beside: dict[str, object] | None = None) -> None:
     if output is Output.JSON:
         warnings = [warning.as_json() for warning in conversion.warnings]
-        say_json({"apiVersion": "v1", "kind": "List", "items": conversion.manifests, "warnings": warnings})
+        listed = {"apiVersion": "v1", "kind": "List", "items": conversion.manifests}
+        say_json({**listed, "warnings": warnings, **(beside or {})})
         return
     print(conversion.as_yaml(), end="")
     for warning in conversion.warnings:

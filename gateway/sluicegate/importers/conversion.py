@@ -1,19 +1,23 @@
-"""What the importers share: reading the source, naming resources, and writing them out."""
+"""What the importers and `suggest` share: reading the source, naming resources, and writing them out."""
 
 import os
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import yaml
 
 from sluicegate.engine.validation import validate
+from sluicegate.policy.templates import literal
 from sluicegate.resources.faults import Fault, InvalidInput, format_path
 from sluicegate.resources.parsing import parse_resource
 from sluicegate.resources.scalars import resolve
 from sluicegate.resources.sources import Source, read_sources
 from sluicegate.resources.vocabulary import API_VERSION
+
+__all__ = ["BROKER_PORT", "EVERYONE", "Conversion", "Object", "literal", "read_source"]
 
 Object = dict[str, Any]
 EVERYONE = {"clientIDs": ["*"]}
@@ -32,11 +36,6 @@ def read_source(path: str) -> Source:
     return source
 
 
-def literal(text: str) -> str:
-    """The pattern that matches this text alone."""
-    return re.sub(r"\*|\$(?=\{)", lambda found: f"${{{found[0]}}}", text)
-
-
 @dataclass(slots=True)
 class Conversion:
     file: str
@@ -46,6 +45,10 @@ class Conversion:
 
     def warn(self, message: str, hint: str = "", line: int = 0) -> None:
         self.warnings.append(Fault(message, hint, file=self.file, line=line))
+
+    def reserve(self, taken: Iterable[tuple[str, str]]) -> None:
+        """Keep new resources off these kinds and names."""
+        self._uses |= dict.fromkeys(taken, 1)
 
     def add(self, kind: str, title: str, spec: Object, line: int = 0) -> str | None:
         """The new resource's name. One that would be invalid is left out with a warning, as it then grants nothing."""

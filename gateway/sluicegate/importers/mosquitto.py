@@ -11,6 +11,7 @@ from itertools import zip_longest
 
 from sluicegate.importers.conversion import BROKER_PORT, EVERYONE, Conversion, Object, literal
 from sluicegate.importers.mosquitto_acl import ACCESS, VARIABLE, Acl, Rule, parse_acl
+from sluicegate.importers.mosquitto_users import UserGrants
 from sluicegate.resources.sources import Source
 
 _VARIABLES = {"%c": "${ClientID}", "%u": "${UserID}"}
@@ -18,12 +19,14 @@ _WILDCARD_NAMES = ["*+*", "*#*"]
 _BRIDGE_STATE = ("$SYS", "broker", "connection", "+", "state")  # all of $SYS that Mosquitto lets a client write
 
 
-def convert(source: Source) -> Conversion:
-    """Raises InvalidInput."""
+def convert(source: Source, generalize: bool = False) -> Conversion:
+    """`generalize` gives the named users the same access in fewer policies. Raises InvalidInput."""
     acl, conversion = parse_acl(source), Conversion(source.name)
     _warn(acl, conversion)
     admitting = conversion.add("ConnectionPolicy", "everyone", {"clients": EVERYONE})
-    policies = [*_section_policies(acl, conversion), *_pattern_policies(acl, conversion)]
+    named = UserGrants(conversion, generalize)
+    policies = [*_section_policies(acl, conversion, named), *_pattern_policies(acl, conversion, named)]
+    policies += named.generalized()
     if any("Subscribe" in ACCESS[rule.access] for rule in _all_rules(acl)):
         sharing = {"subscription": "*", "actions": ["Control", "Receive"], "clients": EVERYONE}
         policies.append(conversion.add("MessagingPolicy", "shared-subscriptions", sharing))
@@ -156,13 +159,7 @@ def _policy(conversion: Conversion, who: str, grant: Rule, exceptions: Sequence[
     return conversion.add("MessagingPolicy", f"{who} {grant.access} {subject}", spec, grant.line)
 
 
-def _for_users(conversion: Conversion, grant: Rule, exceptions: Sequence[str], users: Iterable[str]) -> str | None:
-    names = list(dict.fromkeys(users))
-    who = names[0] if len(names) == 1 else "users"
-    return _policy(conversion, who, grant, exceptions, {"userIDs": [literal(name) for name in names]})
-
-
-def _section_policies(acl: Acl, conversion: Conversion) -> list[str | None]:
+def _section_policies(acl: Acl, conversion: Conversion, named: UserGrants) -> list[str | None]:
     """Users with the same line, and the same denials of it, share a policy."""
     policies = []
     shared: dict[tuple[str, str, tuple[str, ...]], tuple[Rule, list[str]]] = {}
@@ -175,11 +172,11 @@ def _section_policies(acl: Acl, conversion: Conversion) -> list[str | None]:
             else:
                 shared.setdefault((grant.topic, grant.access, exceptions), (grant, []))[1].append(user)
     for (_, _, exceptions), (grant, users) in shared.items():
-        policies.append(_for_users(conversion, grant, exceptions, users))
+        policies += named.add(grant, _pattern(grant), exceptions, users)
     return policies
 
 
-def _pattern_policies(acl: Acl, conversion: Conversion) -> list[str | None]:
+def _pattern_policies(acl: Acl, conversion: Conversion, named: UserGrants) -> list[str | None]:
     policies = []
     denials = _denials(acl.patterns)
     denied_to = {user: _denials(rules) for user, rules in acl.sections.items()}
@@ -196,7 +193,7 @@ def _pattern_policies(acl: Acl, conversion: Conversion) -> list[str | None]:
             conversion.warn(message, "give them a user line, and import again", grant.line)
         for own, users in users_by_own.items():
             if len(own) < len(anyones):
-                policies.append(_for_users(conversion, grant, (*common, *own), users))
+                policies += named.add(grant, _pattern(grant), (*common, *own), users)
         for_users, for_nameless = (*common, *anyones), _exceptions(grant, nameless)
         if "%u" in grant.topic or set(for_users) == set(for_nameless):
             policies.append(_policy(conversion, "all", grant, for_users, EVERYONE))

@@ -17,7 +17,7 @@ from sluicegate.resources.faults import InvalidInput
 from sluicegate.resources.manifests import Manifests, Resource
 from sluicegate.resources.vocabulary import Mode
 
-__all__ = ["Difference", "Entry", "compare", "compare_manifests"]
+__all__ = ["Difference", "Entry", "compare", "compare_manifests", "endpoint_pairs"]
 
 
 def compare(old: Revision, new: Revision) -> Difference:
@@ -35,12 +35,13 @@ def compare(old: Revision, new: Revision) -> Difference:
 def compare_manifests(old: Manifests, new: Manifests, endpoint: str | None = None) -> Difference:
     """Compare one endpoint, or all of them. Raises InvalidInput."""
     difference = Difference()
-    for before, after in _pairs(old, new, endpoint):
+    for before, after in endpoint_pairs(old, new, endpoint):
         difference.add(compare(before, after).entries)
     return difference
 
 
-def _pairs(old: Manifests, new: Manifests, wanted: str | None) -> Iterator[tuple[Revision, Revision]]:
+def endpoint_pairs(old: Manifests, new: Manifests, wanted: str | None) -> Iterator[tuple[Revision, Revision]]:
+    """Each endpoint before and after. Raises InvalidInput."""
     before, after = _revisions(old, wanted), _revisions(new, wanted)
     if not before and not after:
         new.endpoint(wanted)  # raises, saying which there are
