@@ -80,8 +80,9 @@ def test_a_deleted_policy_denies():
 
 def test_what_a_client_may_do_has_its_values_filled_in():
     teams = messaging_policy("teams", "team/${GroupID}/#", except_=["team/+/${UserID}"], filters=["f"])
-    revision = revision_of(teams, messaging_policy("late", "team/a/x"), access_filter("f", "Contains", "x"))
-    grants = what(revision, user="ana", groups=["a", "b/c", "d"])
+    resources = teams, messaging_policy("late", "team/a/x"), access_filter("f", "Contains", "x")
+    revision = revision_of(*resources, authentication={"passwords": "Broker", "groups": {"d": ["ana"]}})
+    grants = what(revision, user="ana", groups=["a", "b/c"])
     assert [(grant["topic"], grant["except"], grant["filters"]) for grant in grants] == [
         (f"team/{group}/#", ["team/+/ana"], ["f"]) for group in "ad"
     ]
