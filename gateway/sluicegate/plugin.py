@@ -23,7 +23,7 @@ def try_filter(
         assert check("buy spam") is Verdict.REJECT
     """
     found = find_type(filter_type) if isinstance(filter_type, str) else filter_type()
-    check = found.compile(query, options or {})
+    check: Any = found.compile(query, options or {})
 
     def attempt(
         content: bytes | str, *, client: Client | None = None, destination: str = "test", **fields: Any

@@ -194,7 +194,7 @@ def test_the_names_of_earlier_documents_are_forgotten():
 
 
 def test_only_the_latest_large_messages_keep_their_parse():
-    messages = [message(json.dumps([str(n) * 400_000])) for n in range(3)]
+    messages = [message(json.dumps([str(n) * 2_000_000])) for n in range(3)]
     parses = [each.shared_json() for each in messages]
     assert messages[2].shared_json() is parses[2]
     assert messages[0].shared_json() is not parses[0]

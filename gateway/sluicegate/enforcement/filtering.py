@@ -5,17 +5,33 @@ from sluicegate.enforcement.operations import Envelope
 from sluicegate.engine.decisions import UNLABELLED, Cause, Decision, Outcome, Refusal, denied
 from sluicegate.engine.revision import stage_of
 from sluicegate.filters.chain import Step, Stop
-from sluicegate.filters.message import Message, TypeSource
+from sluicegate.filters.compression import encoding_of
+from sluicegate.filters.message import Coding, Message, TypeSource
 from sluicegate.filters.rules import Rules
 from sluicegate.resources.vocabulary import Space, Stage
+
+_TOPICS, _LABEL, _NONE = TypeSource.TOPICS, TypeSource.LABEL, TypeSource.NONE  # reading an enum's member is slow
 
 
 def message_of(decision: Decision, name: str, envelope: Envelope) -> Message:
     """The message as filters see it."""
-    label = decision.content_type or envelope.label
-    source = TypeSource.TOPICS if decision.content_type else TypeSource.LABEL if label else TypeSource.NONE
-    facts = envelope.qos, envelope.retain, envelope.properties, decision.meta, envelope.correlation
-    return Message(name, envelope.content, label or UNLABELLED, *facts, source)
+    label, properties, content = decision.content_type or envelope.label, envelope.properties, envelope.content
+    source = _TOPICS if decision.content_type else _LABEL if label else _NONE
+    coding = None
+    if properties and content and (claim := properties.get("content-encoding") or properties.get("Content-Encoding")):
+        coding = Coding(None, encoding_of(claim))
+    return Message(
+        name,
+        content,
+        label or UNLABELLED,
+        envelope.qos,
+        envelope.retain,
+        properties,
+        decision.meta,
+        envelope.correlation,
+        source,
+        coding,
+    )
 
 
 def screen(principal: Principal, decision: Decision, message: Message) -> Message | Refusal:

@@ -1,7 +1,8 @@
 """What a filter type is. Built-in types and plugins implement the same interface."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
 from enum import Enum, Flag, auto
 from typing import ClassVar
 
@@ -17,6 +18,8 @@ class Verdict(Enum):
 
 Check = Callable[[Message, Client], Verdict | bytes]
 """Judges one message. Bytes are its new content. Raising, or returning anything else, is a filter error."""
+AsyncCheck = Callable[[Message, Client], Awaitable[Verdict | bytes]]
+"""An `async def` that does the same, and may wait for a service."""
 
 
 class Reads(Flag):
@@ -27,6 +30,17 @@ class Reads(Flag):
     DOCUMENT = auto()  # the content, parsed
     ENVELOPE = auto()  # the destination, the properties, and all else that comes with the content
     CLIENT = auto()
+    SIZE = auto()
+    PACKED = auto()  # it takes compressed content as it is
+
+
+@dataclass(frozen=True, slots=True)
+class Links:
+    """What a filter names beside its query."""
+
+    schemas: Mapping[str, str] | None = field(default_factory=dict)  # definitions by id; None if they are not at hand
+    key: Callable[[], bytes] | None = None  # reads its Secret, or raises Unavailable
+    limited: bool = False  # it is a team's, and is held to the limits of a rule
 
 
 class QueryError(ValueError):
@@ -47,14 +61,33 @@ class FilterType(ABC):
     """True for a type that only replaces content: it runs on delivery by default, and cannot be negated."""
     reads_client: ClassVar[bool] = True
     """False if a check's answer depends on the message alone, so that one run can serve all of its subscribers."""
+    schema_format: ClassVar[str | None] = None  # of the MessageSchemas that its queries can refer to
+    takes_secret: ClassVar[bool] = False
 
     @abstractmethod
-    def compile(self, query: str, options: Mapping[str, str]) -> Check:
+    def compile(self, query: str, options: Mapping[str, str]) -> Check | AsyncCheck:
         """Prepare a query once, raising if it or an option is bad."""
 
-    def compile_rule(self, query: str) -> Check:
+    def compile_linked(self, query: str, options: Mapping[str, str], links: Links) -> Check | AsyncCheck:
+        return self.compile_limited(query, options) if links.limited else self.compile(query, options)
+
+    async def start(self) -> None:  # noqa: B027
+        """Called before the first check, to open what the checks share. If it raises, it is called again later."""
+
+    async def close(self) -> None:  # noqa: B027
+        """Called when the gateway stops, if `start` succeeded."""
+
+    def compile_rule(self, query: str) -> Check | AsyncCheck:
         """Prepare a subscriber's rule. Override this to hold a client's query to tighter limits."""
         return self.compile(query, {})
+
+    def compile_limited(self, query: str, options: Mapping[str, str]) -> Check | AsyncCheck:
+        """Prepare a team's filter, under the limits of a rule. Override this if a type has both options and limits."""
+        if not options:
+            return self.compile_rule(query)
+        if type(self).compile_rule is not FilterType.compile_rule:
+            raise QueryError(f"{self.name} takes no options there", "remove them")
+        return self.compile(query, options)
 
     def reads(self, query: str) -> Reads:
         message = Reads.ENVELOPE | (Reads.DOCUMENT if self.transforms else Reads.BYTES)

@@ -4,10 +4,10 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from time import perf_counter
-from typing import Any
+from typing import Any, cast
 
-from sluicegate.filters.api import Check, DocumentCondition, QueryError, Reads, Verdict
-from sluicegate.filters.errors import ContentError
+from sluicegate.filters.api import AsyncCheck, Check, DocumentCondition, Links, QueryError, Reads, Verdict
+from sluicegate.filters.errors import ContentError, Unavailable
 from sluicegate.filters.message import Message
 from sluicegate.filters.mime import MimeSet
 from sluicegate.filters.registry import find_type, is_built_in
@@ -46,6 +46,14 @@ class Step:
     reads: Reads = Reads.NOTHING
     on_fault: str = "Drop"  # for a plugin that fails by no fault of the content
     shared_as: object = None  # the key of its outcome in a shared message, if that is the same for every subscriber
+    unpacks: bool = field(init=False)
+    reads_envelope: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        # Testing a flag is slow, and these are needed for each message.
+        reads = self.reads
+        self.unpacks = bool(reads & (Reads.BYTES | Reads.DOCUMENT | Reads.SIZE)) and Reads.PACKED not in reads
+        self.reads_envelope = Reads.ENVELOPE in reads
 
     @property
     def is_missing(self) -> bool:
@@ -76,16 +84,20 @@ class Stop:
     reason: str
     failed: bool = False
     is_fault: bool = False  # of the filter rather than of the content
+    is_unavailable: bool = False  # it lacks a schema or a Secret
 
     @property
     def disposal(self) -> str:
+        if self.is_unavailable:
+            return (self.step.spec and self.step.spec.on_error) or "Disconnect"
         return self.step.on_fault if self.is_fault else self.step.on_error if self.failed else self.step.on_reject
 
 
-def compile_filter(name: str, spec: AccessFilterSpec) -> Step:
-    """Raises QueryError if the type is unknown, or refuses the query or an option."""
+def compile_filter(name: str, spec: AccessFilterSpec, limited: bool = False) -> Step:
+    """Raises QueryError if the type is unknown, or refuses the query or an option. `limited` is for a team's filter."""
     kind = find_type(spec.type, spec.version)
-    check, reads = compiled(lambda: kind.compile(spec.query, dict(spec.options))), kind.reads(spec.query)
+    links = Links(limited=limited)
+    check, reads = compiled(lambda: kind.compile_linked(spec.query, dict(spec.options), links)), kind.reads(spec.query)
     return Step(
         name,
         check,
@@ -123,7 +135,7 @@ def _is_document_condition(step: Step) -> bool:
     return step.spec is not None and isinstance(find_type(step.spec.type, step.spec.version), DocumentCondition)
 
 
-def compiled(compile_query: Callable[[], Check]) -> Check:
+def compiled(compile_query: Callable[[], Check | AsyncCheck]) -> Check:
     """Call a type's compiler. A plugin may raise anything for a bad query; callers see only QueryError."""
     try:
         check = compile_query()
@@ -138,7 +150,7 @@ def compiled(compile_query: Callable[[], Check]) -> Check:
         raise QueryError("the filter type compiled it to something that cannot be called", "mend the plugin")
     if inspect.iscoroutinefunction(check) or inspect.iscoroutinefunction(type(check).__call__):
         raise QueryError("the filter type's check is async, and checks cannot wait", "make it a plain def")
-    return check
+    return cast(Check, check)
 
 
 def content_types_step(policy: str, entries: Sequence[str]) -> Step:
@@ -147,7 +159,7 @@ def content_types_step(policy: str, entries: Sequence[str]) -> Step:
         "contentTypes",
         lambda message, _: _PASS if message.content_type in allowed else _REJECT,
         rejection=f"policy {policy} takes only the content types {', '.join(entries)}",
-        reads=Reads.DOCUMENT,  # the type says what the document is, and an empty message has none
+        reads=Reads.DOCUMENT | Reads.PACKED,  # the type says what the document is, and an empty message has none
     )
 
 
@@ -168,7 +180,7 @@ def run_chain(
         if step.scope is not None and not step.scope.sees(message):
             continue
         stats, outcomes = step.stats, message.outcomes if step.shared_as else None
-        if outcomes is not None and message.common and Reads.ENVELOPE not in step.reads:
+        if outcomes is not None and message.common and not step.reads_envelope:
             outcomes = message.common.outcomes
         outcome = outcomes.get(step.shared_as) if outcomes else None
         if outcome is None:
@@ -191,23 +203,35 @@ def run_chain(
 
 
 def _run(step: Step, message: Message, client: Client) -> Any:
-    """PASS, new content, or a Stop. No exception is kept: its traceback would hold the content."""
+    """PASS, new content, or a Stop."""
     try:
-        result: object = step.check(message, client)
-    except ContentError as error:
-        return _failure(step, str(error), is_fault=False)
+        result: object = step.check(message.unpacked() if message.coding and step.unpacks else message, client)
     except (Exception, SystemExit) as error:
-        return _failure(step, f"it raised {type(error).__name__}")  # its text may quote the message
+        return stop_for(step, error)
+    return _PASS if result is _PASS and not step.negate else outcome_of(step, message, result)
+
+
+def stop_for(step: Step, error: BaseException) -> Stop:
+    """No exception is kept: its traceback would hold the content."""
+    if isinstance(error, ContentError):
+        return failure(step, str(error), is_fault=False)
+    if isinstance(error, Unavailable):
+        return replace(failure(step, str(error)), is_unavailable=True)
+    return failure(step, f"it raised {type(error).__name__}")  # its text may quote the message
+
+
+def outcome_of(step: Step, message: Message, result: object) -> Any:
+    """What a check's result means for the message."""
     if result is (_REJECT if step.negate else _PASS):
         return _PASS
     if type(result) is Verdict:
         return Stop(step, step.rejection)
     if type(result) is not bytes:
-        return _failure(step, f"it returned {type(result).__name__}")
+        return failure(step, f"it returned {type(result).__name__}")
     if step.negate:
-        return _failure(step, "it returned new content, which cannot be negated")
-    return _PASS if step.audit else result
+        return failure(step, "it returned new content, which cannot be negated")
+    return _PASS if step.audit else message.packed(result) if message.coding else result
 
 
-def _failure(step: Step, reason: str, is_fault: bool = True) -> Stop:
+def failure(step: Step, reason: str, is_fault: bool = True) -> Stop:
     return Stop(step, f"filter {step.name} failed: {reason}", failed=True, is_fault=is_fault)

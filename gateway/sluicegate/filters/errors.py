@@ -7,3 +7,7 @@ class ContentError(ValueError):
 
 class ContentLimitError(ContentError):
     """Content that would cost too much to parse, and so may be well-formed or not."""
+
+
+class Unavailable(Exception):
+    """A filter lacks a schema or a Secret. That says nothing about the message, which stays with its sender."""

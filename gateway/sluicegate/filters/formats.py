@@ -29,7 +29,10 @@ class Format:
     is_well_formed: Callable[[str], bool]
 
     def is_found_in(self, message: Message) -> bool:
-        return message.reading(self._detect)
+        try:
+            return message.unpacked().reading(self._detect)
+        except ContentError:
+            return True  # what cannot be unpacked could be anything
 
     def _detect(self, message: Message) -> bool:
         for content in _spellings(message):

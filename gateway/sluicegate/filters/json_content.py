@@ -6,19 +6,28 @@ from typing import Any
 import orjson
 
 from sluicegate.filters import charsets
-from sluicegate.filters.content_limits import FEW_PARTS, LARGEST_PARSED, check_size
+from sluicegate.filters.content_limits import FEW_PARTS, LARGEST_PARSED, Reserve, check_size
 from sluicegate.filters.errors import ContentError
 
 _TOO_SHORT_TO_NEST = 500
 _DIGITS_AS_ZEROS = bytes.maketrans(b"-123456789", b"0" * 10)
 _BEYOND_64_BITS = b"0" * 20
+_COSTS = ((b"{", 130), (b"[", 130), (b",", 56), (b":", 50), (b'"', 20))
+_COUNTED_FROM, _MOST_COST_OF_A_BYTE = 64 * 2**10, 50
 
 
-def parse_json(content: bytes, content_type: str) -> Any:
+def json_cost(content: bytes) -> int:
+    """About the most memory that parsing takes. What only looks like structure, inside strings, counts too."""
+    return (4 if content.isascii() else 7) * len(content) + sum(cost * content.count(mark) for mark, cost in _COSTS)
+
+
+def parse_json(content: bytes, content_type: str, reserve: Reserve | None = None) -> Any:
     if ";" in content_type and len(content) <= LARGEST_PARSED:
         content = charsets.decode(content, content_type).encode()
     if len(content) > FEW_PARTS:
         check_size(content, content.count(b"{") + content.count(b"["))
+    if reserve and len(content) > _TOO_SHORT_TO_NEST:
+        reserve(json_cost(content) if len(content) > _COUNTED_FROM else len(content) * _MOST_COST_OF_A_BYTE)
     try:
         value = orjson.loads(content)
     except orjson.JSONDecodeError as error:
@@ -29,6 +38,7 @@ def parse_json(content: bytes, content_type: str) -> Any:
     if len(content) > _TOO_SHORT_TO_NEST or type(value) is not dict or content.count(b":") != len(value):
         _check_structure(content, value)
     if content.translate(_DIGITS_AS_ZEROS).find(_BEYOND_64_BITS) >= 0:
+        del value
         return json.loads(content)  # orjson rounds such an integer to a float
     return value
 

@@ -46,8 +46,8 @@ class MimeSet:
         """Whether every type in `other` is in this set."""
         if self.everything or other.everything:
             return self.everything
-        # These reach `+json` and `+xml` types under any main type, so no `type/*` stands in for them.
-        families = other._entries.intersection(("application/json", *_XML))
+        # These reach `+json`, `+cbor` and `+xml` types under any main type, so no `type/*` stands in for them.
+        families = other._entries.intersection(("application/json", "application/cbor", *_XML))
         return families <= self._entries and all(self._holds(entry) for entry in other._entries)
 
     def _holds(self, mime_type: str) -> bool:
@@ -57,5 +57,6 @@ class MimeSet:
             or mime_type in entries
             or ("/" in mime_type and mime_type.partition("/")[0] + "/*" in entries)
             or (mime_type.endswith("+json") and "application/json" in entries)
+            or (mime_type.endswith("+cbor") and "application/cbor" in entries)
             or (mime_type.endswith("+xml") and "application/xml" in entries)
         )

@@ -19,6 +19,7 @@ _BUILT_IN = {
     "JSONSchema": "json_schema",
     "XMLSchema": "xml_schema",
     "Redact": "redact",
+    "Mask": "redact",
     "XSLT": "xslt",
 }
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sluicegate.filters.codecs import DATA_TYPES, PROTOBUF_TYPES
 from sluicegate.filters.formats import JSON, XML, Format
 from sluicegate.filters.message import Message
 from sluicegate.filters.mime import MimeSet
@@ -13,10 +14,11 @@ class Scope:
     types: MimeSet
     formats: tuple[Format, ...]  # it also sees content of these that is labelled as something else
     takes_unlabelled: bool = False
+    takes_schemas: bool = False  # it sees every message that has a schema
 
     def sees(self, message: Message) -> bool:
         label = message.content_type
-        if label in self.types:
+        if label in self.types or (self.takes_schemas and message.coding and message.coding.schema):
             return True
         if message.is_declared:
             return False
@@ -32,4 +34,7 @@ def scope_of(own_types: Sequence[str], stated_types: Sequence[str] | None = None
     if types.everything:
         return None
     entries = (*own_types, *(stated_types or ()))
-    return Scope(types, tuple(each for each in (JSON, XML) if any(entry in each.types for entry in entries)))
+    formats = tuple(each for each in (JSON, XML) if any(entry in each.types for entry in entries))
+    # Nor can a label hide Protobuf from a filter that names one of its types.
+    for_protobuf = not stated_types or any(each in types for each in PROTOBUF_TYPES)
+    return Scope(types, formats, takes_schemas=for_protobuf and tuple(own_types) == DATA_TYPES)

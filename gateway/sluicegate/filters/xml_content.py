@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 from lxml import etree
 
 from sluicegate.filters import charsets
-from sluicegate.filters.content_limits import FEW_PARTS, LARGEST_PARSED, check_size
+from sluicegate.filters.content_limits import FEW_PARTS, LARGEST_PARSED, Reserve, check_size
 from sluicegate.filters.errors import ContentError, ContentLimitError
 from sluicegate.filters.xml_entities import expansion
 
 DEEPEST = 256  # libxml2's own limit
 _LONGEST_USUAL_TEXT = 9_000_000  # a little less than libxml2 takes in one node unless it is told to
 RENEWAL_BYTES = 2**20
+_NODE_COST, _NEGLIGIBLE = 136, 512
 _FEW_COMMENTS, _MOST_COMMENT_STEPS = 2000, 2_000_000
 _DECLARED_ENCODING = re.compile(r"""<\?xml\s[^>]*?encoding\s*=\s*["']([^"'>]*)""")
 
@@ -93,12 +94,14 @@ def _count(root: etree._Element, path: str) -> int:
     return int(count)
 
 
-def parse_xml(content: bytes, content_type: str) -> XmlDocument:
+def parse_xml(content: bytes, content_type: str, reserve: Reserve) -> XmlDocument:
     if len(content) <= LARGEST_PARSED:
         content = _as_utf8(content, content_type)
     if len(content) > FEW_PARTS:
         check_size(content, content.count(b"<") - content.count(b"</"))
     added = expansion(content) if b"<!ENTITY" in content or b"<!ATTLIST" in content else 0
+    if len(content) + added > _NEGLIGIBLE:
+        reserve(_cost(content) + added * _NODE_COST // 2)
     try:
         root = etree.fromstring(content, _PARSERS.for_content(len(content)))
     except etree.XMLSyntaxError as error:
@@ -109,6 +112,12 @@ def parse_xml(content: bytes, content_type: str) -> XmlDocument:
     if added or (len(content) > _FEW_COMMENTS and content.count(b"<!--") + content.count(b"<?") > _FEW_COMMENTS):
         _check_comments(root)
     return XmlDocument(root, len(content) + added)
+
+
+def _cost(content: bytes) -> int:
+    """About the most memory that parsing takes. An attribute is two nodes."""
+    elements, texts = content.count(b"<") - content.count(b"</"), content.count(b">") - content.count(b"><")
+    return 3 * len(content) + _NODE_COST * (elements + texts + 2 * content.count(b"="))
 
 
 def _check_comments(root: etree._Element) -> None:

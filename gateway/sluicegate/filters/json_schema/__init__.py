@@ -3,12 +3,13 @@
 import json
 from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 
 import jsonschema_rs
 
-from sluicegate.filters.api import Check, DocumentCondition, QueryError, Verdict
+from sluicegate.filters.api import Check, DocumentCondition, Links, QueryError, Verdict
 from sluicegate.filters.budget import RULE_BUDGET, limited_to
+from sluicegate.filters.codecs import DATA_TYPES
 from sluicegate.filters.errors import ContentError
 from sluicegate.filters.json_content import parse_json
 from sluicegate.filters.json_schema.keywords import refuse_misspelt_keywords, subschemas
@@ -23,30 +24,57 @@ from sluicegate.resources.faults import format_path
 _NOT_IN_RULES = ("$ref", "$dynamicRef", "$recursiveRef", "unevaluatedItems", "unevaluatedProperties")
 _PATTERNS = ("pattern", "patternProperties", "format")
 _RULE_PATTERN_MEMORY = 32 * 1024
+_MOST_WORDS = 20_000
 _KEYWORD_COST, _PATTERN_COST = 50, 2000  # for each byte of content
 
 
 class JSONSchema(DocumentCondition):
     name = "JSONSchema"
-    mime_types = ("application/json",)
+    mime_types = DATA_TYPES
+    schema_format = "JSONSchema"
 
     def compile(self, query: str, options: Mapping[str, str]) -> Check:
+        return self.compile_linked(query, options, Links())
+
+    def compile_linked(self, query: str, options: Mapping[str, str], links: Links) -> Check:
         refuse_unknown_options(options, "validateFormats")
         formats = options.get("validateFormats")
         if formats not in (None, "true", "false"):
             raise QueryError(f"cannot be {formats!r}", 'write "true" or "false"', option="validateFormats")
-        return _check(_read(query), None if formats is None else formats == "true")
+        schema, shared = _read(query), _SharedSchemas(links.schemas)
+        validates_formats = None if formats is None else formats == "true"
+        if not links.limited:
+            return _check(schema, validates_formats, shared)
+        longest = _longest_within_budget(schema, shared)
+        return limited_to(longest, _check(schema, validates_formats, shared, _RULE_PATTERN_MEMORY))
 
     def compile_rule(self, query: str) -> Check:
-        schema = _read(query)
-        words = list(_words(schema))
-        for keyword in _NOT_IN_RULES:
-            if keyword in words:
-                raise QueryError(f"a subscriber's schema cannot use {keyword}", "write the schema out")
-        cost = sum(_PATTERN_COST if word in _PATTERNS else _KEYWORD_COST for word in words)
-        if "patternProperties" in words:
-            cost = len(words) * _PATTERN_COST
-        return limited_to(RULE_BUDGET // (cost + 1), _check(schema, None, _RULE_PATTERN_MEMORY))
+        return self.compile_limited(query, {})
+
+    def compile_limited(self, query: str, options: Mapping[str, str]) -> Check:
+        return self.compile_linked(query, options, Links(limited=True))
+
+
+def _longest_within_budget(schema: Any, shared: "_SharedSchemas") -> int:
+    """A reference to a whole shared schema counts as that schema written out."""
+    words: list[str] = []
+    pending = [("", schema)]
+    while pending:
+        key, value = pending.pop()
+        if key == "$ref" and isinstance(value, str) and "#" not in value and (shared.by_id or shared.are_unknown):
+            pending += (("", each) for name, each in shared.by_id.items() if name.endswith(value.rpartition("/")[2]))
+            key = ""
+        elif key in _NOT_IN_RULES:
+            raise QueryError(f"a subscriber's schema cannot use {key}", "write the schema out")
+        elif isinstance(value, dict | list):
+            pending += value.items() if isinstance(value, dict) else (("", item) for item in value)
+        words.append(key)
+        if len(words) > _MOST_WORDS:
+            raise QueryError(f"written out, the schema has more than {_MOST_WORDS} parts", "avoid circular references")
+    cost = sum(_PATTERN_COST if word in _PATTERNS else _KEYWORD_COST for word in words[1:])
+    if "patternProperties" in words:
+        cost = len(words[1:]) * _PATTERN_COST
+    return RULE_BUDGET // (cost + 1)
 
 
 def _read(query: str) -> Any:
@@ -71,8 +99,19 @@ def _words(value: object) -> Iterator[str]:
             yield from _words(inner)
 
 
-def _fetch_nothing(uri: str) -> NoReturn:
-    raise ValueError("a filter reads no file and no URL; put what it needs under $defs")
+class _SharedSchemas:
+    def __init__(self, definitions: Mapping[str, str] | None) -> None:
+        self.by_id, self.were_needed = {name: _read(text) for name, text in (definitions or {}).items()}, False
+        self.are_unknown = definitions is None
+        for schema in self.by_id.values():
+            _prepare(schema)
+
+    def retrieve(self, uri: str) -> Any:
+        """The validator has resolved the reference against its document's address, so an id is the end of it."""
+        self.were_needed = True
+        if ids := [name for name in self.by_id if uri == name or uri.endswith(f"/{name.removeprefix('/')}")]:
+            return self.by_id[max(ids, key=len)]
+        raise ValueError("a filter reads no file and no URL; put it under $defs, or list a MessageSchema of that id")
 
 
 def _prepare(root: Any) -> None:
@@ -88,13 +127,13 @@ def _prepare(root: Any) -> None:
             schema["patternProperties"] = respelt
 
 
-def _check(schema: Any, formats: bool | None, pattern_memory: int | None = None) -> Check:
+def _check(schema: Any, formats: bool | None, others: _SharedSchemas, pattern_memory: int | None = None) -> Check:
     compile_schema = partial(
         jsonschema_rs.validator_for,
         schema,
         validate_formats=formats,
         ignore_unknown_formats=True,
-        retriever=_fetch_nothing,
+        retriever=others.retrieve,
         pattern_options=jsonschema_rs.RegexOptions(size_limit=pattern_memory),  # the engine that is linear
     )
     try:
@@ -103,16 +142,19 @@ def _check(schema: Any, formats: bool | None, pattern_memory: int | None = None)
     except QueryError:
         raise
     except (ValueError, jsonschema_rs.ReferencingError) as error:
+        if others.are_unknown and others.were_needed:
+            return lambda message, client: Verdict.UNKNOWN  # it has been judged as far as it can be alone
         place = format_path(tuple(getattr(error, "instance_path", ())))
         problem = str(error).partition("\n")[0]
         hint = "patterns have no lookaround or back references" if "regex" in problem else ""
         raise QueryError(f"bad schema{f' at {place}' if place else ''}: {problem}", hint) from None
-    if "uniqueItems" not in _words(schema):
-        return lambda message, client: Verdict.PASS if is_valid(message.shared_json()) else Verdict.REJECT
+    passed, rejected = Verdict.PASS, Verdict.REJECT
+    if "uniqueItems" not in _words([schema, *others.by_id.values()]):
+        return lambda message, client: passed if is_valid(message.shared_data()) else rejected
     is_valid_with_long_numbers = compile_schema(keywords={"uniqueItems": UniqueItems}).is_valid
 
     def check(message: Message, client: Client) -> Verdict:
-        validate = is_valid_with_long_numbers if has_long_numbers(message.content) else is_valid
-        return Verdict.PASS if validate(message.shared_json()) else Verdict.REJECT
+        validate = is_valid_with_long_numbers if message.codec() or has_long_numbers(message.content) else is_valid
+        return passed if validate(message.shared_data()) else rejected
 
     return check

@@ -25,6 +25,8 @@ class Selector(FilterType):
     def reads(self, query: str) -> Reads:
         names = list(names_in(parse(query)))
         message = Reads.ENVELOPE | (Reads.DOCUMENT if any(map(is_content, names)) else Reads.NOTHING)
+        if any(name.path == ("message", "size") for name in names):
+            message |= Reads.SIZE
         return message | Reads.CLIENT if any(map(is_client, names)) else message
 
 

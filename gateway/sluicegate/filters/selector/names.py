@@ -83,10 +83,10 @@ def resolve_list(name: Name) -> Evaluate:
 
 def _content(steps: tuple[str | int, ...]) -> Evaluate:
     if len(steps) > 1 or not isinstance(key := steps[0], str):
-        return lambda message, client: _follow(message.shared_json(), steps)
+        return lambda message, client: _follow(message.shared_data(), steps)
 
     def member(message: Message, client: Client) -> Any:
-        content = message.shared_json()
+        content = message.shared_data()
         return content.get(key) if type(content) is dict else None
 
     return member

@@ -6,7 +6,7 @@ from typing import Any
 
 from lxml import etree
 
-from sluicegate.filters.api import Check, DocumentCondition, QueryError, Verdict
+from sluicegate.filters.api import Check, DocumentCondition, Links, QueryError, Verdict
 from sluicegate.filters.budget import limited_to
 from sluicegate.filters.errors import ContentError
 from sluicegate.filters.message import Message
@@ -14,10 +14,9 @@ from sluicegate.filters.options import refuse_unknown_options
 from sluicegate.filters.xml_content import XmlDocument
 from sluicegate.filters.xml_query import parse_query
 from sluicegate.filters.xml_schema.declarations import XSD, Declarations
-from sluicegate.filters.xml_schema.patterns import respell
+from sluicegate.filters.xml_schema.documents import compile_documents, references
 from sluicegate.identity import Client
 
-_OTHER_DOCUMENTS = ("import", "include", "redefine", "override")
 # With these, and with counted repetition, libxml2 may backtrack or expand a short schema without bound.
 _NOT_IN_RULES = ("pattern", "group", "attributeGroup", "union", "key", "keyref", "unique")
 _LONGEST_FOR_A_RULE = 64 * 1024
@@ -28,35 +27,38 @@ _MOST_REPEATED_IDS, _FEW_NODES = 100, 10_000
 class XMLSchema(DocumentCondition):
     name = "XMLSchema"
     mime_types = ("application/xml",)
+    schema_format = "XMLSchema"
 
     def compile(self, query: str, options: Mapping[str, str]) -> Check:
+        return self.compile_linked(query, options, Links())
+
+    def compile_linked(self, query: str, options: Mapping[str, str], links: Links) -> Check:
         refuse_unknown_options(options)
-        return _check(parse_query(query, "schema"))
+        root = parse_query(query, "schema")
+        if links.limited:
+            for document in (root, *(parse_query(text, "schema") for text in (links.schemas or {}).values())):
+                _refuse_costly(document)
+        if links.schemas is None and references(root):
+            return lambda message, client: Verdict.UNKNOWN  # it has been judged as far as it can be alone
+        check = _check(root, links.schemas or {})
+        return limited_to(_LONGEST_FOR_A_RULE, check) if links.limited else check
 
     def compile_rule(self, query: str) -> Check:
-        root = parse_query(query, "schema")
-        for element in root.iter(XSD + "*"):
-            name = element.tag.removeprefix(XSD)
-            counted = {element.get("minOccurs"), element.get("maxOccurs")} - {None, "0", "1", "unbounded"}
-            if name in _NOT_IN_RULES or counted:
-                what = "a count other than 0, 1 or unbounded" if counted else name
-                raise QueryError(f"a subscriber's schema cannot use {what} (line {element.sourceline})")
-        return limited_to(_LONGEST_FOR_A_RULE, _check(root))
+        return self.compile_linked(query, {}, Links(limited=True))
 
 
-def _check(root: etree._Element) -> Check:
-    for element in root.iter(*(XSD + name for name in _OTHER_DOCUMENTS)):
-        if element.get("schemaLocation") is not None:
-            problem = f"the schema refers to another document at line {element.sourceline}"
-            raise QueryError(problem, "a filter reads no file and no URL, so put everything in the query")
-    try:
-        etree.XMLSchema(root)  # for faults in the patterns as they were written
-        for facet in root.iter(XSD + "pattern"):
-            facet.set("value", respell(facet.get("value", "")))
-        schema = etree.XMLSchema(root)
-    except etree.XMLSchemaParseError as error:
-        raise QueryError(f"bad schema: {error}") from None
-    declared = Declarations(root)
+def _refuse_costly(root: etree._Element) -> None:
+    for element in root.iter(XSD + "*"):
+        name = element.tag.removeprefix(XSD)
+        counted = {element.get("minOccurs"), element.get("maxOccurs")} - {None, "0", "1", "unbounded"}
+        if name in _NOT_IN_RULES or counted:
+            what = "a count other than 0, 1 or unbounded" if counted else name
+            raise QueryError(f"a subscriber's schema cannot use {what} (line {element.sourceline})")
+
+
+def _check(root: etree._Element, shared: Mapping[str, str]) -> Check:
+    schema, documents = compile_documents(root, shared)
+    declared = Declarations(*documents)
 
     def is_valid(element: etree._Element, document: XmlDocument) -> bool:
         # Validating a tree goes on past each error, in time that grows with the square of their number.

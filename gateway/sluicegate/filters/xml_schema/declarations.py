@@ -14,11 +14,11 @@ _DERIVING = [XSD + name for name in "simpleType complexType simpleContent restri
 class Declarations:
     """Its sets hold local names, those of attributes after an `@`."""
 
-    def __init__(self, schema: etree._Element) -> None:
-        types = schema.iterchildren(XSD + "simpleType", XSD + "complexType")
+    def __init__(self, *schemas: etree._Element) -> None:
+        types = (each for schema in schemas for each in schema.iterchildren(XSD + "simpleType", XSD + "complexType"))
         self._named = {each.get("name"): each for each in types}
         built_in: dict[str, set[str]] = defaultdict(set)
-        for each in schema.iter(XSD + "element", XSD + "attribute"):
+        for each in (each for schema in schemas for each in schema.iter(XSD + "element", XSD + "attribute")):
             if name := each.get("name"):
                 built_in["@" * (each.tag == XSD + "attribute") + name] |= self._bases(each, set()) or {"anyType"}
         self.dates = {name for name, bases in built_in.items() if bases & _DATES and not bases & _KEEP_SPACE}
