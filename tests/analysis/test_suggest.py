@@ -56,6 +56,11 @@ def test_serial_numbers_become_wildcards_and_words_do_not(suggest):
     assert set(suggest(records)) == {*words, "o/+/l/+", "reply.*"}
 
 
+def test_a_variable_is_found_beside_serial_numbers(suggest):
+    records = [record("Publish", user=f"u{n}", topic=f"dev/u{n}/receipt/{n}7") for n in range(12)]
+    assert list(suggest(records)) == ["dev/${UserID}/receipt/+"]
+
+
 def test_shares_certificates_virtual_hosts_and_nameless_clients(suggest):
     found = suggest(
         [

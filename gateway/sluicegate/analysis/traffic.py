@@ -105,7 +105,8 @@ class AccessLog:
             except OSError as error:
                 raise InvalidInput([Fault(f"cannot be read: {(error.strerror or '').lower()}", file=path)]) from None
         if not self.records:
-            hint = "set accessLog: {} on the endpoint, and give the gateway's output, plain or gzipped"
+            hint = "set accessLog: {} on the endpoint, and give its output, one JSON object a line, plain or gzipped"
+            hint += "".join(f"; lines {cause}: {number}" for cause, number in self.skipped.items())
             raise InvalidInput([Fault("holds no record of an access log", hint, file=", ".join(self._paths))])
 
     def as_json(self) -> dict[str, object]:
@@ -167,6 +168,11 @@ def _whole_lines(text: IO[str]) -> Iterator[str | None]:
         yield line if is_whole else None
 
 
+def _whole(number: object) -> Any:
+    """Stores that hold all numbers as floats write 1.0."""
+    return int(number) if type(number) is float and number.is_integer() else number
+
+
 def _record(fields: dict[str, Any]) -> Record:
     """Raises TypeError, KeyError or ValueError for fields of the wrong form."""
     get, action = fields.get, fields["action"]
@@ -191,7 +197,7 @@ def _record(fields: dict[str, Any]) -> Record:
         get("groups") or [],
         get("claims"),
     )
-    repeats, outcome = get("count", 1), fields["outcome"]
+    repeats, outcome = _whole(get("count", 1)), fields["outcome"]
     "".join((*texts, *groups, name, endpoint, exchange))  # the quickest way to hold them all to being text
     if (
         type(repeats) is not int

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import combinations, pairwise
 from typing import NamedTuple
 
@@ -25,26 +25,27 @@ def literal(text: str) -> str:
     return _SPECIAL.sub(lambda found: f"${{{found[0]}}}", text)
 
 
-def shared_patterns(names: Sequence[Named], reserved: str) -> list[str]:
+def shared_patterns(names: Sequence[Named], reserved: str, shape: Callable[[str], str] = str) -> list[str]:
     """For each name, the pattern that stands for the most others too. Filled in, it is the name again.
 
-    A variable is used only where clients with different values bear it out, as one match may be chance.
+    One match may be chance, so a variable is used only where it takes several values in patterns of one `shape`.
     """
-    spelt: dict[tuple[Hashable, str], set[str]] = defaultdict(set)
+    taken: dict[tuple[Hashable, str], set[str]] = defaultdict(set)
     options = [list(_templates(name, reserved)) for name in names]
     for name, templates in zip(names, options, strict=True):
-        for template in templates:
-            spelt[name.context, template].add(name.text)
+        for template, values in templates:
+            for text in (template, shape(template)):
+                taken[name.context, text].add(values)
 
-    def best(name: Named, templates: list[str]) -> str:
-        template = max(templates, key=lambda each: len(spelt[name.context, each]), default=name.text)
-        return template if len(spelt.get((name.context, template), ())) > 1 else name.text
+    def best(name: Named, templates: list[tuple[str, str]]) -> str:
+        support = {each: [len(taken[name.context, text]) for text in (each, shape(each))] for each, _ in templates}
+        return max((each for each in support if support[each][1] > 1), key=support.__getitem__, default=name.text)
 
     return [best(name, templates) for name, templates in zip(names, options, strict=True)]
 
 
-def _templates(name: Named, reserved: str) -> Iterator[str]:
-    """The text with variables in some of the places where their values stand, fewest first."""
+def _templates(name: Named, reserved: str) -> Iterator[tuple[str, str]]:
+    """The text with variables in some of the places where their values stand, fewest first, and those values."""
     text = name.text
     places = [(at, value, variable) for variable, value in name.values for at in _places(text, value, reserved)]
     places = places[:_MOST_PLACES]
@@ -56,7 +57,7 @@ def _templates(name: Named, reserved: str) -> Iterator[str]:
                 template = text
                 for at, value, variable in reversed(chosen):
                     template = template[:at] + variable + template[at + len(value) :]
-                yield template
+                yield template, "\n".join(value for _, value, _ in chosen)
 
 
 def _places(text: str, value: str, reserved: str) -> Iterator[int]:

@@ -52,7 +52,7 @@ def messaging_policies(needs: Sequence[tuple[Client, Need]], reserved: str) -> I
     """Titles and specs, the broadest patterns first."""
     ties = _Ties(client for client, _ in needs)
     names = [Named(need[:2], _pattern(need), ties.values(client, need)) for client, need in needs]
-    patterns = _with_wildcards(needs, shared_patterns(names, reserved))
+    patterns = _with_wildcards(needs, shared_patterns(names, reserved, wildcards.shape))
 
     members: dict[tuple[str, Space, str, _Holders], dict[Action, set[str]]] = defaultdict(lambda: defaultdict(set))
     for (client, need), pattern in zip(needs, patterns, strict=True):

@@ -10,6 +10,15 @@ _DIGIT = re.compile(r"\d")
 _SERIAL_END = re.compile(r"(?<=[^\w$])[^\W_]*\d[^${}]*$|(?<=_)[^\W_]*\d[^${}]*$")
 
 
+def shape(pattern: str) -> str:
+    """The pattern without what may be serial numbers."""
+    return _SERIAL_END.sub("", "/".join("" if _is_serial(level) else level for level in pattern.split("/")))
+
+
+def _is_serial(level: str) -> bool:
+    return bool(_DIGIT.search(level)) and "$" not in level
+
+
 def for_topics(patterns: Collection[str]) -> dict[str, str]:
     """Each pattern, with `+` for a level that has many such values after the same levels."""
     levels = {pattern: pattern.split("/") for pattern in patterns}
@@ -18,7 +27,7 @@ def for_topics(patterns: Collection[str]) -> dict[str, str]:
         deeper: list[list[list[str]]] = []
         for group in groups:
             going_on = [each for each in group if len(each) > depth]
-            serials = {each[depth] for each in going_on if _DIGIT.search(each[depth]) and "$" not in each[depth]}
+            serials = {each[depth] for each in going_on if _is_serial(each[depth])}
             by_level = defaultdict(list)
             for each in going_on:
                 if len(serials) >= MANY and each[depth] in serials:
