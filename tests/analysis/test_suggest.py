@@ -65,7 +65,7 @@ def test_shares_certificates_virtual_hosts_and_nameless_clients(suggest):
     found = suggest(
         [
             record("Subscribe", "w", commonName="worker", virtualHost="a", topic="$share/g/jobs/#"),
-            record("Publish", "auto-0A1B2C3D-0000", virtualHost="/", topic="hello"),
+            record("Publish", "auto-0A1B2C3D-0000-1111-2222-333344445555", virtualHost="/", topic="hello"),
         ]
     )
     assert found["g"]["actions"] == ["Receive", "Control"]

@@ -17,7 +17,9 @@ _VARIABLES = {"userIDs": "${UserID}", "commonNames": "${CommonName}"}
 _VARIABLE = re.compile(r"\$\{\w[^}]*\}")
 _SEPARATOR = re.compile("[-_.:@]")
 # What brokers and client libraries make up for a client that names no ID. It will not be seen again.
-_MADE_UP_ID = re.compile(r"(auto-|mosq-|mosq[ps]ub\||mqttjs_|mqttx_|paho/?|sluicegate-)(?=.*\d|.{18})[\w-]{8,}")
+_MADE_UP_ID = re.compile(
+    r"auto-[0-9A-F]{8}(-[0-9A-F]{4}){3}-[0-9A-F]{12}|mosq-[0-9A-Za-z]{18}|mqtt(js|x)_[0-9a-f]{8}|paho\d{10,}"
+)
 
 
 class _Subject(NamedTuple):
