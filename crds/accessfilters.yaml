@@ -97,6 +97,21 @@ spec:
                   maxLength: 4096
                   nullable: true
                 nullable: true
+              schemas:
+                description: The MessageSchemas that the query of a JSONSchema or XMLSchema refers to. If one does not exist,
+                  it fails.
+                type: array
+                maxItems: 64
+                items:
+                  type: string
+                  maxLength: 253
+                x-kubernetes-list-type: atomic
+                nullable: true
+              secretName:
+                description: 'For Mask: a Secret whose key `key` turns each value into a pseudonym, its HMAC-SHA-256.'
+                type: string
+                maxLength: 253
+                nullable: true
               negate:
                 description: Pass what does not match. Content that the filter cannot read is still an error. Defaults to
                   `false`.

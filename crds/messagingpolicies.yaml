@@ -263,6 +263,34 @@ spec:
                   maxLength: 255
                 x-kubernetes-list-type: atomic
                 nullable: true
+              schema:
+                description: Filters read the content as this Protobuf message, unless its `topics` entry has a `schema`.
+                type: object
+                required:
+                - name
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  name:
+                    description: A MessageSchema of the format Protobuf. If it does not exist, filters that need it fail.
+                    type: string
+                    maxLength: 253
+                  message:
+                    description: The full name of the type, such as `radar.Track`. It may be left out if the definition has
+                      only one.
+                    type: string
+                    minLength: 1
+                    maxLength: 1024
+                    nullable: true
+                nullable: true
+              contentEncoding:
+                description: How the content is compressed, unless its `topics` entry says. Defaults to the message's `content-encoding`.
+                type: string
+                enum:
+                - gzip
+                - deflate
+                - zstd
+                - identity
+                nullable: true
               filters:
                 description: AccessFilters to run, in order, after the endpoint's. If one does not exist, traffic that needs
                   it fails.

@@ -102,7 +102,7 @@ matchExpressions:
 {{- end }}
 
 {{- define "sluicegate.resources" -}}
-[messagingendpoints, connectionpolicies, messagingpolicies, accessfilters]
+[messagingendpoints, connectionpolicies, messagingpolicies, accessfilters, messageschemas]
 {{- end }}
 
 {{/* Binds the operator to a role. Takes (list $ KIND NAME). */}}

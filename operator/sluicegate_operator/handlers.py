@@ -42,7 +42,7 @@ def registry(
     @kopf.on.mutate(kinds.POD.api_version, kinds.POD.plural, id="inject", operations=["CREATE"], registry=handlers)
     async def inject(body: Any, patch: kopf.Patch, **_: Any) -> None:
         try:
-            pod = await review_pod(api, body["metadata"]["namespace"], dict(body), sidecar)
+            pod = await review_pod(api, body["metadata"]["namespace"], dict(body), sidecar, cache)
         except Refusal as refusal:
             raise kopf.AdmissionError(f"The pod cannot be given its gateway: {refusal}", code=400) from refusal
         patch.fns.append(lambda stored: stored.update({"metadata": pod["metadata"], "spec": pod["spec"]}))

@@ -17,7 +17,7 @@ from sluicegate.enforcement.subscriptions import Subscription
 from sluicegate.engine.authorizer import Authorizer
 from sluicegate.engine.decisions import Decision, Refusal, denied
 from sluicegate.engine.revision import Revision
-from sluicegate.filters.chain import FilterStats, Step, Stop, run_chain
+from sluicegate.filters.chain import FilterStats, Step, Stop, run_chain, without_secret
 from sluicegate.filters.message import Message
 from sluicegate.identity import Client, parse_address
 from sluicegate.protocols import registry
@@ -50,7 +50,7 @@ class Recorder(Records):
             self.message = self.message or message
         else:
             steps = [step for step in steps if step.is_missing or (self.is_labelled and step.name == "contentTypes")]
-        copies = [replace(step, stats=self.stats.setdefault(step, FilterStats())) for step in steps]
+        copies = [replace(without_secret(step), stats=self.stats.setdefault(step, FilterStats())) for step in steps]
         return run_chain(copies, message, client, audited)
 
 

@@ -77,7 +77,10 @@ class Keyring:
     def follow(self, revision: Revision) -> list[Fault]:
         """Read the Secrets again, let go of those no longer needed, and return what is wrong with the others."""
         fault, needed = revision.bundle.endpoint.fault, dict(self._needs(revision.spec))
-        self._held = {key: held for key, held in self._held.items() if held in needed.values()}
+        secrets = {name: step.secret for name, step in revision.filters.items() if step.secret}
+        keys = {name: self._filter_key(secret.name) for name, secret in secrets.items()}
+        in_use = {*needed.values(), *keys.values()}
+        self._held = {key: held for key, held in self._held.items() if held in in_use}
         for held in self._held.values():
             held.refresh()
         faults = [
@@ -85,6 +88,11 @@ class Keyring:
             for path, held in needed.items()
             if held.error
         ]
+        for found in (each for each in revision.bundle.filters if each.name in keys) if keys else ():
+            held = keys[found.name]
+            secrets[found.name].key = held.last_good or b""
+            if held.error:
+                faults.append(found.fault(("secretName",), held.error))
         if isinstance(login := self.own_login(revision), Refusal):
             faults.append(fault(("broker", "credentialsSecretName"), login.reason, ""))
         return faults
@@ -110,6 +118,14 @@ class Keyring:
             yield (*path, "secretName"), self.token_keys(issuer.secret_name)
         else:
             yield (*path, "caSecretName"), self.for_dialling(issuer.ca_secret_name)
+
+    def _filter_key(self, secret: str) -> Rotating[bytes]:
+        def read() -> bytes:
+            if not (key := self._secrets.read(secret, "key")):
+                raise SecretError(f"key in Secret {secret!r} is empty; store 32 random bytes there")
+            return key
+
+        return self._hold(("key", secret, None), [(secret, "key")], read)
 
     def _hold(self, key: object, files: list[_File], make: Callable[[], _Value]) -> Rotating[_Value]:
         if key not in self._held:

@@ -202,7 +202,7 @@ def _had_tag(match: Match, identifiers: tuple[int, ...]) -> bool:
 def _shared_message(route: DeliveryRoute, envelope: Envelope) -> Message:
     decision, content, properties = route.decision, envelope.content, envelope.properties
     sent = envelope.qos, envelope.retain, envelope.label, envelope.correlation, properties
-    rest = route.name, decision.content_type, decision.meta, sent
+    rest = route.name, decision.content_type, decision.meta, decision.coding, decision.states_encoding, sent
     known = _recent.get(content)
     if known and known[0] == rest:
         return known[1]

@@ -17,9 +17,13 @@ def message_of(decision: Decision, name: str, envelope: Envelope) -> Message:
     """The message as filters see it."""
     label, properties, content = decision.content_type or envelope.label, envelope.properties, envelope.content
     source = _TOPICS if decision.content_type else _LABEL if label else _NONE
-    coding = None
-    if properties and content and (claim := properties.get("content-encoding") or properties.get("Content-Encoding")):
-        coding = Coding(None, encoding_of(claim))
+    coding = decision.coding
+    if coding and not content:
+        coding = Coding(coding.schema)  # nothing is left to unpack
+    if properties and content and not decision.states_encoding:
+        claim = properties.get("content-encoding") or properties.get("Content-Encoding")
+        if claim and (encoding := encoding_of(claim)):
+            coding = Coding(coding.schema if coding else None, encoding)
     return Message(
         name,
         content,

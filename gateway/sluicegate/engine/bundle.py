@@ -7,10 +7,12 @@ from typing import cast
 
 import orjson
 
+from sluicegate.engine.schemas import Schema, gather_schemas
 from sluicegate.resources.access_filter import AccessFilterSpec
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import Fault, nearest
 from sluicegate.resources.manifests import KINDS, DeletedPolicy, Manifests, Resource, Spec
+from sluicegate.resources.message_schema import MessageSchemaSpec
 from sluicegate.resources.policies import ConnectionPolicySpec, MessagingPolicySpec
 from sluicegate.resources.values import Model
 
@@ -29,10 +31,11 @@ class Bundle:
     unseen: tuple[Fault, ...]  # listed policies that have never existed, and whose clients would fall to later ones
     revision: str
     invalid: Mapping[str, Fault] = field(default_factory=dict)  # what a compiled configuration holds all the same
+    schemas: tuple[Schema, ...] = ()
 
     @property
     def resources(self) -> tuple[Resource[Model], ...]:
-        return (self.endpoint, *self.connection_policies, *self.messaging_policies, *self.filters)
+        return (self.endpoint, *self.connection_policies, *self.messaging_policies, *self.filters, *self.schemas)
 
     def denial(self, policy: Resource[Model]) -> str:
         """Why a policy denies what it matches, or "" if it grants."""
@@ -93,9 +96,14 @@ def gather(manifests: Manifests, endpoint: Resource[EndpointSpec], gone: Iterabl
         if str(policy) not in deleted:
             listed += resolve(policy, "filters", policy.spec.filters, AccessFilterSpec)
     filters = list({found.name: found for found in listed}.values())
+    owners = endpoint, *(policy for policy in messaging if str(policy) not in deleted), *filters
+    schemas, lacking = gather_schemas(owners, lambda name: manifests.find(MessageSchemaSpec, name, endpoint.namespace))
+    missing += lacking
 
     digest = sha256()
-    for resource in (endpoint, *connection, *messaging, *filters):
+    for resource in (endpoint, *connection, *messaging, *filters, *schemas):
         digest.update(orjson.dumps(deleted.get(str(resource), resource).manifest(), option=orjson.OPT_SORT_KEYS))
     listed_in_order = tuple(connection), tuple(messaging), tuple(filters)
-    return Bundle(endpoint, *listed_in_order, deleted, tuple(missing), tuple(unseen), digest.hexdigest()[:16])
+    return Bundle(
+        endpoint, *listed_in_order, deleted, tuple(missing), tuple(unseen), digest.hexdigest()[:16], schemas=schemas
+    )

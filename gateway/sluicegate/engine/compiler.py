@@ -11,6 +11,7 @@ from sluicegate.resources.access_filter import AccessFilterSpec
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import Fault, InvalidInput
 from sluicegate.resources.manifests import DeletedPolicy, Manifests, Resource
+from sluicegate.resources.message_schema import MessageSchemaSpec
 from sluicegate.resources.values import Model
 
 _NAMES_A_PLUGIN = (("spec", "type"), ("spec", "version"))
@@ -40,7 +41,7 @@ def compile_revision(
 
 def is_excused(resource: Resource[Model], fault: Fault) -> bool:
     """An earlier release may have compiled a filter that is now invalid. An absent plugin is no such case."""
-    return isinstance(resource.spec, AccessFilterSpec) and fault.field not in _NAMES_A_PLUGIN
+    return isinstance(resource.spec, AccessFilterSpec | MessageSchemaSpec) and fault.field not in _NAMES_A_PLUGIN
 
 
 def valid_bundle(manifests: Manifests, endpoint: Resource[EndpointSpec], gone: Iterable[DeletedPolicy] = ()) -> Bundle:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 
 from sluicegate.filters.chain import Step
+from sluicegate.filters.message import Coding
 from sluicegate.policy.policies import MessagingPolicy
 from sluicegate.resources.access_filter import DeadLetter
 from sluicegate.resources.policies import RateLimit
@@ -90,3 +91,5 @@ class Decision:
     buffer: Buffer | None = None
     fast_path: bool = False  # granted, with nothing to do for each message: it may be forwarded unread
     hits: Hits = field(default_factory=Hits)
+    coding: Coding | None = None  # as the entry or the policy states it
+    states_encoding: bool = False  # so a message's own `content-encoding` does not count

@@ -11,7 +11,10 @@ from sluicegate.dialects import DIALECTS
 from sluicegate.engine.bundle import Bundle
 from sluicegate.engine.decisions import Buffer, Decision, Hits, Outcome, Refusal
 from sluicegate.engine.identity_rules import for_anyone_meant
+from sluicegate.engine.schemas import Schemas
 from sluicegate.filters.chain import Step, compile_filter, content_types_step, in_policy, missing_step
+from sluicegate.filters.errors import Unavailable
+from sluicegate.filters.message import Coding
 from sluicegate.policy.criteria import Criteria
 from sluicegate.policy.index import Index
 from sluicegate.policy.patterns import Pattern, Syntax
@@ -83,13 +86,25 @@ class Revision:
         self.reports_offline = any(policy.spec.disconnected_client_notification for policy in granting)
         self.reported_topics = ReportedTopics(granting)
 
+        schemas = Schemas(each for each in bundle.schemas if str(each) not in bundle.invalid)
+        stating = [(policy.name, policy.spec.message_schema) for policy in granting]
+        stating += (("", getattr(entry, "message_schema", None)) for entry in self.spec.topics)
+        self._codecs = {(owner, named): schemas.codec(owner, named) for owner, named in set(stating) if named}
+        self._lacking: dict[str, str] = {}  # why a filter that exists cannot run
         self.filters: dict[str, Step] = {}
         for found in bundle.filters:
             if str(found) in bundle.invalid:
                 continue  # as if it did not exist
+            try:
+                shared = schemas.for_filter(found)
+            except Unavailable as error:
+                self._lacking[found.name] = str(error)
+                continue
             step = previous.filters.get(found.name) if previous else None
             self.filters[found.name] = compiled = (
-                step if step and step.spec == found.spec else call(partial(compile_filter, found.name, found.spec))
+                step
+                if step and (step.spec, step.schemas) == (found.spec, shared)
+                else call(partial(compile_filter, found.name, found.spec, schemas=shared))
             )
             compiled.stats = step.stats if step else compiled.stats
         earlier_hits = previous.hits if previous else {}
@@ -153,7 +168,8 @@ class Revision:
     def steps(self, policy: MessagingPolicy | None, stage: Stage) -> list[Step]:
         """A policy's own filters at one stage, or without a policy the endpoint's."""
         steps = [
-            self.filters.get(name) or missing_step(name) for name in (policy.spec if policy else self.spec).filters
+            self.filters.get(name) or missing_step(name, self._lacking.get(name))
+            for name in (policy.spec if policy else self.spec).filters
         ]
         if policy and steps:
             steps = in_policy(steps, Stage.DELIVER in stages_of(policy))
@@ -177,7 +193,20 @@ class Revision:
             )
         fast_path = not (steps or rate_limit or time_to_live)
         facts, hits = self._facts(entry), self.hits[policy.name]
-        return Decision(action, policy, None, tuple(steps), *facts, time_to_live, rate_limit, buffer, fast_path, hits)
+        coding, states_encoding = self._coding(entry, granting)
+        terms = time_to_live, rate_limit, buffer, fast_path, hits, coding, states_encoding
+        return Decision(action, policy, None, tuple(steps), *(facts + terms))
+
+    def _coding(self, entry: int | None, granting: list[MessagingPolicy]) -> tuple[Coding | None, bool]:
+        """For each field the entry wins, and then the first policy that states it."""
+        sources = [(policy.name, policy.spec) for policy in granting]
+        named = next(((owner, each.message_schema) for owner, each in sources if each.message_schema), None)
+        encoding = next((each.content_encoding for _, each in sources if each.content_encoding), None)
+        if not (named or encoding):
+            return None, False
+        return Coding(
+            self._codecs[named] if named else None, "" if encoding in (None, "identity") else str(encoding)
+        ), bool(encoding)
 
     def _facts(self, entry: int | None) -> tuple[int | None, str, str]:
         found = None if entry is None else self.spec.topics[entry]

@@ -1,9 +1,11 @@
 """The faults that the models cannot see: in a resource alone, and in a policy or filter beside its endpoint."""
 
 from collections.abc import Callable, Iterable, Iterator
+from typing import cast
 
 from sluicegate.engine import identity_rules
 from sluicegate.engine.bundle import Bundle
+from sluicegate.engine.schemas import Schema, Schemas, definition_problem
 from sluicegate.filters.api import QueryError
 from sluicegate.filters.chain import compile_filter
 from sluicegate.filters.registry import find_type
@@ -15,6 +17,7 @@ from sluicegate.resources.clients import ClientCriteria
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import Fault, FieldPath
 from sluicegate.resources.manifests import Resource
+from sluicegate.resources.message_schema import MessageSchemaSpec
 from sluicegate.resources.policies import ConnectionPolicySpec, MessagingPolicySpec
 from sluicegate.resources.values import Model
 
@@ -38,6 +41,8 @@ def validate(resource: Resource[Model], compiled: bool = False) -> list[Fault]:
             problems = _messaging_policy(messaging)
         case AccessFilterSpec() as access_filter:
             problems = _filter(access_filter)
+        case MessageSchemaSpec():
+            problems = filter(None, [definition_problem(cast(Schema, resource))])
     return faults + [resource.fault(*problem) for problem in problems]
 
 
@@ -94,6 +99,11 @@ def _filter(spec: AccessFilterSpec) -> Iterator[_Problem]:
         path = ("version",)
         if find_type(spec.type, spec.version).transforms and spec.negate:
             yield ("negate",), f"{spec.type} only transforms, so it cannot be negated", "remove the field"
+        kind = find_type(spec.type, spec.version)
+        if spec.schemas and not kind.schema_format:
+            yield ("schemas",), f"{spec.type} refers to none", "remove it; Protobuf is named by a policy's schema"
+        if spec.secret_name and not kind.takes_secret:
+            yield ("secretName",), f"{spec.type} takes no Secret", "remove the field"
         path = ("query",)
         compile_filter("", spec)
     except QueryError as error:
@@ -116,6 +126,10 @@ def _dead_letters_have_a_target(bundle: Bundle) -> Iterator[Fault]:
         for field, disposal in (("onReject", found.spec.on_reject), ("onError", found.spec.on_error)):
             if disposal == "DeadLetter" and not (found.spec.dead_letter or endpoint.spec.dead_letter):
                 yield found.fault((field,), "has nowhere to send dead letters", f"set deadLetter here or on {endpoint}")
+
+
+def _schemas_fit(bundle: Bundle) -> Iterable[Fault]:
+    return Schemas(bundle.schemas).faults(bundle.resources) if bundle.schemas else ()
 
 
 def _broker_supports_the_limits(bundle: Bundle) -> Iterator[Fault]:
@@ -143,6 +157,7 @@ def _flavor_of_an_old_broker(spec: EndpointSpec) -> Iterator[_Problem]:
 BESIDE_ENDPOINT: tuple[Callable[[Bundle], Iterable[Fault]], ...] = (
     _dead_letters_have_a_target,
     _broker_supports_the_limits,
+    _schemas_fit,
     identity_rules.filters_find_their_clients,
     identity_rules.client_ids_are_not_left_open,
 )

@@ -1,7 +1,7 @@
 """Running filters in order: all must pass, and the first that does not ends the chain."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any, cast
@@ -27,6 +27,19 @@ class FilterStats:
     seconds: float = 0.0
 
 
+@dataclass(slots=True)
+class FilterSecret:
+    """The key of a filter. A gateway keeps it in step with the Secret."""
+
+    name: str
+    key: bytes = field(default=b"", repr=False)
+
+    def read(self) -> bytes:
+        if not self.key:
+            raise Unavailable(f"Secret {self.name} has no key")
+        return self.key
+
+
 @dataclass(slots=True, eq=False)
 class Step:
     """One compiled filter."""
@@ -46,6 +59,8 @@ class Step:
     reads: Reads = Reads.NOTHING
     on_fault: str = "Drop"  # for a plugin that fails by no fault of the content
     shared_as: object = None  # the key of its outcome in a shared message, if that is the same for every subscriber
+    schemas: Mapping[str, str] | None = None  # the shared definitions that it was compiled with
+    secret: FilterSecret | None = None
     unpacks: bool = field(init=False)
     reads_envelope: bool = field(init=False)
 
@@ -93,10 +108,16 @@ class Stop:
         return self.step.on_fault if self.is_fault else self.step.on_error if self.failed else self.step.on_reject
 
 
-def compile_filter(name: str, spec: AccessFilterSpec, limited: bool = False) -> Step:
-    """Raises QueryError if the type is unknown, or refuses the query or an option. `limited` is for a team's filter."""
+def compile_filter(
+    name: str, spec: AccessFilterSpec, limited: bool = False, schemas: Mapping[str, str] | None = None
+) -> Step:
+    """Raises QueryError if the type is unknown, or refuses the query or an option. `limited` is for a team's filter.
+
+    Without the `schemas` that it lists, a filter is only judged, and must not be run.
+    """
     kind = find_type(spec.type, spec.version)
-    links = Links(limited=limited)
+    secret = FilterSecret(spec.secret_name) if spec.secret_name else None
+    links = Links(schemas if spec.schemas else {}, secret.read if secret else None, limited)
     check, reads = compiled(lambda: kind.compile_linked(spec.query, dict(spec.options), links)), kind.reads(spec.query)
     return Step(
         name,
@@ -114,7 +135,19 @@ def compile_filter(name: str, spec: AccessFilterSpec, limited: bool = False) -> 
         # If content could make a built-in type fail, disconnecting for it would let one message end every subscriber.
         on_fault=spec.on_error or ("Drop" if is_built_in(spec.type) else "Disconnect"),
         shared_as=None if Reads.CLIENT in reads else object(),
+        schemas=schemas,
+        secret=secret,
     )
+
+
+def without_secret(step: Step) -> Step:
+    """The step for the tools, with a key of its own: whoever may try requests must not learn real pseudonyms."""
+    if step.secret and step.spec:
+        twin = compile_filter(step.name, step.spec, schemas=step.schemas)
+        assert twin.secret
+        twin.secret.key = b"not the real key"
+        return replace(step, check=twin.check, secret=None, shared_as=None)
+    return step
 
 
 def in_policy(steps: Sequence[Step], delivers: bool) -> list[Step]:
@@ -163,11 +196,11 @@ def content_types_step(policy: str, entries: Sequence[str]) -> Step:
     )
 
 
-def missing_step(name: str) -> Step:
+def missing_step(name: str, reason: str | None = None) -> Step:
     """Stands in for a filter that is listed but does not exist: skipping it would let everything through."""
 
     def fail(_message: Message, _client: Client) -> Verdict:
-        raise ContentError("the filter does not exist")
+        raise ContentError(reason or "the filter does not exist")
 
     return Step(name, fail, on_error="Disconnect")
 
@@ -182,13 +215,14 @@ def run_chain(
         stats, outcomes = step.stats, message.outcomes if step.shared_as else None
         if outcomes is not None and message.common and not step.reads_envelope:
             outcomes = message.common.outcomes
-        outcome = outcomes.get(step.shared_as) if outcomes else None
+        shared_as = step.shared_as if step.secret is None else (step.shared_as, step.secret.key)
+        outcome = outcomes.get(shared_as) if outcomes else None
         if outcome is None:
             started = perf_counter()
             outcome = _run(step, message, client)
             stats.seconds += perf_counter() - started
             if outcomes is not None and not (type(outcome) is Stop and outcome.is_fault):
-                outcomes[step.shared_as] = outcome
+                outcomes[shared_as] = outcome
         if type(outcome) is not Stop:
             stats.passed += 1
             message = message if outcome is _PASS else message.with_content(outcome)

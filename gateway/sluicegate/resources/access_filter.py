@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, StrictStr, WithJsonSchema, model_validator
 
-from sluicegate.resources.values import MimeRange, Model, Text
+from sluicegate.resources.values import MimeRange, Model, Name, Text
 from sluicegate.resources.vocabulary import Mode, Space, Stage
 
 _LONGEST_QUERY = 256 * 1024
@@ -65,6 +65,10 @@ class AccessFilterSpec(Model):
     """What to look for, in the language of the type."""
     options: dict[Text, Setting] = Field(default_factory=dict, max_length=64)
     """Settings for the type, such as the namespace prefixes of an XPath."""
+    schemas: tuple[Name, ...] = Field((), max_length=64)
+    """The MessageSchemas that the query of a JSONSchema or XMLSchema refers to. If one does not exist, it fails."""
+    secret_name: Name | None = None
+    """For Mask: a Secret whose key `key` turns each value into a pseudonym, its HMAC-SHA-256."""
     negate: StrictBool = False
     """Pass what does not match. Content that the filter cannot read is still an error."""
     mime_types: Annotated[tuple[MimeRange, ...], Field(min_length=1, max_length=64)] | None = None

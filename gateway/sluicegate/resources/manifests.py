@@ -7,6 +7,7 @@ from typing import Any, Generic, Protocol, TypeVar
 from sluicegate.resources.access_filter import AccessFilterSpec
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import Fault, FieldPath, InvalidInput
+from sluicegate.resources.message_schema import MessageSchemaSpec
 from sluicegate.resources.policies import ConnectionPolicySpec, MessagingPolicySpec
 from sluicegate.resources.values import Model
 from sluicegate.resources.vocabulary import API_VERSION, GROUP
@@ -16,6 +17,7 @@ KINDS: dict[str, type[Model]] = {
     "ConnectionPolicy": ConnectionPolicySpec,
     "MessagingPolicy": MessagingPolicySpec,
     "AccessFilter": AccessFilterSpec,
+    "MessageSchema": MessageSchemaSpec,
 }
 
 TEST_KIND = "PolicyTest"  # in files only

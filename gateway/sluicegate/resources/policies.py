@@ -6,6 +6,7 @@ from pydantic import Field, StrictBool, model_validator
 
 from sluicegate.resources.clients import ClientCriteria
 from sluicegate.resources.faults import FieldError
+from sluicegate.resources.message_schema import ContentEncoding, SchemaReference
 from sluicegate.resources.values import Count, Duration, MimeRange, Model, Name, Text
 from sluicegate.resources.vocabulary import ACTIONS, WRITING_ACTIONS, Action, Space
 
@@ -57,6 +58,10 @@ class MessagingPolicySpec(Model):
     """The clients to whom it is granted."""
     content_types: Annotated[tuple[MimeRange, ...], Field(min_length=1, max_length=64)] | None = None
     """If given, a message of any other MIME type is filtered."""
+    message_schema: SchemaReference | None = Field(None, alias="schema")
+    """Filters read the content as this Protobuf message, unless its `topics` entry has a `schema`."""
+    content_encoding: ContentEncoding | None = None
+    """How the content is compressed, unless its `topics` entry says. Defaults to the message's `content-encoding`."""
     filters: tuple[Name, ...] = Field((), max_length=64)
     """AccessFilters to run, in order, after the endpoint's. If one does not exist, traffic that needs it fails."""
     max_messages: Count | None = None

@@ -14,6 +14,7 @@ from sluicegate_operator.cluster.cache import Cache
 from sluicegate_operator.kinds import Object
 from sluicegate_operator.plan import configmaps
 from sluicegate_operator.plan.compilation import endpoint_key
+from sluicegate_operator.plan.filter_secrets import filter_secrets
 from sluicegate_operator.plan.injection import Cause, Refusal, inject
 from sluicegate_operator.plan.pods import is_gated
 from sluicegate_operator.plan.quota import Quota
@@ -72,11 +73,17 @@ def _with_blanks(stored: Any, applied: Any) -> Any:
     return blanks | {field: _with_blanks(value, applied.get(field)) for field, value in stored.items()}
 
 
-async def review_pod(api: Api, namespace: str, pod: Object, settings: SidecarSettings) -> Object:
+async def review_pod(
+    api: Api, namespace: str, pod: Object, settings: SidecarSettings, cache: Cache | None = None
+) -> Object:
     """The pod as it is to be stored. Raises Refusal."""
     name = pod["metadata"]["labels"][names.ENDPOINT_LABEL]
     try:
-        injected = inject(pod, name, await _endpoint_spec(api, namespace, name), settings)
+        spec, secrets = await _endpoint_spec(api, namespace, name), []
+        if cache is not None:
+            stored = (cache.objects(kind, namespace) for kind in (kinds.MESSAGING_POLICY, kinds.ACCESS_FILTER))
+            secrets = filter_secrets(spec, *stored)
+        injected = inject(pod, name, spec, settings, secrets)
     except Refusal as refusal:
         if is_gated(pod) and refusal.cause in (Cause.ENDPOINT_NOT_FOUND, Cause.ENDPOINT_INVALID):
             # It cannot start, and the leader replaces it as soon as it can. A refused ReplicaSet would back off.

@@ -26,7 +26,7 @@ from sluicegate_operator.plan.validation import Form, Key, Validation, compiled_
 
 Texts = Mapping[Key, bytes]
 
-_FILTER = f"{kinds.ACCESS_FILTER.name}/"
+_FILTER = f"{kinds.ACCESS_FILTER.name}/", f"{kinds.MESSAGE_SCHEMA.name}/"  # and the schemas that filters use
 _MOST_FAULTS = 10
 _SMALL_CHANGE = 1024  # bytes of growth that may use the ConfigMap's reserve, as blocking a client must
 
@@ -39,6 +39,7 @@ class Configuration:
     revision: str
     texts: Texts
     payload: configmaps.Payload
+    filter_secrets: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +77,8 @@ def compile_endpoint(name: str, validations: Mapping[Key, Validation], last_good
         texts = _texts(bundle, forms)
         growth = {key: len(form.text) - len(last_good.get(key, b"")) for key, form in forms.items()}
         if payload := configmaps.pack(texts.values(), reserve=max(growth.values()) <= _SMALL_CHANGE):
-            configuration = Configuration(endpoint.spec, bundle.revision, texts, payload)
+            secrets = tuple(found.spec.secret_name for found in bundle.filters if found.spec.secret_name)
+            configuration = Configuration(endpoint.spec, bundle.revision, texts, payload, secrets)
             return Compilation(configuration, choice.fallbacks, choice.inputs, _denying(bundle), choice.awaited)
         for key in _what_must_give_way(texts, last_good, growth, root):
             message = f"{key} does not fit in the ConfigMap of {root}, even compressed; split the endpoint"

@@ -1,7 +1,7 @@
 """Gives a pod the gateway of its endpoint."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
 
 import orjson
@@ -42,14 +42,16 @@ class Refusal(Exception):
         self.cause = cause
 
 
-def inject(pod: Object, endpoint: str, spec: EndpointSpec, settings: SidecarSettings) -> Object:
+def inject(
+    pod: Object, endpoint: str, spec: EndpointSpec, settings: SidecarSettings, filter_secrets: Iterable[str] = ()
+) -> Object:
     """The pod with its gateway. One that was injected before, such as a copy of a running pod, gets it afresh."""
     annotations = pod["metadata"].get("annotations") or {}
     standalone = annotations.get(names.STANDALONE_ANNOTATION) == "true"
     own = _without_gateway(pod["spec"], names.INJECTED_ANNOTATION in annotations, standalone)
     admin_port = _admin_port(annotations, settings)
     _check_ports(own, spec, admin_port)
-    storage = list(_storage(endpoint, spec, own))
+    storage = list(_storage(endpoint, spec, own, filter_secrets))
     gateway = _container(spec, admin_port, own, settings) | {
         "resources": _resources(annotations, settings),
         "volumeMounts": [mount for mount, _ in storage],
@@ -158,7 +160,9 @@ def _check_ports(own: Object, spec: EndpointSpec, admin_port: int) -> None:
         raise Refusal(Cause.PORT_CLASH, f"{problem}; choose another with the annotation {names.ADMIN_PORT_ANNOTATION}")
 
 
-def _storage(endpoint: str, spec: EndpointSpec, own: Object) -> Iterator[tuple[Object, Object | None]]:
+def _storage(
+    endpoint: str, spec: EndpointSpec, own: Object, filter_secrets: Iterable[str]
+) -> Iterator[tuple[Object, Object | None]]:
     """Each of the gateway's mounts, with the volume to add for it."""
 
     def mounted(name: str, path: str, source: Object, *, read_only: bool = True) -> tuple[Object, Object]:
@@ -169,7 +173,7 @@ def _storage(endpoint: str, spec: EndpointSpec, own: Object) -> Iterator[tuple[O
     # Kubernetes mounts the pod's token in every container that has nothing at this path.
     yield mounted("no-token", _TOKEN_DIRECTORY, {"emptyDir": {}})
     yield mounted("tmp", "/tmp", {"emptyDir": {}}, read_only=False)
-    for position, name in enumerate(secret_names(spec)):
+    for position, name in enumerate(sorted({*secret_names(spec), *filter_secrets})):
         yield mounted(f"secret-{position}", f"{names.SECRETS_DIRECTORY}/{name}", {"secret": {"secretName": name}})
     if spec.state.volume_name is None:
         yield mounted("state", names.STATE_DIRECTORY, {"emptyDir": {}}, read_only=False)

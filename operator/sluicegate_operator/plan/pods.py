@@ -1,5 +1,6 @@
 """What a labelled pod says about its gateway."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sluicegate.resources.endpoint import EndpointSpec
@@ -26,11 +27,13 @@ class GatewayPod:
     meshed: bool = False  # a service mesh's proxy accepts connections on all its ports
     running: int = 0  # how many of its own containers have started
 
-    def lacks(self, spec: EndpointSpec) -> list[str]:
+    def lacks(self, spec: EndpointSpec, filter_secrets: Iterable[str] = ()) -> list[str]:
         """What the pod would need in order to run `spec`, and can get only by being created anew."""
         if not self.injected:
             return [] if self.gated else ["the gateway"]
-        missing = [f"Secret {name}" for name in secret_names(spec) if name not in self.secrets]
+        missing = [
+            f"Secret {name}" for name in sorted({*secret_names(spec), *filter_secrets}) if name not in self.secrets
+        ]
         if spec.state.volume_name not in (None, self.state_volume):
             missing.append(f"volume {spec.state.volume_name}")
         return missing

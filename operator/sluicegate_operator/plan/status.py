@@ -127,7 +127,11 @@ def _exposed(rollout: Rollout) -> Problem | None:
 
 def _restart_required(rollout: Rollout) -> Problem | None:
     configuration = rollout.compilation.configuration
-    lacking = {pod.name: lacks for pod in rollout.pods if configuration and (lacks := pod.lacks(configuration.spec))}
+    lacking = {
+        pod.name: lacks
+        for pod in rollout.pods
+        if configuration and (lacks := pod.lacks(configuration.spec, configuration.filter_secrets))
+    }
     if not lacking:
         return None
     needs = enumerate_briefly([f"{pod} lacks {' and '.join(lacks)}" for pod, lacks in sorted(lacking.items())])

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import orjson
 
 from sluicegate.engine.compiler import is_excused
+from sluicegate.engine.schemas import schema_references
 from sluicegate.engine.validation import validate
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import Fault, InvalidInput
@@ -79,3 +80,4 @@ def references(resource: Resource[Model]) -> Iterator[Key]:
         yield from (f"{kinds.MESSAGING_POLICY.name}/{name}" for name in spec.messaging_policies)
     if isinstance(spec, EndpointSpec | MessagingPolicySpec):
         yield from (f"{kinds.ACCESS_FILTER.name}/{name}" for name in spec.filters)
+    yield from (f"{kinds.MESSAGE_SCHEMA.name}/{name}" for _, name in schema_references(spec))

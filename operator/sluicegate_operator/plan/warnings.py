@@ -24,6 +24,10 @@ LARGEST_CONTEXT = 100
 _MOST_CONTEXT_BYTES = 256 * 2**10
 _MOST_WARNINGS = 20
 _KINDS = {kind.name: kind for kind in kinds.CUSTOM}
+_USERS = {  # through which kinds, in turn, an endpoint may use one of this kind
+    kinds.ACCESS_FILTER.name: (kinds.MESSAGING_POLICY,),
+    kinds.MESSAGE_SCHEMA.name: (kinds.MESSAGE_SCHEMA, kinds.ACCESS_FILTER, kinds.MESSAGING_POLICY),
+}
 
 Stored = Mapping[Kind, Mapping[str, Object]]
 
@@ -43,12 +47,17 @@ def warnings_about(resource: Resource[Model], stored: Stored) -> list[str]:
         warnings += (
             f"On {endpoint} this cannot be enforced, and lets nothing through: {fault}"
             for fault in conflicts(bundle)
-            if str(resource) in (fault.resource, str(endpoint))
+            if str(resource) in (fault.resource, str(endpoint)) or _breaks(resource, fault.field)
         )
     if isinstance(resource.spec, EndpointSpec):
         warnings += islice(_absent_policies(resource.spec, stored), _MOST_WARNINGS)
     warnings += map(str, warnings_for(resource, context.values() if len(context) <= LARGEST_CONTEXT else ()))
     return [" ".join(warning.split()) for warning in warnings[:_MOST_WARNINGS]]
+
+
+def _breaks(resource: Resource[Model], field: tuple[str | int, ...]) -> bool:
+    """Whether a fault at this field of another resource may come from the resource, as a schema that it uses."""
+    return resource.kind == kinds.MESSAGE_SCHEMA.name and field[-1:] in (("schema",), ("query",), ("definition",))
 
 
 def _absent_policies(spec: EndpointSpec, stored: Stored) -> Iterator[str]:
@@ -68,10 +77,9 @@ def _endpoints(resource: Resource[Model], stored: Stored) -> Iterator[Resource[E
         yield cast(Resource[EndpointSpec], resource)
         return
     names = [orjson.dumps(resource.name)]
-    if resource.kind == kinds.ACCESS_FILTER.name:
-        policies = stored[kinds.MESSAGING_POLICY].items()
-        users = (orjson.dumps(name) for name, policy in policies if names[0] in policy["spec"])
-        names += list(islice(users, LARGEST_CONTEXT))
+    for kind in _USERS.get(resource.kind, ()):
+        users = (name for name, obj in stored[kind].items() if any(each in obj["spec"] for each in names))
+        names += [orjson.dumps(name) for name in islice(users, LARGEST_CONTEXT)]
     using = (obj for obj in stored[kinds.ENDPOINT].values() if any(name in obj["spec"] for name in names))
     for obj in islice(using, _MOST_WARNINGS):
         if endpoint := _endpoint(obj["metadata"]["name"], obj["spec"]):

@@ -12,6 +12,7 @@ SHORT_NAMES = {
     kinds.CONNECTION_POLICY: "connpol",
     kinds.MESSAGING_POLICY: "msgpol",
     kinds.ACCESS_FILTER: "afilter",
+    kinds.MESSAGE_SCHEMA: "mschema",
 }
 
 MEANINGS = {
@@ -37,6 +38,7 @@ _COLUMNS = {
         ("Actions", "string", ".spec.actions", 0),
     ],
     kinds.ACCESS_FILTER: [("Type", "string", ".spec.type", 0), ("Mode", "string", ".spec.mode", 1)],
+    kinds.MESSAGE_SCHEMA: [("Format", "string", ".spec.format", 0), ("ID", "string", ".spec.id", 1)],
 }
 
 

@@ -70,4 +70,4 @@ def _closed(revision: Revision) -> Revision:
     endpoint = revision.bundle.endpoint
     nothing = {"connection_policies": (), "messaging_policies": (), "mode": Mode.ENFORCE}
     closed = Resource(endpoint.kind, endpoint.name, endpoint.spec.model_copy(update=nothing), endpoint.namespace)
-    return Revision(gather(Manifests(revision.bundle.filters), closed))
+    return Revision(gather(Manifests((*revision.bundle.filters, *revision.bundle.schemas)), closed))

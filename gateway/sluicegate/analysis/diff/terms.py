@@ -1,12 +1,17 @@
 """The terms on which a policy grants: its filters and limits, by meaning rather than by name."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from hashlib import sha256
 
 from sluicegate.analysis.explain import limits_of
 from sluicegate.engine.revision import Revision, stage_of
+from sluicegate.engine.schemas import Schemas
+from sluicegate.filters.api import QueryError
+from sluicegate.filters.errors import Unavailable
 from sluicegate.filters.mime import MimeSet, essence
 from sluicegate.policy.policies import ConnectionPolicy, MessagingPolicy
+from sluicegate.resources.message_schema import SchemaReference
 from sluicegate.resources.values import format_duration
 from sluicegate.resources.vocabulary import MANAGING_ACTIONS, Action, Space, Stage
 
@@ -35,6 +40,7 @@ class Terms:
     limits: tuple[tuple[str, str], ...] = ()
     durable: bool = True
     takeover: bool = False
+    reading: tuple[tuple[str, str], ...] = ()  # how its filters read the content
 
     def is_laxer_than(self, old: "Terms") -> bool:
         """Whether a message may pass now that did not."""
@@ -42,6 +48,7 @@ class Terms:
         return (
             not all(any(now.stops_all_that(was) for now in remaining) for was in old.filters if not was.audit)
             or not MimeSet(old.content_types).covers(MimeSet(self.content_types))
+            or (self.reading != old.reading and bool(old.filters))
             or self.durable > old.durable
             or self.takeover > old.takeover
         )
@@ -64,6 +71,7 @@ class Terms:
             ("allowDurable", str(self.durable).lower()),
             ("allowTakeover", str(self.takeover).lower()),
             *self.limits,
+            *self.reading,
         ]
 
 
@@ -91,6 +99,8 @@ def filter_terms(revision: Revision, policy: MessagingPolicy | None, stage: Stag
         settings = {"exists": "false"}
         if step.spec:
             settings = {key: repr(value) for key, value in step.spec.manifest().items() if key != "stages"}
+        if step.schemas:
+            settings["definitions"] = _digest(step.schemas)
         if step.scope and step.scope.takes_unlabelled:
             settings["sees every unlabelled message"] = "true"
         may_refuse = has_consumers and step.spec is not None and step.spec.on_reject is None
@@ -105,7 +115,25 @@ def policy_terms(revision: Revision, policy: MessagingPolicy, action: Action) ->
         filter_terms(revision, policy, stage_of(action)),
         frozenset(map(essence, policy.spec.content_types or "*")),
         tuple(limits_of(revision.decision(action, policy, None)).items()),
+        reading=reading_of(revision, policy.name, policy.spec.message_schema, policy.spec.content_encoding),
     )
+
+
+def reading_of(
+    revision: Revision, owner: str, named: SchemaReference | None, encoding: str | None
+) -> tuple[tuple[str, str], ...]:
+    facts = [("contentEncoding", encoding)] if encoding else []
+    if named:
+        try:
+            definitions = _digest(Schemas(revision.bundle.schemas).definitions(owner, [named.name], "Protobuf"))
+        except (Unavailable, QueryError):
+            definitions = "missing"
+        facts.append(("schema", f"{named.message or named.name} ({definitions})"))
+    return tuple(facts)
+
+
+def _digest(definitions: Mapping[str, str]) -> str:
+    return sha256(repr(sorted(definitions.items())).encode()).hexdigest()[:12]
 
 
 def connection_terms(policy: ConnectionPolicy) -> Terms:
