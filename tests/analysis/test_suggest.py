@@ -73,6 +73,17 @@ def test_shares_certificates_virtual_hosts_and_nameless_clients(suggest):
     assert found["hello"]["clients"] == {"virtualHosts": ["/"], "anonymous": True}
 
 
+def test_a_broad_subscription_gains_nothing_that_was_withheld(suggest):
+    got = record("Subscribe", user="ana", topic="a/1", stage="deliver", policy="p")
+    withheld = got | {"topic": "a/secret", "outcome": "denied", "reason": "no policy grants Subscribe on this topic"}
+    covered, narrowed = (
+        record("Subscribe", user="ana", topic="a/#", policy="p"),
+        record("Subscribe", user="ana", topic="#"),
+    )
+    assert suggest([covered, got, withheld])["a/#"]["except"] == ["a/secret"]
+    assert list(suggest([record("Connect", user="ana", policy="p"), narrowed, got, withheld])) == ["a/1"]
+
+
 def test_a_base_gains_only_what_it_lacks(suggest, tmp_path):
     kept = messaging_policy("publish-b", "a/*", clients={"userIDs": ["ana"]}, filters=["f"])
     base = save(tmp_path / "base.yaml", kept, access_filter("f", "ContentLength", 99), mode="Audit")

@@ -95,6 +95,12 @@ def test_a_wrong_password_is_no_change(replay):
     assert changes(outcome) == [("a", 1, "forwarded", "denied")]
 
 
+def test_temporary_destinations_need_no_policy_and_a_waived_reply_to_is_undecided(replay):
+    asking = record("Publish", topic="a/1", audited=True, reason="reply-to is refused: no policy grants it")
+    outcome = replay([record("Send", queue="/temp-queue/1", temporary=True), asking], [], [ONLY_A], {"mode": "Audit"})
+    assert (changes(outcome), len(changes(outcome, "undecidedTraffic"))) == ([], 1)
+
+
 def test_filters_do_again_what_they_did(replay):
     filtered = [messaging_policy("all", "*", filters=["f"]), access_filter("f", "Contains", "x")]
     passed, waived = record("Publish", topic="a"), record("Publish", topic="b", audited=True, filter="f")

@@ -13,6 +13,8 @@ from sluicegate.engine.decisions import Decision, Refusal, denied
 from sluicegate.engine.revision import Revision
 from sluicegate.resources.vocabulary import MANAGING_ACTIONS, Action, Space
 
+REPLY_TO_REFUSED = "reply-to is refused"  # how the reason begins; a record does not hold the address
+
 _MOST_CLIENTS = 20_000
 
 

@@ -29,8 +29,6 @@ _SPACES = {
 }
 _PROTOCOLS = frozenset(map(str, Protocol))
 _WRAPPERS = ("log", "MESSAGE", "line")  # the keys under which Docker, journald and Loki keep a line
-# Temporary destinations belong to a connection, and no policy names them.
-_TEMPORARY = ("/temp-queue/", "/temp-topic/", "/remote-temp-", "/reply-queue/", "amq.gen-", "amq.rabbitmq.reply-to")
 
 
 class Identity(NamedTuple):
@@ -43,6 +41,7 @@ class Identity(NamedTuple):
     address: str
     protocol: str
     listener: str
+    origin: str
     groups: tuple[str, ...]
     claims: bytes  # as JSON, which can be hashed
 
@@ -62,6 +61,7 @@ class Identity(NamedTuple):
             protocol=Protocol(self.protocol) if self.protocol in _PROTOCOLS else None,
             listener=self.listener or None,
             virtual_host=self.virtual_host or None,
+            origin=self.origin or None,
             properties={},
         )
 
@@ -70,7 +70,7 @@ class Asked(NamedTuple):
     """What a record says was asked for."""
 
     action: str
-    space: Space | None  # None where no policy for a destination has a say
+    space: Space | None  # None for a login, and for a temporary destination, which no policy names
     name: str
     exchange: str
     is_message: bool
@@ -190,6 +190,7 @@ def _record(fields: dict[str, Any]) -> Record:
         get("address") or "",
         get("protocol") or "",
         get("listener") or "",
+        get("origin") or "",
     )
     endpoint, exchange, groups, claims = (
         get("endpoint") or "",
@@ -207,5 +208,5 @@ def _record(fields: dict[str, Any]) -> Record:
     ):
         raise ValueError
     who = Identity(*texts, tuple(groups), orjson.dumps(claims) if claims else b"")
-    asked = Asked(action, None if name.startswith(_TEMPORARY) else space, name, exchange, "stage" in fields)
+    asked = Asked(action, None if get("temporary") else space, name, exchange, "stage" in fields)
     return Record(endpoint, who, asked, outcome, repeats, fields)

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sluicegate.analysis.replay import Replay, Verdict
+from sluicegate.analysis.replay import REPLY_TO_REFUSED, Replay, Verdict
 from sluicegate.analysis.traffic import AccessLog, Record
 from sluicegate.cache import Cache
 from sluicegate.engine.decisions import Outcome
@@ -13,6 +13,7 @@ from sluicegate.engine.revision import Revision
 from sluicegate.resources.faults import Fault, InvalidInput
 
 _MOST_REQUESTS = 200_000  # whose replay is remembered
+_UNDESCRIBED = (REPLY_TO_REFUSED, "connection policy ", "other consumers would lose")
 _OVER_RATE = "over the rate limit"
 
 
@@ -21,7 +22,7 @@ class TrafficChanges:
     """Each entry is a record, with the counts of its repeats added up."""
 
     changed: list[dict[str, Any]] = field(default_factory=list)
-    undecided: list[dict[str, Any]] = field(default_factory=list)  # their filters or rate limit would be different
+    undecided: list[dict[str, Any]] = field(default_factory=list)  # they meet a check that needs more than a record
     replayed: int = 0  # requests
 
 
@@ -75,7 +76,11 @@ class _Comparison:
         old, new = self._old.revision, self._new.revision
         was, now = self._old.verdict(record.who, record.asked), self._new.verdict(record.who, record.asked)
         (before, _), (after, reason) = _outcome(old, was, record), _outcome(new, now, record)
-        is_open = before == after and was.passes and now.passes and not new.audit and _has_other_checks(was, now)
+        # Audit mode waived something that the record does not describe, such as a reply-to or a durable session.
+        reason_then = str(record.fields.get("reason", ""))
+        is_unexplained = record.fields.get("audited") and reason_then.startswith(_UNDESCRIBED)
+        is_open = before == after and was.passes and now.passes and not new.audit
+        is_open = is_open and (bool(is_unexplained) or _has_other_checks(was, now))
         # A refusal that the recording revision's policies do not explain, such as a wrong password, stays one.
         has_other_cause = before == Outcome.FORWARDED != record.outcome and (
             record.fields.get("revision", old.id) == old.id or not _is_by_policy(record)

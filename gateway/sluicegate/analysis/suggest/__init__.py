@@ -8,14 +8,14 @@ from typing import Any
 from sluicegate.analysis.check import Code, check
 from sluicegate.analysis.replay import Replay
 from sluicegate.analysis.suggest.needs import Needs
-from sluicegate.analysis.suggest.policies import connection_policies, messaging_policies
+from sluicegate.analysis.suggest.policies import connection_policies, messaging_policies, pattern_of
 from sluicegate.analysis.suggest.skeleton import skeleton
 from sluicegate.analysis.traffic import AccessLog, Identity
 from sluicegate.engine.compiler import compile_revision
-from sluicegate.engine.decisions import Outcome
 from sluicegate.engine.revision import Revision
 from sluicegate.identity import Client
 from sluicegate.importers.conversion import Conversion, Object
+from sluicegate.policy.templates import MOST_NAMES
 from sluicegate.resources.faults import Fault, InvalidInput
 from sluicegate.resources.loading import load_sources
 from sluicegate.resources.manifests import ACCEPTED_WARNINGS, Manifests, Resource
@@ -36,7 +36,8 @@ def suggest(log: AccessLog, base: Manifests | None = None, endpoint: str | None 
     conversion = Conversion("")
     if base is None or revision is None:
         uses_queues = any(asked.space is Space.QUEUE for requests in needs.requests.values() for asked in requests)
-        conversion.add("MessagingEndpoint", name or "suggested", skeleton(needs.requests, uses_queues))
+        spec = skeleton(needs.requests, uses_queues) | ({"broadSubscriptions": "Narrow"} if needs.narrows else {})
+        conversion.add("MessagingEndpoint", name or "suggested", spec)
         hint = "set its ports, broker and authentication, or give the real one with --base"
         conversion.warn("a log says little of the endpoint, so this one is a guess", hint)
         revision = compile_revision(_parsed(conversion))
@@ -49,6 +50,12 @@ def suggest(log: AccessLog, base: Manifests | None = None, endpoint: str | None 
         if revision.audit:
             conversion.warn("the endpoint is still in Audit mode", "set mode: Enforce once the policies are reviewed")
     _add_policies(conversion, revision, needs)
+    if needs.narrows and revision.spec.broad_subscriptions != "Narrow":
+        message = "the gateway accepted subscriptions that no policy covers, and only their deliveries are granted"
+        conversion.warn(message, "set broadSubscriptions: Narrow")
+    if needs.has_unknown_replies:
+        message = "some messages name a reply-to that their sender may not use, and the log does not say which"
+        conversion.warn(message, "grant it by hand; diff --traffic lists those messages as undecided")
     _warn_of_refusals(conversion, needs)
     return conversion
 
@@ -61,9 +68,9 @@ def _gather(log: AccessLog, base: Revision | None, endpoint: str | None) -> tupl
     for record in log:
         name = record.endpoint
         records[name] = records.get(name, 0) + 1
-        if (name == wanted or len(records) == 1) and record.outcome == Outcome.FORWARDED:
+        if name == wanted or len(records) == 1:
             needs = found.get(name) or found.setdefault(name, Needs(base))
-            needs.take(record.who, record.asked)
+            needs.take(record)
     if wanted not in records:
         if len(records) > 1 or (endpoint and not base):
             problem = f"has no record of endpoint {wanted!r}" if wanted else "has records of several endpoints"
@@ -99,7 +106,28 @@ def _add_policies(conversion: Conversion, revision: Revision, needs: Needs) -> N
             )
         added = [conversion.add(kind, title, policy) for title, policy in drafts[kind]]
         spec[key] = [*spec.get(key, ()), *filter(None, added)]
+    _keep_refusals(conversion, kept, needs)
     _settle_findings(conversion, kept)
+
+
+def _keep_refusals(conversion: Conversion, kept: int, needs: Needs) -> None:
+    """A new policy's wildcard may take in what the log shows as denied. That becomes an exception."""
+    refused = list(needs.refused())
+    if not refused:
+        return
+    replay = Replay(compile_revision(_parsed(conversion)))
+    specs = {
+        each["metadata"]["name"]: each["spec"] for each in conversion.manifests[kept:] if "actions" in each["spec"]
+    }
+    gaps: dict[str, set[str]] = {}
+    for who, asked in refused:
+        decision = replay.verdict(who, asked).decision
+        if decision and decision.policy and decision.policy.name in specs and decision.policy.destination.has_wildcards:
+            gaps.setdefault(decision.policy.name, set()).add(pattern_of(decision.policy.space, asked.name))
+    for name, patterns in gaps.items():
+        specs[name]["except"] = sorted(patterns)[:MOST_NAMES]
+        if len(patterns) > MOST_NAMES:
+            conversion.warn(f"policy {name} grants more of what was denied than its except can list", "narrow it")
 
 
 def _settle_findings(conversion: Conversion, kept: int) -> None:

@@ -4,17 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sluicegate.analysis.replay import Replay, subscription_of
-from sluicegate.analysis.traffic import Asked, Identity
+from sluicegate.analysis.replay import REPLY_TO_REFUSED, Replay, subscription_of
+from sluicegate.analysis.traffic import Asked, Identity, Record
 from sluicegate.cache import Cache
-from sluicegate.dialects.subscriptions import filter_matches, has_wildcards
+from sluicegate.dialects.subscriptions import QUERY_PREFIX, filter_matches, has_wildcards
 from sluicegate.enforcement.operations import Subscribe
-from sluicegate.engine.decisions import Refusal
+from sluicegate.engine.decisions import Outcome, Refusal
 from sluicegate.engine.revision import Revision
 from sluicegate.resources.vocabulary import Action, Space
 
 _MOST_REQUESTS = 200_000  # that are remembered as needing nothing
 _MOST_FILTERS = 64  # of one client, that its deliveries are compared with
+_CONNECT = Asked("Connect", None, "", "", False)
 
 
 class Need(NamedTuple):
@@ -31,15 +32,40 @@ class Needs:
         self.unadmitted: dict[Identity, None] = {}
         self._filters: dict[Identity, list[Need]] = defaultdict(list)
         self._met: Cache[tuple[Identity, Asked], None] = Cache(_MOST_REQUESTS)
+        self.narrows = False  # the gateway accepted a subscription that no policy covered
+        self.has_unknown_replies = False
+        self._names_policies = False
+        self._refused: dict[tuple[Identity, Asked], None] = {}
+        self._passed: set[str] = set()  # the destinations of messages
 
-    def take(self, who: Identity, asked: Asked) -> None:
+    def take(self, record: Record) -> None:
+        who, asked, fields = record.who, record.asked, record.fields
         if self._base is None:
             who = who._replace(address="")  # no suggested policy goes by it
+        if record.outcome != Outcome.FORWARDED:
+            if asked.is_message and str(fields.get("reason")).startswith("no policy grants"):
+                self._refused[who, asked] = None
+            return
+        is_explained = "policy" in fields or "audited" in fields
+        self._names_policies |= is_explained
+        self.has_unknown_replies |= str(fields.get("reason")).startswith(REPLY_TO_REFUSED)
+        if asked.is_message:
+            self._passed.add(asked.name)
+        elif self._names_policies and not is_explained and _is_to_topics(asked):
+            # That is Narrow's doing. Its deliveries show which topics the client needs, which may be far fewer.
+            self.narrows, asked = True, _CONNECT
+        self._require(who, asked)
+
+    def refused(self) -> Iterator[tuple[Identity, Asked]]:
+        """Messages that the policies denied, on destinations where they allowed none."""
+        return (each for each in self._refused if each[1].name not in self._passed)
+
+    def _require(self, who: Identity, asked: Asked) -> None:
         if asked in self.requests.get(who, ()) or (who, asked) in self._met:
             return
         if who not in self.unadmitted and (self._base is None or self._base.login(who)[1]):
             self.unadmitted[who] = None
-            self.requests.setdefault(who, {})[Asked("Connect", None, "", "", False)] = None
+            self.requests.setdefault(who, {})[_CONNECT] = None
         if not (lacking := self._lacking(who, asked)):
             self._met.put((who, asked), None)
             return
@@ -76,10 +102,7 @@ class Needs:
             yield Need(Action(asked.action), asked.space, asked.name, asked.exchange)
         elif isinstance(subscription, Subscribe) and subscription.subject.query is None:
             subject = subscription.subject
-            is_narrowed = self._base and self._base.revision.spec.broad_subscriptions == "Narrow"
-            # Narrow accepts a filter without a grant, and its deliveries then show which topics are needed.
-            if subject.competes or not (is_narrowed and subject.space is Space.TOPIC and has_wildcards(subject.name)):
-                yield Need(subject.action, subject.space, subject.name, asked.exchange)
+            yield Need(subject.action, subject.space, subject.name, asked.exchange)
             if subject.share is not None:
                 yield Need(Action.RECEIVE, Space.SUBSCRIPTION, subject.share)
 
@@ -88,3 +111,7 @@ class Needs:
             return False
         authorizer = self._base.login(who)[0].principal.authorizer
         return not isinstance(authorizer.grant(need.action, need.space, need.name), Refusal)
+
+
+def _is_to_topics(asked: Asked) -> bool:
+    return asked.action == Action.SUBSCRIBE and asked.space is Space.TOPIC and not asked.name.startswith(QUERY_PREFIX)

@@ -53,7 +53,7 @@ def connection_policies(clients: Iterable[Client]) -> Iterator[tuple[str, Object
 def messaging_policies(needs: Sequence[tuple[Client, Need]], reserved: str) -> Iterator[tuple[str, Object]]:
     """Titles and specs, the broadest patterns first."""
     ties = _Ties(client for client, _ in needs)
-    names = [Named(need[:2], _pattern(need), ties.values(client, need)) for client, need in needs]
+    names = [Named(need[:2], pattern_of(need.space, need.name), ties.values(client, need)) for client, need in needs]
     patterns = _with_wildcards(needs, shared_patterns(names, reserved, wildcards.shape))
 
     members: dict[tuple[str, Space, str, _Holders], dict[Action, set[str]]] = defaultdict(lambda: defaultdict(set))
@@ -79,11 +79,11 @@ def _subject(client: Client) -> _Subject:
     return _Subject(criterion, name, client.virtual_host)
 
 
-def _pattern(need: Need) -> str:
-    if need.space is not Space.TOPIC:
-        return literal(need.name)
+def pattern_of(space: Space, name: str) -> str:
+    if space is not Space.TOPIC:
+        return literal(name)
     # No pattern can spell a level that is `%c` or `%u`, or the empty routing key.
-    return "/".join("+" if level in ("%c", "%u") else level for level in literal(need.name).split("/")) or "+"
+    return "/".join("+" if level in ("%c", "%u") else level for level in literal(name).split("/")) or "+"
 
 
 def _with_wildcards(needs: Sequence[tuple[Client, Need]], patterns: Sequence[str]) -> list[str]:
