@@ -2,6 +2,7 @@
 
 import base64
 import ssl
+from contextlib import ExitStack
 from datetime import UTC, datetime
 
 import pytest
@@ -11,6 +12,7 @@ from sluicegate_operator.plan import certificates
 from support.kube import CHART, pod
 from support.kube_release import BROKER_IMAGE, RELEASE, STARTUP, example, forwarded, released
 from support.manifests import access_filter, configuration, messaging_policy
+from support.mqtt import MARKER, V5, durable
 from support.pages import blocks
 from support.processes import LOOPBACK, eventually
 
@@ -23,7 +25,9 @@ POLICIES, BROKER = example("1-policies.yaml"), example("2-broker.yaml")
 
 @pytest.fixture(scope="module")
 def space():
-    with released(gateways=[{"endpoint": "edge", "name": "edge", "replicas": 1}]) as space:
+    with released(
+        gateways=[{"endpoint": "edge", "name": "edge", "replicas": 1}, {"endpoint": "pair", "name": "pair"}]
+    ) as space:
         space.apply(*POLICIES, *BROKER)
         wait_until_rolled_out(space, "deployment/broker")
         yield space
@@ -131,6 +135,64 @@ def test_a_gateway_of_the_chart_takes_policies_at_once_and_a_secret_after_a_rest
     with forwarded(space, "service/edge", 8883, tmp_path) as connect:
         trust = ssl.create_default_context(cadata=files["ca.crt"].decode())
         assert connect("sensor-3", trust).publish("readings/sensor-3") == 0
+
+
+def test_an_endpoint_applied_before_its_policies_disturbs_no_traffic(space, connect):
+    sensor, (plant, *_) = connect("sensor-1"), POLICIES
+    early = plant | {"spec": plant["spec"] | {"messagingPolicies": ["late", "dashboards"]}}
+    assert "'late' does not exist" in space.apply(early).stderr
+    assert "waits for its policies" in space.wait_for("mep/plant", "Programmed", "BackendNotFound")["message"]
+    assert [sensor.publish("readings/sensor-1"), sensor.publish("late")] == [0, NOT_AUTHORIZED]
+    space.apply(messaging_policy("late", "late"))
+    wait_until_ready(space, "msgpol/late", "mep/plant")
+    assert [sensor.publish("readings/sensor-1"), sensor.publish("late")] == [NOT_AUTHORIZED, 0]
+
+
+def test_a_client_moves_between_replicas_and_never_gets_more_than_it_may(space, tmp_path):
+    serve = "printf 'listener 1883\\nallow_anonymous true\\n' > /tmp/conf; exec mosquitto -c /tmp/conf"
+    space.apply(workload("Pod", "bare", None, ["sh", "-c", serve]))
+    space.kubectl("wait", "--for=condition=Ready", "pod/bare", f"--timeout={STARTUP}s")
+    broker = {"mqtt": {"host": space.get("pod/bare")["status"]["podIP"], "port": 1883}}
+    tidy = access_filter("tidy", "Contains", "secret", negate=True, stages=["Deliver"])
+    space.apply(*configuration(messaging_policy("news", "news", filters=["tidy"]), tidy, name="pair", broker=broker))
+    wait_until_rolled_out(space, "deployment/pair")
+    wait_until_ready(space, "mep/pair")
+    replicas = space.kubectl("get", "pods", "--selector", "sluicegate.io/gateway=pair", "-o", "name").stdout.split()
+    wanted = f"$filter/Regex:^(sport|{MARKER.decode()})/news"
+
+    with ExitStack() as stack:
+        first, second = (stack.enter_context(forwarded(space, each, 1883, tmp_path)) for each in replicas)
+        writer, reader = first("writer"), first("reader", **durable(V5))
+        assert reader.subscribe(wanted) == [1]
+        for connect in (second, first):
+            reader.disconnect()
+            for content in ("weather", "sport, secret", "sport", MARKER):
+                assert writer.publish("news", content) == 0
+            reader = connect("reader", **durable(V5))
+            if not reader.connack.session_present:
+                assert reader.subscribe(wanted) == [1]
+            assert reader.payloads_before() == [b"sport"]
+
+
+def test_a_deleted_policy_goes_on_denying_after_the_operator_and_the_pod_restart(space, tmp_path):
+    plant, *others = POLICIES
+    lax = plant | {"spec": plant["spec"] | {"messagingPolicies": ["sensors", "rest"]}}
+    space.apply(lax, *others, messaging_policy("rest", "*"))
+    wait_until_ready(space, "mep/plant", "msgpol/sensors", "msgpol/rest")
+    space.kubectl("delete", "msgpol/sensors")
+    assert "deny what they matched" in space.wait_for("mep/plant", "ResolvedRefs", "BackendNotFound")["message"]
+
+    space.kubectl("delete", *operator_pods(space))
+    wait_until_rolled_out(space, OPERATOR)
+    space.apply(messaging_policy("rest", "*", except_=["edited"]))  # so that the new leader compiles it anew
+    wait_until_ready(space, "msgpol/rest")
+    space.kubectl("delete", "pods", "--selector", "app=broker")
+    wait_until_rolled_out(space, "deployment/broker")
+    with forwarded(space, "service/broker", 1883, tmp_path) as connect:
+        eventually(lambda: connect("probe").connack.code == 0, "the broker")
+        sensor = connect("sensor-1")
+        outcomes = [sensor.publish(topic) for topic in ("readings/sensor-1", "edited", "other")]
+        assert outcomes == [NOT_AUTHORIZED, NOT_AUTHORIZED, 0]
 
 
 def test_an_upgrade_replaces_the_operator_without_failing_a_review(space):
