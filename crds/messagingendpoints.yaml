@@ -714,6 +714,13 @@ spec:
                     minimum: 1
                     maximum: 1000000000
                     nullable: true
+                  maxMemory:
+                    description: 'All that one gateway holds for its clients: unfinished packets, waiting messages and parsed
+                      content. The process needs 150Mi more, and 10Ki for each client. Defaults to what fits the container''s
+                      memory limit, or else the machine.'
+                    x-kubernetes-int-or-string: true
+                    maxLength: 32
+                    nullable: true
                 nullable: true
               state:
                 description: Where gateways in pods keep state. Outside a cluster, `--state` says it. Give one field; the

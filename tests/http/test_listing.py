@@ -2,11 +2,12 @@ from sluicegate.enforcement.records import Counters
 from sluicegate.filters.message import Message
 from sluicegate.protocols.http.listing import Allowance, Listing
 from sluicegate.resources.vocabulary import Space
+from support.engine import FakeHost, revision
 
 
-def test_lists_share_an_allowance_that_small_ones_do_not_need():
-    allowance, counters = Allowance(), Counters()
-    allowance.bytes_left = 2**20
+def test_lists_share_the_memory_budget_which_small_ones_do_not_need():
+    host = FakeHost(revision(limits={"maxMemory": "4Mi", "maxMessageSize": "1Mi"}))
+    allowance, counters = Allowance(host.enforcer), Counters()
 
     def is_cut(listing, count, size):
         for _ in range(count):
@@ -18,4 +19,4 @@ def test_lists_share_an_allowance_that_small_ones_do_not_need():
 
     with listing() as first, listing() as second, listing() as small:
         assert [is_cut(first, 10, 100_000), is_cut(second, 10, 100_000), is_cut(small, 10, 100)] == [False, True, False]
-    assert (allowance.bytes_left, counters.discarded) == (2**20, 30)
+    assert (allowance.memory.held, counters.discarded) == (0, 30)

@@ -74,7 +74,8 @@ class FakeHost:
     """A host, and its store, whose time passes only when the test says so."""
 
     def __init__(self, revision):
-        self.enforcer, self.sessions = Enforcer(revision, lambda: self._now), self
+        self.enforcer, self.sessions = Enforcer(revision, lambda: self._now, self.later), self
+        self.enforcer.turns.charge = lambda _seconds: None  # real time would make its sessions yield at random
         self.records, self.letters, self.dialled, self.withdrawn_wills = {}, [], [], {}
         self._now, self._timers, self._order = 1000.0, [], itertools.count()
 

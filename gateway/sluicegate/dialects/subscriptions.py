@@ -98,8 +98,3 @@ def filter_matches(topic_filter: str, topic: str) -> bool:
         wanted.pop()
         del levels[len(wanted) :]
     return len(wanted) == len(levels) and all(want in ("+", level) for want, level in zip(wanted, levels, strict=True))
-
-
-def fixed_levels(topic_filter: str) -> str:
-    """The levels before the first wildcard. Every topic that matches begins with them."""
-    return re.split(r"/?[+#]", topic_filter, maxsplit=1)[0]

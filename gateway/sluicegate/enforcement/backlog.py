@@ -53,6 +53,7 @@ class Backlog(Generic[Item]):
         self._bounds: dict[Hashable, _Bound[Item]] = {}
         self._arrivals = 0
         self.unbounded_bytes = 0  # of what no `maxMessages` bounds, and so only back pressure can
+        self.bytes = 0
         self.pending = 0  # how many entries wait for their verdict
         self.discards = 0  # for `maxMessages`, so far
 
@@ -89,6 +90,7 @@ class Backlog(Generic[Item]):
                     bound.expiring = sorted(each for each in bound.expiring if each[2].bound is bound)
                 heapq.heappush(bound.expiring, (entry.expires, entry.number, entry))
         self.pending += entry.outgoing is None
+        self.bytes += entry.size
         (self.lanes.get(entry.lane) or self.lanes.setdefault(entry.lane, OrderedDict()))[entry] = None
         return evicted
 
@@ -112,6 +114,7 @@ class Backlog(Generic[Item]):
         if not entries:
             del self.lanes[entry.lane]
         self.pending -= entry.outgoing is None
+        self.bytes -= entry.size
         if bound is None:
             self.unbounded_bytes -= entry.size
         else:

@@ -6,8 +6,10 @@ from collections.abc import Callable
 
 from sluicegate.dialects import DIALECTS
 from sluicegate.dialects.unstated import MaybeRabbitMQ
+from sluicegate.enforcement.memory import Budget
 from sluicegate.enforcement.rates import Rates
 from sluicegate.enforcement.records import Records
+from sluicegate.enforcement.turns import Later, Turns
 from sluicegate.engine.authorizer import Authorizer
 from sluicegate.engine.decisions import Refusal
 from sluicegate.engine.login import Login
@@ -15,10 +17,20 @@ from sluicegate.engine.revision import Revision, stage_of
 from sluicegate.filters.chain import run_chain
 from sluicegate.resources.vocabulary import Action, Space
 
+_USUAL_MEMORY = 2**30  # until a server says how much its machine has
+
 
 class Enforcer:
-    def __init__(self, revision: Revision, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(
+        self,
+        revision: Revision,
+        clock: Callable[[], float] = time.monotonic,
+        later: Later = lambda _seconds, _call: None,
+    ) -> None:
+        """The tools have no connections, and so need no `later`."""
         self.revision, self.clock = revision, clock
+        self.turns = Turns(later)
+        self.memory = Budget(lambda: self.revision.spec.limits.max_memory or _USUAL_MEMORY, clock, later)
         self.records, self.rates = Records(), Rates(clock)
         self.run_chain = run_chain  # the tools replace it, to see what each filter does
         self.note_published: Callable[[str], None] = lambda _topic: None  # for reports on offline clients

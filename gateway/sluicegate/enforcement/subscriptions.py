@@ -9,10 +9,11 @@ broker keeps it with a durable session, so it also tells a gateway whether its r
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 from zlib import crc32
 
 from sluicegate.dialects.base import Dialect
-from sluicegate.dialects.subscriptions import Subject, filter_matches, fixed_levels
+from sluicegate.dialects.subscriptions import Subject, filter_matches
 from sluicegate.filters.rules import Rules
 from sluicegate.state.records import StoredSubscription
 
@@ -64,15 +65,37 @@ class Subscription:
         return self.subject.name or target
 
 
+class _Shape(NamedTuple):
+    """Where a topic filter has its wildcards. Of each shape, at most one filter matches a topic."""
+
+    levels: int  # before any `#`
+    wildcards: tuple[int, ...]
+    is_open: bool  # it ends with `#`
+
+    @classmethod
+    def of(cls, topic_filter: str) -> "_Shape":
+        levels = topic_filter.split("/")
+        is_open = levels[-1] == "#"
+        return cls(len(levels) - is_open, tuple(at for at, level in enumerate(levels) if level == "+"), is_open)
+
+    def filter_for(self, topic: list[str]) -> str | None:
+        if len(topic) < self.levels or (len(topic) > self.levels and not self.is_open):
+            return None
+        levels = topic[: self.levels] + ["#"] * self.is_open
+        for at in self.wildcards:
+            levels[at] = "+"
+        return None if topic[0].startswith("$") and levels[0] != topic[0] else "/".join(levels)
+
+
 class Subscriptions:
     def __init__(self, dialect: Dialect) -> None:
         self._dialect = dialect
         self._by_key: dict[str, Subscription] = {}
         self._users: dict[str, list[Subscription]] = {}  # of each target
-        self._filed: dict[str, dict[str, str]] = {}  # targets with their topic filters, by their fixed levels
-        self._lengths: tuple[int, ...] | None = ()  # of the keys of `_filed`; None when out of date
+        self._filed: dict[str, tuple[str, ...]] = {}  # the targets of each topic filter
+        self._shapes: dict[_Shape, int] = {}  # with how many targets have each
         self._retired: tuple[Subscription, ...] = ()
-        self._totals = (0, 0)  # rules and queries; characters
+        self._totals: tuple[int, ...] = (0, 0, 0)  # rules and queries; characters; targets
         self.special = 0  # how many subscriptions are
 
     def __iter__(self) -> Iterator[Subscription]:
@@ -92,7 +115,7 @@ class Subscriptions:
         """The bound that the table is over, or ""."""
         for count, most, what in (
             (len(self._by_key), MOST_SUBSCRIPTIONS, "subscriptions"),
-            (len(self._users), MOST_TARGETS, "topic filters at the broker"),
+            (self._totals[2], MOST_TARGETS, "topic filters at the broker"),
             (self._totals[0], MOST_RULES_AND_QUERIES, "rules and topic queries"),
             (self._totals[1], MOST_TEXT, "characters of topic filters and rules"),
         ):
@@ -114,10 +137,9 @@ class Subscriptions:
             self._by_key[key] = subscription
             self._count(subscription, 1)
             for target in subscription.targets:
+                if target not in self._users:
+                    self._file(subscription, target)
                 self._users.setdefault(target, []).append(subscription)
-                topic_filter = self._dialect.topic(subscription.filter_of(target))
-                self._filed.setdefault(fixed_levels(topic_filter), {})[target] = topic_filter
-        self._lengths = None
         return old
 
     def retire(self, subscription: Subscription) -> None:
@@ -127,15 +149,12 @@ class Subscriptions:
 
     def matching(self, topic: str) -> list[tuple[str, Subscription]]:
         """Each target that takes in the topic, with each subscription that uses it."""
-        if self._lengths is None:
-            self._lengths = tuple({len(levels) for levels in self._filed})
-        topic = self._dialect.topic(topic)
+        levels = self._dialect.topic(topic).split("/")
         return [
             (target, subscription)
-            for length in self._lengths
-            if length <= len(topic)
-            for target, topic_filter in self._filed.get(topic[:length], {}).items()
-            if topic_filter == topic or filter_matches(topic_filter, topic)
+            for shape in self._shapes
+            if (topic_filter := shape.filter_for(levels)) is not None
+            for target in self._filed.get(topic_filter, ())
             for subscription in self._users[target]
         ]
 
@@ -148,15 +167,23 @@ class Subscriptions:
             and filter_matches(self._dialect.topic(subscription.filter_of(target)), self._dialect.topic(topic))
         ]
 
+    def _file(self, subscription: Subscription, target: str) -> None:
+        topic_filter = self._dialect.topic(subscription.filter_of(target))
+        self._filed[topic_filter] = (*self._filed.get(topic_filter, ()), target)
+        shape = _Shape.of(topic_filter)
+        self._shapes[shape] = self._shapes.get(shape, 0) + 1
+
     def _unfile(self, subscription: Subscription, target: str) -> None:
-        levels = fixed_levels(self._dialect.topic(subscription.filter_of(target)))
-        del self._filed[levels][target]
-        if not self._filed[levels]:
-            del self._filed[levels]
+        topic_filter = self._dialect.topic(subscription.filter_of(target))
+        if others := tuple(each for each in self._filed.pop(topic_filter) if each != target):
+            self._filed[topic_filter] = others
+        if count := self._shapes.pop(shape := _Shape.of(topic_filter)) - 1:
+            self._shapes[shape] = count
 
     def _count(self, subscription: Subscription, sign: int) -> None:
         texts = subscription.rules.texts
         rules = len(texts) + (subscription.subject.query is not None)
         characters = len(subscription.key) + sum(map(len, texts))
-        self._totals = (self._totals[0] + sign * rules, self._totals[1] + sign * characters)
+        counts = zip(self._totals, (rules, characters, len(subscription.targets)), strict=True)
+        self._totals = tuple(total + sign * count for total, count in counts)
         self.special += sign * subscription.is_special

@@ -150,5 +150,5 @@ class TopicClient(BrokerClient):
         """Answered once the broker has read all that was sent so far."""
 
     @abstractmethod
-    def hold(self, held: bool) -> None:
-        """Stop reading, which pushes back on the broker, or go on."""
+    def hold(self, held: bool, queued: int) -> None:
+        """Stop reading, which pushes back on the broker, or go on. `queued` bytes of its messages wait to go on."""

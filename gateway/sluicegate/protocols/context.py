@@ -6,6 +6,7 @@ from typing import Protocol
 
 from sluicegate.enforcement import admission, ownership
 from sluicegate.enforcement.enforcer import Enforcer, Principal
+from sluicegate.enforcement.memory import Holding
 from sluicegate.enforcement.pending import Pending, Result, Services
 from sluicegate.enforcement.publishing import Publisher
 from sluicegate.enforcement.records import CONNECT
@@ -46,12 +47,13 @@ def ignore(*_: object) -> None:
 class Side:
     """The connection to the client, or the one to the broker."""
 
-    __slots__ = ("congested", "heard", "paused", "transport", "wrote")
+    __slots__ = ("congested", "heard", "paused", "transport", "unwritten", "wrote")
 
     def __init__(self, transport: Transport | None = None) -> None:
         self.transport = transport
         self.congested = self.paused = False  # writes to it pile up; it is not being read
         self.heard = self.wrote = False  # since keep-alive last looked
+        self.unwritten = 0  # while it is congested, at most this much of what was written is still in the process
 
     def write(self, pieces: list[bytes]) -> int:
         """Send and clear what has gathered, in one system call."""
@@ -59,8 +61,15 @@ class Side:
             return 0
         data, self.wrote = b"".join(pieces), True
         pieces.clear()
+        self.unwritten = self.unwritten + len(data) if self.congested else len(data)
         self.transport.write(data)
         return len(data)
+
+    def with_unwritten(self, holding: Holding) -> Holding:
+        """What the other side's stream holds, with its messages that this side has not taken."""
+        if not (self.congested and self.transport):
+            return holding
+        return holding._replace(queued=holding.queued + self.unwritten, unsent=self.transport.unsent())
 
     def pause(self, paused: bool) -> None:
         if paused != self.paused and self.transport:
@@ -164,8 +173,9 @@ class BaseContext(ABC):
     def close(self) -> None:
         for timer in self._timers.values():
             timer.cancel()
-        self.client.close()
-        self.broker.close()
+        for side in (self.client, self.broker):
+            side.close()
+            self.host.enforcer.memory.release(side)
         self.host.release(self.session)
         if self.id_hold:
             self._release_id(self.id_hold)

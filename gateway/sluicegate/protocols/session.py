@@ -8,22 +8,24 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
+from time import perf_counter
 from typing import Generic, Protocol, TypeVar
 
 from sluicegate.enforcement import admission
 from sluicegate.enforcement.backlog import PAUSE_BYTES
+from sluicegate.enforcement.memory import STALLED, UNCOUNTED_BYTES, Holding
+from sluicegate.enforcement.turns import COSTLY_SECONDS, TURN_SECONDS
 from sluicegate.engine.decisions import Cause, failed
 from sluicegate.net.sessions import HANDSHAKE_SECONDS, Transport
 from sluicegate.protocols.context import BaseContext
 from sluicegate.protocols.errors import Closed, Hangup, ProtocolError
 
-TURN_SECONDS = 0.01  # on the slow path, after which a connection yields to the event loop
 BURST_BYTES = 64 * 2**10  # of waiting messages, between two looks at the client's congestion
 MOST_HELD_BYTES = 64 * 2**10  # read from a side whose input has to wait
 WINDOW_SLACK = 256  # beyond the client's window, so that a `maxMessages` that comes later has something to work on
 LONGEST_THROTTLE = 1.0  # seconds before a slowed client's rate is looked at again
 DRAIN_SECONDS = 30.0  # for what a departed client left waiting to go on to the broker
-_YIELD_SECONDS = 0.001
+_CHEAP_BYTES = 256  # of a read that is taken to be little work
 
 BROKER_UNAVAILABLE = failed("the broker is unavailable", Cause.UNAVAILABLE)
 SHUTTING_DOWN = failed("the gateway is shutting down", Cause.SHUTTING_DOWN)
@@ -47,7 +49,7 @@ class SessionLoop(ABC, Generic[Context, Handshake]):
     def __init__(self, context: Context, handshake: Handshake) -> None:
         self._context = context
         self._handshake: Handshake | None = handshake  # until the client is logged in
-        self._closed = self._client_gone = self._yielding = False
+        self._closed = self._client_gone = self._yielding = self._is_costly = False
         self._unread = 0  # bytes written to the client since it became congested
         context.set_timer("deadline", HANDSHAKE_SECONDS, self._handshake_timed_out)
 
@@ -67,6 +69,12 @@ class SessionLoop(ABC, Generic[Context, Handshake]):
     @abstractmethod
     def _backed_up(self) -> tuple[bool, bool]:
         """Whether so much waits from the client, and from the broker, that no more is to be read."""
+
+    @abstractmethod
+    def _holding(self) -> tuple[Holding, Holding]:
+        """What is held of the client's stream, and of the broker's. A read that leaves more than UNCOUNTED_BYTES must
+        unsettle the session.
+        """
 
     @abstractmethod
     def _has_heard_all(self) -> bool:
@@ -126,25 +134,37 @@ class SessionLoop(ABC, Generic[Context, Handshake]):
     def shut_down(self) -> None:
         self._end(Hangup(SHUTTING_DOWN))
 
+    def evict(self) -> None:
+        if not self._closed:
+            self._end(self._context.refuse(STALLED))
+
     # The loop
 
     def _receive(self, read: Callable[[bytes], None], data: bytes) -> None:
         """`_run`, with a shortcut for a read that stays on the fast path."""
         context = self._context
-        if context.unsettled or context.principal.revision is not context.principal.enforcer.revision:
+        enforcer = context.principal.enforcer
+        if context.unsettled or context.principal.revision is not enforcer.revision or enforcer.turns.is_spent:
+            self._is_costly |= len(data) > _CHEAP_BYTES
             self._run(read, data)
             return
+        started = perf_counter()
         try:
             read(data)
         except Exception as error:
             self._fail(error)
             return
+        if (seconds := perf_counter() - started) > COSTLY_SECONDS:
+            enforcer.turns.charge(seconds)
         if not context.unsettled:
             self._flush()
         if context.unsettled:  # a write can unsettle it too
             self._run()
 
     def _run(self, step: Callable[..., None] | None = None, *arguments: object) -> None:
+        turns, started = self._context.principal.enforcer.turns, perf_counter()
+        if turns.is_spent and not self._closed:
+            self._defer()
         self._follow_revision()
         try:
             if step and not self._closed:
@@ -154,6 +174,11 @@ class SessionLoop(ABC, Generic[Context, Handshake]):
                 self._settle()
         except Exception as error:
             self._fail(error)
+        self._is_costly = (seconds := perf_counter() - started) > TURN_SECONDS / 10 or (
+            self._is_costly and self._yielding
+        )
+        if seconds > COSTLY_SECONDS:
+            turns.charge(seconds)
 
     def _follow_revision(self) -> None:
         principal = self._context.principal
@@ -172,10 +197,14 @@ class SessionLoop(ABC, Generic[Context, Handshake]):
         self._flush()
         stuck = self._unread > PAUSE_BYTES  # a client that reads nothing must not make the gateway pile up answers
         from_client, from_broker = self._backed_up()
-        client.pause(stuck or from_client or broker.congested)
-        broker.pause(stuck or from_broker)
+        memory, (up, down) = context.host.enforcer.memory, self._holding()
+        up, down = broker.with_unwritten(up), client.with_unwritten(down)
+        client.pause(not memory.update(client, self, False, up) or stuck or from_client or broker.congested)
+        broker.pause(not memory.update(broker, self, True, down) or stuck or from_broker)
         busy = self._yielding or client.paused or broker.paused or client.congested or self._client_gone
-        context.unsettled = busy or not idle
+        context.unsettled = (
+            busy or not idle or max(up.received + up.queued, down.received + down.queued) > UNCOUNTED_BYTES
+        )
 
     def _flush(self) -> None:
         # The client's turn comes first: no message is acknowledged before it has been handed on.
@@ -187,10 +216,20 @@ class SessionLoop(ABC, Generic[Context, Handshake]):
             context.broker.write(context.to_broker)
 
     def _yield(self) -> None:
-        """Let the other connections have their turn."""
+        """This connection's turn is up, with work left."""
+        self._is_costly |= not self._yielding
+        self._queue()
+
+    def _defer(self) -> None:
+        """Only gather input until this connection's next turn."""
+        self._queue()
+
+    def _queue(self) -> None:
         if not self._yielding:
-            self._yielding = self._context.unsettled = True
-            self._context.set_timer("yield", _YIELD_SECONDS, self._resume)
+            context, client = self._context, self._context.principal.client
+            self._yielding = context.unsettled = True
+            who = client.user or client.common_name or client.address
+            context.host.enforcer.turns.wait(who, self._is_costly, context.then(self._resume))
 
     def _resume(self) -> None:
         self._yielding = False

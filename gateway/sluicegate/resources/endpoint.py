@@ -47,11 +47,21 @@ class Limits(Model):
     """The largest packet, frame or request body that a client may send, from 128 bytes to 255Mi."""
     max_connections: Count = 50_000
     """How many clients one gateway serves at once. The next is refused."""
+    max_memory: Size | None = None
+    """All that one gateway holds for its clients: unfinished packets, waiting messages and parsed content. The process
+    needs 150Mi more, and 10Ki for each client. Defaults to what fits the container's memory limit, or else the machine.
+    """
+
+    @property
+    def least_memory(self) -> int:
+        return 4 * self.max_message_size
 
     @model_validator(mode="after")
     def _size_fits_the_protocols(self) -> Self:
         if not 128 <= self.max_message_size <= 255 * 2**20:
             raise FieldError("maxMessageSize", "is out of range; give from 128 bytes to 255Mi")
+        if self.max_memory is not None and self.max_memory < self.least_memory:
+            raise FieldError("maxMemory", "has no room for four messages of maxMessageSize; raise it, or lower that")
         return self
 
 

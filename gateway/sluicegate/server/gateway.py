@@ -28,6 +28,7 @@ from sluicegate.offline.sharing import OfflineMembers, end_for_connected
 from sluicegate.protocols import registry
 from sluicegate.resources.faults import Fault, InvalidInput
 from sluicegate.server.host import ServerHost
+from sluicegate.server.memory import available_memory, budget_size
 from sluicegate.server.reloading import Configuration
 from sluicegate.state.database import Database
 from sluicegate.state.location import check_option, locate, preload
@@ -89,11 +90,18 @@ async def _serve(options: Options, configuration: Configuration, revision: Revis
 class _Gateway:
     def __init__(self, options: Options, configuration: Configuration, revision: Revision) -> None:
         self._options, self._configuration = options, configuration
-        self._enforcer, self._watchers, self._jobs = Enforcer(revision), Tasks(), Tasks()
+        self._enforcer, self._watchers, self._jobs = (
+            Enforcer(revision, later=asyncio.get_running_loop().call_later),
+            Tasks(),
+            Tasks(),
+        )
         secrets, tasks = Secrets(options.secrets), Tasks()
         self._store = StateStore(Database(lambda: locate(options.state, secrets, self._enforcer.revision)), tasks)
         host = self._host = ServerHost(self._enforcer, Keyring(secrets), self._store, tasks)
         self._connections = host.connections
+        memory, available = self._enforcer.memory, available_memory()
+        memory.size = lambda: budget_size(self._enforcer.revision.spec.limits, available, host.connections.count)
+        memory.wake_all = self._wake_sessions
         self._status = Status(self._enforcer, host.connections, self._store, revision.id)
         self._replica = Replica(self._store, partial(end_for_connected, host))
         self._notifier = Notifier(self._enforcer, self._store.database, host.publisher)
@@ -132,6 +140,11 @@ class _Gateway:
                     session.shut_down()
             await asyncio.sleep(_FLUSH_SECONDS)
         log.info("stopped")
+
+    def _wake_sessions(self, but: object) -> None:
+        for session in self._connections:
+            if session is not but:
+                session.revise()
 
     def _start_jobs(self) -> None:
         """Being ready waits for none of them, as most clients need no store."""

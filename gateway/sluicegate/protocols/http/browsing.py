@@ -18,10 +18,10 @@ from sluicegate.protocols.broker_client import QueueClient, Received
 from sluicegate.protocols.http import reading
 from sluicegate.protocols.http.call import Call
 from sluicegate.protocols.http.caller import resolve
+from sluicegate.protocols.http.jobs import ruled
 from sluicegate.protocols.http.listing import GATHERING_SECONDS, MOST_BYTES, MOST_MESSAGES, Listing
 from sluicegate.protocols.http.operations import browse_of
 from sluicegate.protocols.http.problems import Problem
-from sluicegate.protocols.http.turns import ruled
 from sluicegate.resources.vocabulary import Action, Space
 
 
@@ -66,7 +66,7 @@ async def _fill(listing: Listing, call: Call, subscription: Subscription, messag
             return
         caller.follow()
         judged = asyncio.get_running_loop().create_future()
-        call.allowance.turns.take(judge(received, judged), received.size)
+        call.allowance.jobs.take(judge(received, judged), received.size)
         if isinstance(verdict := await judged, Deliver):
             listing.put(verdict.message)
         elif (refusal := await resolve(caller.host, verdict) if isinstance(verdict, Pending) else verdict).disconnect:

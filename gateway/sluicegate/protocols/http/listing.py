@@ -6,15 +6,16 @@ import base64
 import orjson
 from aiohttp import web
 
+from sluicegate.enforcement.enforcer import Enforcer
+from sluicegate.enforcement.memory import Holding
 from sluicegate.enforcement.records import Counters
 from sluicegate.filters.message import Message
 from sluicegate.protocols.http.connection import IDLE_SECONDS
-from sluicegate.protocols.http.turns import Turns
+from sluicegate.protocols.http.jobs import Jobs
 from sluicegate.resources.vocabulary import Space
 
 MOST_MESSAGES = 10_000
 MOST_BYTES = 16 * 2**20  # of JSON; a first message is listed whatever its size
-MOST_BYTES_IN_ALL = 256 * 2**20
 _FREE_BYTES = 64 * 2**10  # of each list, so that large ones cannot starve small ones
 _MOST_BROWSES = 8
 GATHERING_SECONDS = 10.0
@@ -37,11 +38,10 @@ def to_json(space: Space, message: Message) -> bytes:
 
 
 class Allowance:
-    """What all the lists that are being gathered or sent may hold together, and their share of time."""
+    """What all the lists that are being gathered or sent share."""
 
-    def __init__(self) -> None:
-        self.bytes_left = MOST_BYTES_IN_ALL
-        self.turns = Turns()
+    def __init__(self, enforcer: Enforcer) -> None:
+        self.memory, self.jobs = enforcer.memory, Jobs(enforcer.turns)
         self.browsing = asyncio.Semaphore(_MOST_BROWSES)  # a browse holds its messages before they are listed
 
 
@@ -52,33 +52,42 @@ class Listing:
         self.truncated, self.counters = False, counters
         self._space, self._most, self._allowance = space, most, allowance
         self._entries: list[bytes] = []
-        self._size = self._drawn = 0
+        self._size, self._may_grow = 0, True
+        self._client: asyncio.Transport | None = None  # while the list is being sent
 
     def __enter__(self) -> "Listing":
         return self
 
     def __exit__(self, *_: object) -> None:
         self.counters.discarded += len(self._entries)
-        self._allowance.bytes_left += self._drawn
+        self._allowance.memory.release(self)
 
     def put(self, message: Message) -> None:
         entry = to_json(self._space, message)
-        self._size += len(entry) + 1
-        wanted = max(self._size - _FREE_BYTES - self._drawn, 0)
-        fits = self._size <= MOST_BYTES and wanted <= max(self._allowance.bytes_left, 0)
-        if self.truncated or len(self._entries) >= self._most or (self._entries and not fits):
+        size = self._size + len(entry) + 1
+        fits = not self._entries or size <= _FREE_BYTES or (size <= MOST_BYTES and self._may_grow)
+        if self.truncated or len(self._entries) >= self._most or not fits:
             self.truncated = True
             self.counters.discarded += 1
         else:
             self._entries.append(entry)
-            self._drawn += wanted
-            self._allowance.bytes_left -= wanted
+            self._size = size
+            self.revise()
+
+    def revise(self) -> None:
+        unsent = self._client.get_write_buffer_size() if self._client and not self._client.is_closing() else 0
+        self._may_grow = self._allowance.memory.update(self, self, True, Holding(queued=self._size, unsent=unsent))
+
+    def evict(self) -> None:
+        if self._client:
+            self._client.abort()
 
     async def send(self, request: web.BaseRequest) -> web.Response:
         """Return once the client has read the list, or has been cut off."""
         self.counters.forwarded += len(self._entries)
         body = b'{"messages":[%b],"truncated":%b}' % (b",".join(self._entries), orjson.dumps(self.truncated))
         self._entries.clear()
+        self._client = request.transport
         response = web.Response(body=body, content_type="application/json", headers=PRIVATE)
         try:
             async with asyncio.timeout(IDLE_SECONDS):

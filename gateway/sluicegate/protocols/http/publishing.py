@@ -16,6 +16,7 @@ from sluicegate.protocols.broker_client import BrokerClient
 from sluicegate.protocols.http import reading
 from sluicegate.protocols.http.call import Call
 from sluicegate.protocols.http.caller import Caller, resolve
+from sluicegate.protocols.http.memory import Reservation
 from sluicegate.protocols.http.operations import DEFAULT_QOS, WILDCARD_TOPIC
 from sluicegate.protocols.http.problems import Problem
 from sluicegate.resources.vocabulary import WRITING, Space
@@ -42,9 +43,10 @@ async def _post(call: Call, destination: Destination) -> web.Response:
     qos = query.number("qos", 0, 2, DEFAULT_QOS) if is_topic else 0
     envelope = Envelope(b"", label, dict(reversed(pairs)), qos, query.flag("retain"), pairs)
     driver = call.carrier(action, destination.space)
-    async with caller.shared(driver) as client:
+    async with caller.shared(driver) as client, Reservation(caller.host.enforcer.memory) as room:
         try:
-            envelope.content = await reading.content(request, caller.follow().revision.spec.limits.max_message_size)
+            most = caller.follow().revision.spec.limits.max_message_size
+            envelope.content = await reading.content(request, most, room)
         except Problem as problem:
             call.connection.broke_protocol(problem.detail)
             raise

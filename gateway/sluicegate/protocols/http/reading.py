@@ -12,6 +12,7 @@ from aiohttp.http import HttpProcessingError
 from sluicegate.enforcement.dead_letters import UNFIT_CHARACTER
 from sluicegate.engine.login import Credentials
 from sluicegate.net.sessions import HANDSHAKE_SECONDS
+from sluicegate.protocols.http.memory import Reservation
 from sluicegate.protocols.http.problems import Problem
 
 LONGEST_TEXT = 0xFFFF  # bytes in a name, a filter or a property: what MQTT can carry
@@ -103,7 +104,7 @@ class Query:
         return text == "true"
 
 
-async def content(request: web.BaseRequest, most: int) -> bytes:
+async def content(request: web.BaseRequest, most: int, room: Reservation) -> bytes:
     if request.headers.getall("Content-Encoding", ["identity"]) != ["identity"]:
         raise Problem(415, "filters cannot read encoded content; send it without Content-Encoding")
     if (request.content_length or 0) > most:
@@ -111,23 +112,28 @@ async def content(request: web.BaseRequest, most: int) -> bytes:
     try:
         body = bytearray(request.content.read_nowait())
         if not request.content.at_eof() and len(body) <= most:
-            await _read_on(request, body, most)
+            await _read_on(request, body, most, room)
     except TimeoutError:
         raise Problem(408, "the content came too slowly", closes=True) from None
     except (HttpProcessingError, web.RequestPayloadError, OSError):
         raise Problem(400, "the content is malformed or incomplete", closes=True) from None
     if len(body) > most:
         raise _too_large(most)
+    await room.hold(len(body), 0)
     return bytes(body)
 
 
-async def _read_on(request: web.BaseRequest, body: bytearray, most: int) -> None:
+async def _read_on(request: web.BaseRequest, body: bytearray, most: int, room: Reservation) -> None:
     if request.version == HttpVersion11 and request.headers.get("Expect", "").lower() == "100-continue":
         await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
     deadline = asyncio.get_running_loop().time() + HANDSHAKE_SECONDS
     async with asyncio.timeout_at(deadline) as limit:
         while len(body) <= most and (piece := await request.content.readany()):
             body += piece
+            paused = asyncio.get_running_loop().time()
+            limit.reschedule(None)
+            await room.hold(len(body), request.content_length or most)
+            deadline += asyncio.get_running_loop().time() - paused
             limit.reschedule(deadline + len(body) / SLOWEST_BODY)
 
 

@@ -36,7 +36,7 @@ _ROUTES: Mapping[str, Mapping[str, Route]] = {
 class HttpServer:
     def __init__(self, host: DriverHost) -> None:
         self._host, self._server = host, web.Server(self._handle)
-        self._pool, self._allowance = Pool(host.dialer), Allowance()
+        self._pool, self._allowance = Pool(host.dialer), Allowance(host.enforcer)
 
     def accept(self, peer: Peer) -> asyncio.Protocol:
         return Connection(self._server, self._host, self._pool, peer)

@@ -19,8 +19,8 @@ from sluicegate.filters.rules import NO_RULES
 from sluicegate.net.broker_errors import BrokerError, BrokerRefusal
 from sluicegate.protocols.broker_client import Received, TopicClient
 from sluicegate.protocols.http.caller import Caller
+from sluicegate.protocols.http.jobs import Jobs, ruled
 from sluicegate.protocols.http.problems import Problem
-from sluicegate.protocols.http.turns import Turns, ruled
 from sluicegate.resources.vocabulary import Action
 
 
@@ -40,10 +40,8 @@ class Sink(Protocol):
 class Subscriber:
     """The session at the broker ends with the request, so nothing is gained by acknowledging a message late."""
 
-    def __init__(
-        self, caller: Caller, client: TopicClient, subscription: Subscription, sink: Sink, turns: Turns
-    ) -> None:
-        self._turns = turns
+    def __init__(self, caller: Caller, client: TopicClient, subscription: Subscription, sink: Sink, jobs: Jobs) -> None:
+        self._jobs = jobs
         self._unjudged: deque[Received] = deque()  # waiting for a turn, while the broker is not read
         self.problem: Problem | None = None
         self.ended, self.settled = asyncio.Event(), asyncio.Event()  # the second, while no verdict is pending
@@ -97,7 +95,8 @@ class Subscriber:
             if self._backlog.take(entry):
                 sent = passed.envelope
                 self.sink.put(Message(passed.name, sent.content, sent.label or "", properties=sent.properties))
-        self._client.hold(bool(self._unjudged) or self._backlog.is_full())
+        queued = self._backlog.bytes + (self._unjudged[0].size if self._unjudged else 0)
+        self._client.hold(bool(self._unjudged) or self._backlog.is_full(), queued)
         self.settled.clear() if self._unjudged or self._backlog.pending else self.settled.set()
 
     def end(self, problem: Problem | None = None) -> None:
@@ -134,7 +133,7 @@ class Subscriber:
             return
         self._unjudged.append(received)
         if len(self._unjudged) == 1:
-            self._turns.take(self._judge_first(), received.size)
+            self._jobs.take(self._judge_first(), received.size)
         if self._unjudged:
             self.pump()
 
@@ -145,7 +144,7 @@ class Subscriber:
         if self._unjudged:
             self._unjudged.popleft()
         if self._unjudged:
-            self._turns.take(self._judge_first(), self._unjudged[0].size)
+            self._jobs.take(self._judge_first(), self._unjudged[0].size)
         if self._backlog.lanes or not self.settled.is_set():
             self.pump()
 

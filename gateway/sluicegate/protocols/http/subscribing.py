@@ -94,7 +94,7 @@ async def _list(call: Call, client: TopicClient, subscription: Subscription, mos
         raise Problem.of(caller.principal.refuse(Action.SUBSCRIBE, subscription.key, failed(reason, Cause.UNSUPPORTED)))
     with call.listing(Space.TOPIC, most) as listing:
         retained = _Retained(listing)
-        subscriber = Subscriber(caller, client, subscription, retained, call.allowance.turns)
+        subscriber = Subscriber(caller, client, subscription, retained, call.allowance.jobs)
         with call.connection.following(subscriber):
             await _start(caller, subscriber)
             try:
@@ -158,7 +158,7 @@ async def _stream(call: Call, client: TopicClient, subscription: Subscription) -
     response = web.StreamResponse(headers={"Content-Type": EVENT_STREAM, "X-Accel-Buffering": "no", **PRIVATE})
     response.force_close()
     events = _Events(connection)
-    subscriber = Subscriber(caller, client, subscription, events, call.allowance.turns)
+    subscriber = Subscriber(caller, client, subscription, events, call.allowance.jobs)
     with connection.following(subscriber):
         await _start(caller, subscriber)
         if subscriber.problem:

@@ -64,7 +64,7 @@ class MqttClient(BrokerConnection[int], TopicClient):
 
     def __init__(self, enforcer: Enforcer, v5: bool) -> None:
         super().__init__()
-        self._enforcer = enforcer
+        self._enforcer, self._queued = enforcer, 0
         self.session_present = self._heard = self._held = self._paused = self._is_resumed = False
         self._v5, self._terms = v5, NO_PROPERTIES  # of the broker's CONNACK
         self._relay = Relay([], {}, {}, Counters())  # only its framing is of use here
@@ -127,9 +127,18 @@ class MqttClient(BrokerConnection[int], TopicClient):
     def round_trip(self) -> asyncio.Future[int]:
         return self.ask(next(self._pings), codec.frame(codec.PINGREQ))
 
-    def hold(self, held: bool) -> None:
-        self._held, paused = held, held or self._relay.yielded
-        if paused != self._paused and self.is_open:
+    def hold(self, held: bool, queued: int) -> None:
+        self._held, self._queued = held, queued
+        self.revise()
+
+    def evict(self) -> None:
+        self._transport.abort()
+
+    def revise(self) -> None:
+        if not self.is_open:
+            return
+        has_room = self._enforcer.memory.update(self, self, True, self._relay.holding(self._queued))
+        if (paused := self._held or self._relay.yielded or not has_room) != self._paused:
             self._paused = paused
             self._transport.pause_reading() if paused else self._transport.resume_reading()
 
@@ -142,10 +151,11 @@ class MqttClient(BrokerConnection[int], TopicClient):
             self._transport.abort()
         if self._relay.yielded and not had_yielded:
             asyncio.get_running_loop().call_soon(self._resume)
-        self.hold(self._held)
+        self.revise()
 
     def connection_lost(self, error: Exception | None) -> None:
         super().connection_lost(error)
+        self._enforcer.memory.release(self)
         self.on_close()
         # Break the cycles, so that none waits for the garbage collector.
         self.on_message = self.on_unreadable = self.on_close = self._relay.slow_path = self._relay.slow_publish = ignore
@@ -195,9 +205,9 @@ class MqttClient(BrokerConnection[int], TopicClient):
             self._write(bare_ack(codec.PUBACK, publish.id))
 
     def _keep_alive(self, interval: float) -> None:
-        if not (self._heard or self._held):  # the last ping went unanswered
+        if not (self._heard or self._paused):  # the last ping went unanswered
             self._transport.abort()
         elif self.is_open:
-            self._heard = self._held
+            self._heard = self._paused
             self.round_trip()
             self._timer = asyncio.get_running_loop().call_later(interval, self._keep_alive, interval)

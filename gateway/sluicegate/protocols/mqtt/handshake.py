@@ -133,6 +133,8 @@ class Handshake:
         context.broker_v5 = broker is not None and broker.version == "5"
         if context.client_v5 and not context.broker_v5:
             raise self._failure(Code.UNSUPPORTED_VERSION, "the broker speaks only MQTT 3.1.1")
+        if asked.is_bridge and not context.broker_v5:  # the bridge then tries again as an ordinary client
+            raise self._failure(Code.UNSUPPORTED_VERSION, "a bridge with try_private needs MQTT 5 at the broker")
         if not asked.client_id and (context.level == 3 or (context.level == 4 and not asked.clean)):
             raise self._failure(Code.BAD_CLIENT_ID, "this kind of session needs a client ID")
         context.log_in(Credentials(asked.user, asked.password), self._identified)

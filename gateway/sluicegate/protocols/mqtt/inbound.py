@@ -2,10 +2,12 @@
 
 from collections import deque
 from collections.abc import Callable
+from time import perf_counter
 
 from sluicegate.dialects.base import Destination
 from sluicegate.enforcement.backlog import MOST_WAITING_BYTES, PAUSE_BYTES, WAITING_OVERHEAD
 from sluicegate.enforcement.publishing import TOO_LARGE, Forward, PublishRoute, Throttle
+from sluicegate.enforcement.turns import TURN_SECONDS
 from sluicegate.engine.decisions import Cause, Refusal
 from sluicegate.protocols.errors import Hangup
 from sluicegate.protocols.mqtt import codec
@@ -36,7 +38,7 @@ class Inbound:
         self._downgraded: dict[int, None] = {}  # sent on at QoS 1, for a client that sent QoS 2
         self._freeing: dict[int, int] = {}  # for each identifier, how many of the gateway's own PUBRELs are unanswered
         self._waiting: deque[bytes] | None = None
-        self._waiting_bytes = 0
+        self.waiting_bytes = 0
         self._pending = False  # a verdict is
         self.is_slowed = False
         context.up.routes = context.publisher.routes
@@ -49,7 +51,7 @@ class Inbound:
     @property
     def is_full(self) -> bool:
         awaited = self._context.publishing.releasing  # the client's PUBRELs, which free the broker's window
-        return self._waiting_bytes > (MOST_WAITING_BYTES if awaited else PAUSE_BYTES)
+        return self.waiting_bytes > (MOST_WAITING_BYTES if awaited else PAUSE_BYTES)
 
     def revise(self) -> None:
         context = self._context
@@ -67,15 +69,20 @@ class Inbound:
             self._wait(packet)
         self._set_room()
 
-    def pump(self) -> None:
-        waiting, flow = self._waiting, self._context.publishing
+    def pump(self) -> bool:
+        """Go on with the packets that wait. True if it stopped because its turn was up."""
+        waiting, flow, is_late = self._waiting, self._context.publishing, False
+        turn_ends = perf_counter() + TURN_SECONDS
         while waiting and not self._is_blocked() and self._handle(waiting[0]):
             packet = waiting.popleft()
-            self._waiting_bytes -= len(packet) + WAITING_OVERHEAD
+            self.waiting_bytes -= len(packet) + WAITING_OVERHEAD
             if _is_qos_2(packet):
                 flow.waiting.pop(Publish.parse(packet, False).id, None)
-        self._waiting, flow.backed_up = waiting or None, self._waiting_bytes > PAUSE_BYTES
+            if is_late := perf_counter() > turn_ends:
+                break
+        self._waiting, flow.backed_up = waiting or None, self.waiting_bytes > PAUSE_BYTES
         self._set_room()
+        return is_late
 
     def acknowledged(self, packet: bytes) -> None:
         """Take the broker's PUBACK, PUBREC or PUBCOMP."""
@@ -126,7 +133,7 @@ class Inbound:
             return
         self._waiting = self._waiting or deque()
         self._waiting.append(packet)
-        self._waiting_bytes += len(packet) + WAITING_OVERHEAD
+        self.waiting_bytes += len(packet) + WAITING_OVERHEAD
 
     def _is_blocked(self) -> bool:
         return self._pending or self.is_slowed or self._subscriber.is_busy

@@ -4,7 +4,7 @@ import heapq
 import math
 from functools import partial
 
-from sluicegate.enforcement.backlog import Entry
+from sluicegate.enforcement.backlog import WAITING_OVERHEAD, Entry
 from sluicegate.enforcement.delivery import Deliver, Deliveries, DeliveryRoute, Match
 from sluicegate.enforcement.pending import Pending
 from sluicegate.enforcement.subscribing import is_bounded
@@ -50,6 +50,10 @@ class Outbound:
     @property
     def is_idle(self) -> bool:
         return not self._backlog.lanes
+
+    @property
+    def waiting_bytes(self) -> int:
+        return self._backlog.bytes + (self.orphans.held.bytes if self.orphans else 0)
 
     @property
     def is_full(self) -> bool:
@@ -271,6 +275,7 @@ class Outbound:
         return self._backlog.entry(packet, len(packet), seconds_to_live(publish))
 
     def _hold(self, entry: Entry[bytes], outgoing: bytes, verdict: Deliver) -> Entry[bytes]:
+        entry.size = len(entry.received) + WAITING_OVERHEAD + (0 if outgoing is entry.received else len(outgoing))
         for evicted in self._deliveries.hold(entry, outgoing, verdict, client_is_slow=not self._may_send(1)):
             self._acknowledge(Publish.parse(evicted.received, False), evicted)
         return entry

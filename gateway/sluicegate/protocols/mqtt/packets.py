@@ -7,6 +7,7 @@ from sluicegate.protocols.mqtt import codec
 from sluicegate.protocols.mqtt.codec import Code, ProtocolError, Reader, binary, frame, string
 from sluicegate.protocols.mqtt.properties import NO_PROPERTIES, Properties, Property, parse_properties, read_properties
 
+_BRIDGE_FLAG = 0x80  # in the protocol level; Mosquitto's `try_private` sets it
 _PROTOCOL_NAMES = {3: b"MQIsdp", 4: b"MQTT", 5: b"MQTT"}
 _DUPLICATE, _QOS_BITS, _RETAIN = 0x08, 0x06, 0x01
 
@@ -96,28 +97,30 @@ class Connect:
     will: Will | None = None
     user: str | None = None
     password: bytes | None = field(default=None, repr=False)
+    is_bridge: bool = False  # it wants no echo of its own messages, and retain flags as they were published
 
     @staticmethod
     def level_of(packet: bytes) -> int:
         """The protocol level, which even a malformed CONNECT may tell, and its refusal needs."""
-        return Connect._read_level(Reader.body_of(packet))
+        return Connect._read_level(Reader.body_of(packet)) & ~_BRIDGE_FLAG
 
     @staticmethod
     def _read_level(reader: Reader) -> int:
         name, level = reader.binary(), reader.integer(1)
         if name not in _PROTOCOL_NAMES.values():
             raise ProtocolError("the client does not speak MQTT")
-        if _PROTOCOL_NAMES.get(level) != name:
+        if level == _BRIDGE_FLAG | 5 or _PROTOCOL_NAMES.get(level & ~_BRIDGE_FLAG) != name:
             raise ProtocolError(f"protocol level {level} is not supported", Code.UNSUPPORTED_VERSION)
         return level
 
     @classmethod
     def parse(cls, packet: bytes) -> "Connect":
         reader = Reader.body_of(packet)
-        level = cls._read_level(reader)
+        is_bridge, level = divmod(cls._read_level(reader), _BRIDGE_FLAG)
         v5, flags, keep_alive = level == 5, reader.integer(1), reader.integer(2)
         has_user, has_password, has_will, will_qos = flags & 0x80, flags & 0x40, flags & 0x04, flags >> 3 & 3
-        if flags & 1 or will_qos == 3 or (flags & 0x38 and not has_will) or (has_password and not (has_user or v5)):
+        stray_will_flags = flags & 0x38 and not has_will and level > 3  # MQTT 3.1 says to ignore them
+        if flags & 1 or (has_will and will_qos == 3) or stray_will_flags or (has_password and not (has_user or v5)):
             raise ProtocolError("the flags of CONNECT contradict each other")
         properties, client_id, will = read_properties(reader, v5), reader.string(), None
         if has_will:
@@ -127,7 +130,7 @@ class Connect:
         user = reader.string() if has_user and not (level == 3 and reader.at_end) else None
         password = reader.binary() if has_password and not (level == 3 and reader.at_end) else None
         reader.finish()
-        return cls(level, client_id, bool(flags & 0x02), keep_alive, properties, will, user, password)
+        return cls(level, client_id, bool(flags & 0x02), keep_alive, properties, will, user, password, bool(is_bridge))
 
     def encode(self) -> bytes:
         v5, will = self.level == 5, self.will

@@ -6,11 +6,12 @@ from time import perf_counter
 from typing import Final
 
 from sluicegate.enforcement.delivery import DeliveryRoute
+from sluicegate.enforcement.memory import Holding
 from sluicegate.enforcement.publishing import PublishRoute
 from sluicegate.enforcement.records import Counters
+from sluicegate.enforcement.turns import TURN_SECONDS
 from sluicegate.protocols.context import ignore
 from sluicegate.protocols.mqtt.codec import LARGEST_PACKET, Code, ProtocolError, varint
-from sluicegate.protocols.session import TURN_SECONDS
 
 _LENGTHS: Final = [varint(size) for size in range(1024)]
 
@@ -54,6 +55,9 @@ class Relay:
         scanned = 0 if self.held or self.yielded else self._scan(data)
         if scanned < len(data):
             self.unscanned = bytearray(data[scanned:])
+
+    def holding(self, queued: int) -> Holding:
+        return Holding(len(self.unscanned or b""), self.needed, queued)
 
     def release(self) -> None:
         """Stop holding. What came meanwhile is scanned on the next turn."""

@@ -1,5 +1,6 @@
 """One MQTT connection on the session loop: dispatching packets, following reloads, and closing."""
 
+from sluicegate.enforcement.memory import UNCOUNTED_BYTES, Holding
 from sluicegate.enforcement.subscribing import is_bounded
 from sluicegate.engine.login import Peer
 from sluicegate.net.sessions import Description, Transport
@@ -38,6 +39,7 @@ class MqttSession(SessionLoop[Context, Handshake]):
         context = Context(host, self, self._run, client, peer)
         self._wills = Wills(context, withdrawn_wills)
         super().__init__(context, Handshake(context, self._wills, self._establish))
+        self._is_backlog_stale = False  # it was judged by an earlier revision
         self._left = False  # the broker has had a DISCONNECT, or is gone
         context.up.slow_path = context.up.slow_publish = self._client_packet
         context.down.slow_path = context.down.slow_publish = self._broker_packet
@@ -70,8 +72,8 @@ class MqttSession(SessionLoop[Context, Handshake]):
     def _read_client(self, data: bytes) -> None:
         relay = self._context.up
         relay.feed(data)
-        if relay.yielded:
-            self._yield()
+        if relay.unscanned is not None:
+            self._note_rest(relay)
 
     def _read_broker(self, data: bytes) -> None:
         relay = self._context.down
@@ -79,20 +81,44 @@ class MqttSession(SessionLoop[Context, Handshake]):
             relay.feed(data)
         except ProtocolError as error:
             raise self._broker_broke_protocol(error) from None
+        if relay.unscanned is not None:
+            self._note_rest(relay)
+
+    def _note_rest(self, relay: Relay) -> None:
+        self._context.unsettled |= relay.needed > UNCOUNTED_BYTES
         if relay.yielded:
             self._yield()
 
+    def _defer(self) -> None:
+        self._context.up.yielded = self._context.down.yielded = True
+        super()._defer()
+
     def _resume(self) -> None:
-        self._context.up.yielded = self._context.down.yielded = False
-        super()._resume()
+        self._yielding = False
+        if self._handshake or self._catch_up():
+            self._context.up.yielded = self._context.down.yielded = False
+            super()._resume()
+
+    def _catch_up(self) -> bool:
+        """Take a turn at changing the subscriptions. Nothing else may be judged until this returns True."""
+        if self._subscriber.pump():
+            self._yield()
+            self._defer()
+            return False
+        if self._is_backlog_stale:
+            self._is_backlog_stale = False
+            self._outbound.revise()
+        return True
 
     def _advance(self) -> bool:
         if self._context.up.yielded or self._context.down.yielded:
             self._yield()
-        if self._handshake:
+        if self._handshake or not self._catch_up():
             return False
-        self._subscriber.pump()
-        self._inbound.pump()
+        if self._inbound.pump():
+            self._yield()
+        if self._subscriber.has_steps:  # one of those packets has begun a change
+            self._defer()
         while self._outbound.pump(BURST_BYTES):
             self._flush()
         return self._inbound.is_idle and self._outbound.is_idle
@@ -104,6 +130,10 @@ class MqttSession(SessionLoop[Context, Handshake]):
             _is_backed_up(self._context.down),
         )
         return up or (established and self._inbound.is_full), down or (established and self._outbound.is_full)
+
+    def _holding(self) -> tuple[Holding, Holding]:
+        waiting = (0, 0) if self._handshake else (self._inbound.waiting_bytes, self._outbound.waiting_bytes)
+        return self._context.up.holding(waiting[0]), self._context.down.holding(waiting[1])
 
     def _settle(self) -> None:
         super()._settle()
@@ -127,16 +157,18 @@ class MqttSession(SessionLoop[Context, Handshake]):
         self._wills.review()
         self._inbound.revise()
         self._subscriber.revise()
-        self._subscriber.pump()
-        self._outbound.revise()
+        self._is_backlog_stale = True
+        self._outbound.forget_routes()
+        self._catch_up()
 
     def _drain_broker(self) -> None:
         self._left = True
         if self._handshake is None:
-            while self._context.down.yielded:
-                self._context.down.yielded = False
-                self._read_broker(b"")
-            self._outbound.pump(codec.LARGEST_PACKET)
+            if self._catch_up():
+                while self._context.down.yielded:
+                    self._context.down.yielded = False
+                    self._read_broker(b"")
+                self._outbound.pump(codec.LARGEST_PACKET)
             raise Closed  # the client sees what it would have seen of the broker itself
 
     def _give_up(self) -> None:

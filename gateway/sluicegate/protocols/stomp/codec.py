@@ -132,7 +132,7 @@ class Reader:
         self._data, self._at = b"", 0
         # A frame that has begun is not looked at again until something has come that could end its head or body.
         self._begun: bytearray | None = None
-        self._in_head, self._needed = False, 0
+        self._in_head, self.needed = False, 0
         self.buffered = 0  # bytes that were fed and are in no frame yet, as of the last time that frames ran out
 
     def feed(self, data: bytes) -> None:
@@ -146,7 +146,7 @@ class Reader:
             is_odd = not _LONGEST_COMMAND < len(begun) <= self._largest_head - len(data) or (self._strict and 0 in data)
             ripe = is_odd or bool(_BLANK_LINE.search(seam))
         else:
-            ripe = self.buffered >= self._needed if self._needed else 0 in data
+            ripe = self.buffered >= self.needed if self.needed else 0 in data
         begun += data
         if ripe or self.buffered > self.limit:
             self._data, self._begun = bytes(begun), None
@@ -157,7 +157,7 @@ class Reader:
             return
         data, at, size, strict = self._data, self._at, len(self._data), self._strict
         find_blank_line, commands = _BLANK_LINE.search, CLIENT_COMMANDS if strict else BROKER_COMMANDS
-        self._in_head, self._needed = False, 0
+        self._in_head, self.needed = False, 0
         while at < size:
             if data[at] < 14 and (at := _skip_heart_beats(data, at)) == size:
                 break
@@ -204,7 +204,7 @@ class Reader:
                     raise ProtocolError("content-length is not a number of bytes")
                 end = start + int(length)
                 if end >= size:
-                    self._needed = self._check_size(end + 1 - at)
+                    self.needed = self._check_size(end + 1 - at)
                     break
                 if self.dialect and self.dialect.recodes(headers) and data.find(_REPLACEMENT, start, end + 2) >= 0:
                     if (true_end := _end_of_recoded(data, start, end)) < 0:

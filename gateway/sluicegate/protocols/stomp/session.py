@@ -4,12 +4,14 @@ from collections.abc import Callable
 from time import perf_counter
 
 from sluicegate.dialects.stomp import StompDialect
+from sluicegate.enforcement.memory import Holding
+from sluicegate.enforcement.turns import TURN_SECONDS
 from sluicegate.engine.decisions import failed
 from sluicegate.engine.login import Peer
 from sluicegate.net.sessions import Description, Transport
 from sluicegate.protocols.context import Host
 from sluicegate.protocols.errors import Closed, Hangup, ProtocolError
-from sluicegate.protocols.session import BURST_BYTES, MOST_HELD_BYTES, SHUTTING_DOWN, TURN_SECONDS, SessionLoop
+from sluicegate.protocols.session import BURST_BYTES, MOST_HELD_BYTES, SHUTTING_DOWN, SessionLoop
 from sluicegate.protocols.stomp.codec import LARGEST_HEAD, Frame, Reader, Version, escape, normal
 from sluicegate.protocols.stomp.context import Context
 from sluicegate.protocols.stomp.handshake import Handshake
@@ -125,6 +127,13 @@ class StompSession(SessionLoop[Context, Handshake]):
         behind = self._yielding and self._down.buffered > MOST_HELD_BYTES
         full = not (self._handshake or self._ending) and self._subscriber.outbound.is_full
         return bool(held) or context.receipts.due_bytes > MOST_DUE_BYTES, behind or full
+
+    def _holding(self) -> tuple[Holding, Holding]:
+        up, down = self._up, self._down
+        most = self._context.principal.revision.spec.limits.max_message_size
+        waiting = 0 if self._handshake else self._subscriber.outbound.backlog.bytes
+        from_client = Holding(up.buffered, up.needed or most, self._context.receipts.due_bytes)
+        return from_client, Holding(down.buffered, down.needed or most, waiting)
 
     def _has_heard_all(self) -> bool:
         return not self._context.holds

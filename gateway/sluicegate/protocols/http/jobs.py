@@ -1,6 +1,5 @@
 """Requests take turns at judging messages, so that however many come at once, other clients are served between."""
 
-import asyncio
 from collections import deque
 from collections.abc import Generator, Iterator
 from dataclasses import replace
@@ -9,21 +8,20 @@ from time import perf_counter
 from sluicegate.enforcement.delivery import Deliver
 from sluicegate.enforcement.enforcer import Principal
 from sluicegate.enforcement.filtering import apply_rules
+from sluicegate.enforcement.turns import Turns
 from sluicegate.engine.decisions import Refusal
 from sluicegate.filters.rules import Rules
-from sluicegate.protocols.session import TURN_SECONDS
 
-_PAUSE_SECONDS = 0.001  # a timer, unlike a callback, lets the sockets be read first
 _SMALL_BYTES = 64 * 2**10
 
 
-class Turns:
+class Jobs:
     """Each job judges one message, in steps. Small ones wait for no large one, and one of each is open at a time."""
 
-    def __init__(self) -> None:
+    def __init__(self, turns: Turns) -> None:
+        self._turns = turns
         self._lanes: tuple[deque[Iterator[None]], ...] = (deque(), deque())
-        self._ends: float | None = None  # of the turn that all requests share, if one has begun
-        self._is_running = False
+        self._is_busy = False  # running, or queued for a turn
 
     def take(self, job: Iterator[None], size: int) -> None:
         """The job begins at once if there is time."""
@@ -31,25 +29,23 @@ class Turns:
         self._run()
 
     def _run(self) -> None:
-        if self._is_running:
+        if self._is_busy:
             return
-        self._is_running = True
+        self._is_busy = True
         try:
-            while any(self._lanes) and self._has_time():
+            while any(self._lanes) and not self._turns.is_spent:
+                started = perf_counter()
                 for lane in self._lanes:
                     if lane and next(lane[0], self) is self:
                         lane.popleft()
+                self._turns.charge(perf_counter() - started)
         finally:
-            self._is_running = False
-
-    def _has_time(self) -> bool:
-        if self._ends is None:
-            self._ends, loop = perf_counter() + TURN_SECONDS, asyncio.get_running_loop()
-            loop.call_soon(loop.call_later, _PAUSE_SECONDS, self._resume)
-        return perf_counter() < self._ends
+            self._is_busy = any(self._lanes)
+            if self._is_busy:
+                self._turns.wait(self, True, self._resume)
 
     def _resume(self) -> None:
-        self._ends = None
+        self._is_busy = False
         self._run()
 
 
