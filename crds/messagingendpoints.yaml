@@ -614,6 +614,35 @@ spec:
                       type: string
                       maxLength: 255
                       nullable: true
+                    schema:
+                      description: Filters read their content as this Protobuf message, whatever a policy or a label says.
+                      type: object
+                      required:
+                      - name
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        name:
+                          description: A MessageSchema of the format Protobuf. If it does not exist, filters that need it
+                            fail.
+                          type: string
+                          maxLength: 253
+                        message:
+                          description: The full name of the type, such as `radar.Track`. It may be left out if the definition
+                            has only one.
+                          type: string
+                          minLength: 1
+                          maxLength: 1024
+                          nullable: true
+                      nullable: true
+                    contentEncoding:
+                      description: How their content is compressed, whatever a policy or a message says.
+                      type: string
+                      enum:
+                      - gzip
+                      - deflate
+                      - zstd
+                      - identity
+                      nullable: true
                     meta:
                       description: An XML fragment that describes them, for topic queries and plugins.
                       type: string

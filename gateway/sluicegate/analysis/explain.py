@@ -42,7 +42,7 @@ class Explanation(TypedDict):
 
 
 def explain(revision: Revision, request: Request, content: bytes | None = None) -> Explanation:
-    """`content` stands in for the request's own, which can only be text."""
+    """`content` is the message as it is sent, in place of the request's own."""
     trace = trace_request(revision, request, content)
     refusal, policy = trace.refusal, granting_policy(trace, request)
     return Explanation(
@@ -52,7 +52,7 @@ def explain(revision: Revision, request: Request, content: bytes | None = None) 
         policy=policy,
         filter=(refusal.filter or None) if refusal else None,
         audited=list(dict.fromkeys(audited.reason for audited in trace.recorder.waived)),
-        content=None if trace.content is None else trace.content.decode(errors="replace"),
+        content=trace.content,
         endpoint=revision.name,
         revision=revision.id,
         steps=list(_steps(trace, request)),

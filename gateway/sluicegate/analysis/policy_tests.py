@@ -1,6 +1,7 @@
 """Running the cases of PolicyTests."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from time import perf_counter
 
 from sluicegate.analysis.explain import granting_policy
@@ -13,6 +14,8 @@ from sluicegate.resources.faults import Fault, InvalidInput
 from sluicegate.resources.manifests import Manifests, Resource
 from sluicegate.resources.policy_test import Case, PolicyTestSpec
 from sluicegate.resources.vocabulary import Action, Space
+
+_LARGEST_CONTENT = 256 * 2**20
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +73,11 @@ def _subject(manifests: Manifests, test: Resource[PolicyTestSpec], default: str 
 
 def _run(revision: Revision, test: Resource[PolicyTestSpec], position: int, reached: set[str]) -> Result:
     case, started = test.spec.cases[position], perf_counter()
-    trace = trace_request(revision, case)
+    try:
+        trace = trace_request(revision, case, _content_file(test, position))
+    except InvalidInput as invalid:
+        faults = (test.fault(("cases", position, *each.field), each.message, each.hint) for each in invalid.faults)
+        raise InvalidInput(list(faults)) from None
     authorizer, decision = trace.principal.authorizer, trace.decision
     if trace.admitted and (admitting := authorizer.connection_policy()):
         reached.add(f"ConnectionPolicy/{admitting.name}")
@@ -82,6 +89,19 @@ def _run(revision: Revision, test: Resource[PolicyTestSpec], position: int, reac
     place = test.fault(("cases", position), "")
     failure = _failure(case, trace)
     return Result(test.name, case, trace.verdict, failure, place.file, place.line, perf_counter() - started)
+
+
+def _content_file(test: Resource[PolicyTestSpec], position: int) -> bytes | None:
+    if not (name := test.spec.cases[position].content_file):
+        return None
+    path, problem = Path(test.origin.file if test.origin else "").parent / name, "is not a file"
+    try:
+        if path.is_file():
+            with path.open("rb") as opened:
+                return opened.read(_LARGEST_CONTENT)
+    except OSError as error:
+        problem = f"cannot be read: {(error.strerror or '').lower()}"
+    raise InvalidInput([Fault(f"{path} {problem}", "give its path from the test's folder", field=("contentFile",))])
 
 
 def _failure(case: Case, trace: Trace) -> str:

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+from sluicegate.analysis.content import as_sent, as_text
 from sluicegate.analysis.requests import log_in, login_of
 from sluicegate.dialects.base import Destination
 from sluicegate.dialects.subscriptions import FilterSyntaxError, Subject, has_wildcards
 from sluicegate.enforcement import admission, subscribing
 from sluicegate.enforcement.delivery import Deliver, Deliveries
 from sluicegate.enforcement.enforcer import Enforcer, Principal
+from sluicegate.enforcement.filtering import message_of
 from sluicegate.enforcement.operations import Envelope, Subscribe, parse_subscribe
 from sluicegate.enforcement.pending import Pending
 from sluicegate.enforcement.publishing import Forward, Publisher, Throttle
@@ -67,7 +69,8 @@ class Trace:
     decision: Decision | None = None
     steps: list[Step] = field(default_factory=list)  # the filters and rules on its way
     narrowed: bool = False  # accepted only by `broadSubscriptions: Narrow`
-    content: bytes | None = None  # as it goes on, if a filter has changed it
+    content: str | None = None  # as it goes on, if a filter has changed it
+    encodes: bool = False  # the content was written as text, and stands for its encoded form
 
     @property
     def verdict(self) -> Verdict:
@@ -92,7 +95,11 @@ def applicant(spec: EndpointSpec, request: Request) -> Client:
 def trace_request(
     revision: Revision, request: Request, content: bytes | None = None, by_protocol: bool = True
 ) -> Trace:
-    """`content` stands in for the request's own, which can only be text. Without `by_protocol`, only policies count."""
+    """`content` is the message as it is sent, in place of the request's. Without `by_protocol`, only policies count.
+
+    Raises InvalidInput for content that does not fit its schema.
+    """
+    encodes = content is None
     if content is None and (request.content is not None or request.properties):
         content = (request.content or "").encode()
     asking, enforcer = applicant(revision.spec, request), Enforcer(revision.uncounted())
@@ -103,7 +110,7 @@ def trace_request(
     principal.authorizer = Authorizer(principal.revision, principal.client)
 
     trace = Trace(principal, recorder, admission.admit(principal, request.durable), name=request.destination)
-    trace.admitted = trace.refusal is None
+    trace.admitted, trace.encodes = trace.refusal is None, encodes
     if trace.admitted and (space := request.space):
         request = request if content is not None else request.model_copy(update={"retain": False})
         if (action := Action(request.action)) in MANAGING_ACTIONS:
@@ -144,7 +151,8 @@ def _act(trace: Trace, operation: Operation | Refusal, request: Request) -> Refu
     publisher = Publisher(principal)
     route = publisher.route(None, operation.target)
     _note(trace, route.destination.name, route.decision, request)
-    return _conclude(trace, operation.envelope, publisher.publish(route, operation.envelope))
+    envelope = as_sent(route.decision, operation.envelope) if trace.encodes else operation.envelope
+    return _conclude(trace, envelope, publisher.publish(route, envelope))
 
 
 def _subscribe(trace: Trace, asked: Subscribe, envelope: Envelope, request: Request) -> Refusal | None:
@@ -167,7 +175,8 @@ def _subscribe(trace: Trace, asked: Subscribe, envelope: Envelope, request: Requ
         route = deliveries.route_by_subscription(None, judged, name)
         _note(trace, route.name, route.decision, request)
         trace.steps += judged.rules.steps
-        if (refusal := _conclude(trace, envelope, deliveries.judge(route, envelope))) is None:
+        sent = as_sent(route.decision, envelope) if trace.encodes else envelope
+        if (refusal := _conclude(trace, sent, deliveries.judge(route, sent))) is None:
             break
     return refusal
 
@@ -190,7 +199,8 @@ def _conclude(
 ) -> Refusal | None:
     if isinstance(verdict, Forward | Deliver):
         content = verdict.content if isinstance(verdict, Forward) else verdict.message.content
-        trace.content = None if content == envelope.content else content
+        if content != envelope.content and trace.decision:
+            trace.content = as_text(message_of(trace.decision, "", replace(envelope, content=content)))
         return None
     refusal = verdict.refusal if isinstance(verdict, Throttle) else verdict
     return refusal.expected if isinstance(refusal, Pending) else refusal

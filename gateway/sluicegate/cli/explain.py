@@ -43,8 +43,12 @@ def explain(
     virtual_host: requests.VirtualHost = None,
     origin: requests.Origin = None,
     durable: requests.Durable = False,
-    content: Annotated[str | None, option("content", "The message. Without one, no filter is run.", "TEXT")] = None,
-    content_file: Annotated[Path | None, option("content-file", "A file that holds the message.", "FILE")] = None,
+    content: Annotated[
+        str | None, option("content", "The message, as text or JSON to encode. Without one, no filter is run.", "TEXT")
+    ] = None,
+    content_file: Annotated[
+        Path | None, option("content-file", "A file that holds the message, as it is sent.", "FILE")
+    ] = None,
     content_type: Annotated[str | None, option("content-type", "The message's MIME type.", "TYPE")] = None,
     property: Annotated[list[str] | None, option("property", "A property or header; repeatable.", "NAME=VALUE")] = None,
     qos: Annotated[int | None, option("qos", "The message's QoS; by default 0, or 1 over HTTP.", "0|1|2")] = None,
@@ -66,6 +70,7 @@ def explain(
     identity = requests.identity(client_id, user, group, common_name, claim)
     way_in = requests.way_in(address, protocol, listener, virtual_host, origin, durable)
     message = {
+        "content": content if content and content.encode(errors="replace").decode() == content else None,
         "contentType": content_type,
         "properties": dict(reversed(requests.pairs("property", property))),  # of a repeated header, the first counts
         "qos": qos,
@@ -73,7 +78,9 @@ def explain(
     }
     request = requests.parse(asked | identity | way_in | message)
     revision = compile_revision(load(paths), endpoint)
-    explanation = explaining.explain(revision, request, _content(content, content_file))
+    explanation = explaining.explain(
+        revision, request, None if request.content and not content_file else _content(content, content_file)
+    )
     if output is Output.JSON:
         say_json(explanation)
     else:

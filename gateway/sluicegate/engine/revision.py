@@ -21,6 +21,8 @@ from sluicegate.policy.patterns import Pattern, Syntax
 from sluicegate.policy.policies import ConnectionPolicy, MessagingPolicy
 from sluicegate.policy.reported import ReportedTopics
 from sluicegate.policy.walk import ClientList, PolicyList
+from sluicegate.resources.endpoint import TopicEntry
+from sluicegate.resources.policies import MessagingPolicySpec
 from sluicegate.resources.vocabulary import ACTIONS, MANAGING_ACTIONS, WRITING_ACTIONS, Action, Mode, Space, Stage
 
 if TYPE_CHECKING:
@@ -88,7 +90,7 @@ class Revision:
 
         schemas = Schemas(each for each in bundle.schemas if str(each) not in bundle.invalid)
         stating = [(policy.name, policy.spec.message_schema) for policy in granting]
-        stating += (("", getattr(entry, "message_schema", None)) for entry in self.spec.topics)
+        stating += (("", entry.message_schema) for entry in self.spec.topics)
         self._codecs = {(owner, named): schemas.codec(owner, named) for owner, named in set(stating) if named}
         self._lacking: dict[str, str] = {}  # why a filter that exists cannot run
         self.filters: dict[str, Step] = {}
@@ -158,7 +160,8 @@ class Revision:
         return self._decisions.get(key) or self._decisions.put(key, self._granted(*key))
 
     def denial(self, action: Action, refusal: Refusal, entry: int | None = None) -> Decision:
-        return Decision(action, None, refusal, (), *self._facts(entry))
+        coding, states_encoding = self._coding(entry, [])
+        return Decision(action, None, refusal, (), *self._facts(entry), coding=coding, states_encoding=states_encoding)
 
     def temporary(self, action: Action) -> Decision:
         """No policy names a temporary destination, so only the endpoint's own filters apply."""
@@ -199,7 +202,9 @@ class Revision:
 
     def _coding(self, entry: int | None, granting: list[MessagingPolicy]) -> tuple[Coding | None, bool]:
         """For each field the entry wins, and then the first policy that states it."""
-        sources = [(policy.name, policy.spec) for policy in granting]
+        sources: list[tuple[str, TopicEntry | MessagingPolicySpec]] = [(each.name, each.spec) for each in granting]
+        if entry is not None:
+            sources.insert(0, ("", self.spec.topics[entry]))
         named = next(((owner, each.message_schema) for owner, each in sources if each.message_schema), None)
         encoding = next((each.content_encoding for _, each in sources if each.content_encoding), None)
         if not (named or encoding):

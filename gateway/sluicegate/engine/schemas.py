@@ -32,8 +32,8 @@ def _message_types(spec: Model) -> Iterator[tuple[FieldPath, SchemaReference]]:
     if isinstance(spec, MessagingPolicySpec) and spec.message_schema:
         yield ("schema",), spec.message_schema
     for position, entry in enumerate(spec.topics) if isinstance(spec, EndpointSpec) else ():
-        if reference := getattr(entry, "message_schema", None):
-            yield ("topics", position, "schema"), reference
+        if entry.message_schema:
+            yield ("topics", position, "schema"), entry.message_schema
 
 
 def gather_schemas(
@@ -70,7 +70,7 @@ def _compile(schema: Schema, others: dict[str, str] | None) -> None:
     if spec.format == "Protobuf":
         compile_definitions(tuple((own | (others or {})).items()))
     else:
-        links = Links(None if others is None else own | others)
+        links = Links(None if others is None else own | others, own_id=_id_of(schema))
         compiled(lambda: find_type(spec.format).compile_linked(spec.definition, {}, links))
 
 

@@ -41,6 +41,7 @@ class Links:
     schemas: Mapping[str, str] | None = field(default_factory=dict)  # definitions by id; None if they are not at hand
     key: Callable[[], bytes] | None = None  # reads its Secret, or raises Unavailable
     limited: bool = False  # it is a team's, and is held to the limits of a rule
+    own_id: str = ""  # where the query is itself a shared schema: what its references are relative to
 
 
 class QueryError(ValueError):

@@ -12,6 +12,7 @@ _NAMES = {"gzip": "gzip", "x-gzip": "gzip", "deflate": "deflate", "zstd": "zstd"
 _SEVERAL = "several"
 _LONGEST_LABEL = 256
 _GZIP, _ZLIB, _BARE = 31, 15, -15  # zlib's `wbits` for each framing
+_ZLIB_HEADER = b"\x78\x9c"
 _MOST_FRAMES = 10_000
 # Input is fed in pieces that cannot unpack to more than about 8 MiB: deflate gains 1,032 to one and zstd 32,768.
 _ZLIB_PIECE, _ZSTD_PIECE = 8192, 256
@@ -37,12 +38,12 @@ def unpack(content: bytes, encoding: str, reserve: Reserve) -> bytes:
     return b"".join(pieces)
 
 
-def pack(content: bytes, encoding: str, like: bytes) -> bytes:
+def pack(content: bytes, encoding: str, like: bytes | None = None) -> bytes:
     """`like` is the content as it came, whose framing is kept."""
     if encoding == "zstd":
         packed: bytes = _zstd()[0].compress(content)
         return packed
-    return zlib.compress(content, wbits=_framing(like, encoding))
+    return zlib.compress(content, wbits=_framing(like or _ZLIB_HEADER, encoding))
 
 
 def _pieces(content: bytes, encoding: str) -> Iterator[bytes]:

@@ -10,6 +10,7 @@ from sluicegate.resources.broker import Broker
 from sluicegate.resources.clients import ClientCriteria
 from sluicegate.resources.faults import FieldError
 from sluicegate.resources.listeners import Listener
+from sluicegate.resources.message_schema import ContentEncoding, SchemaReference
 from sluicegate.resources.values import Count, Duration, MimeType, Model, Name, Size, Text
 from sluicegate.resources.vocabulary import Mode, Protocol
 
@@ -21,6 +22,10 @@ class TopicEntry(Model):
     """A pattern for the topics, without variables."""
     content_type: MimeType | None = None
     """The MIME type of their messages. It overrides whatever label a publisher chooses."""
+    message_schema: SchemaReference | None = Field(None, alias="schema")
+    """Filters read their content as this Protobuf message, whatever a policy or a label says."""
+    content_encoding: ContentEncoding | None = None
+    """How their content is compressed, whatever a policy or a message says."""
     meta: Annotated[StrictStr, Field(max_length=65_536)] = ""
     """An XML fragment that describes them, for topic queries and plugins."""
 

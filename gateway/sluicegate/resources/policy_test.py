@@ -79,7 +79,10 @@ class Request(Model):
     durable: StrictBool = False
     """Whether its session would outlive the connection."""
     content: Content | None = None
-    """The message. A mapping or list stands for its JSON. Without a message, no filter is run."""
+    """The message. A mapping or list stands for its JSON. Without a message, no filter is run.
+
+    It is encoded and compressed as its schema, type and encoding say.
+    """
     content_type: Text | None = None
     """The MIME type that the message is labelled with."""
     properties: dict[Text, Setting] = Field(default_factory=dict, max_length=256)
@@ -115,6 +118,8 @@ class Case(Request):
 
     name: Text
     """What the case shows."""
+    content_file: Text | None = None
+    """A file that holds the message as it is sent, in place of `content`. The path starts at the test's folder."""
     expect: Verdict
     """Denied is a refusal by the policies, Filtered one by `contentTypes` or a filter."""
     policy: Name | None = None
@@ -124,6 +129,8 @@ class Case(Request):
 
     @model_validator(mode="after")
     def _can_hold(self) -> Self:
+        if self.content_file and self.content is not None:
+            raise FieldError("contentFile", "cannot stand beside content; give one")
         if self.filter and self.expect != "Filtered":
             raise FieldError("filter", f"stops nothing that is {self.expect}; expect Filtered, or remove it")
         return self

@@ -21,6 +21,7 @@ from sluicegate.credentials.keyring import Keyring
 from sluicegate.credentials.secrets import Secrets
 from sluicegate.enforcement.enforcer import Enforcer
 from sluicegate.engine.revision import Revision
+from sluicegate.filters.content_limits import PARSED
 from sluicegate.net.handshakes import Handshakes
 from sluicegate.net.listeners import Listeners
 from sluicegate.offline.notifications import Notifier
@@ -189,6 +190,7 @@ class _Gateway:
             self._announce("reloaded")
 
     async def _open_listeners(self) -> list[Fault]:
+        PARSED.limit = self._enforcer.memory.for_parsing
         faults = self._host.keyring.follow(self._enforcer.revision)
         if issuers := self._enforcer.revision.spec.authentication.jwt:
             self._host.verifier.follow(issuers)

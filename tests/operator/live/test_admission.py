@@ -34,6 +34,20 @@ def test_a_mistake_is_refused_with_a_hint(space, mistake, hint):
     assert hint in space.refusal(mistake)
 
 
+def test_a_bad_definition_is_refused_with_its_line_and_a_good_one_is_compiled_in(space):
+    definition = 'syntax = "proto3";\nmessage Track { double lat = 1; }'
+    bad = resource("MessageSchema", "track", format="Protobuf", definition=definition.replace("double", "dobule"))
+    assert 'spec.definition: bad definition at line 2, column 17: "dobule" is not defined' in space.refusal(bad)
+    good = resource("MessageSchema", "track", format="Protobuf", definition=definition)
+    mask = access_filter("f", "Mask", "$.lat", secretName="pepper")
+    space.apply(good, mask, *configuration(messaging_policy("p", "*", schema={"name": "track"}, filters=["f"])))
+    space.wait_for("mschema/track", "Accepted")
+    space.wait_for("mep/test", "ResolvedRefs")
+    assert "message Track" in json.dumps(space.get("configmaps"))
+    space.apply(pod("broker"))
+    assert "pepper" in [each.get("secret", {}).get("secretName") for each in space.get("pod/broker")["spec"]["volumes"]]
+
+
 def test_the_refusal_is_the_gateways_own_message(space, tmp_path):
     mistake = messaging_policy("p", "d/${clientId}")
     (tmp_path / "all.yaml").write_text(to_yaml(configuration(mistake)))

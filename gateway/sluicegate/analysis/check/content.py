@@ -8,9 +8,11 @@ from sluicegate.analysis.reasoning.names import Alphabet, NameSearch, Region, fo
 from sluicegate.analysis.reasoning.population import variables_of
 from sluicegate.engine.revision import Revision, stages_of
 from sluicegate.filters.chain import Step
+from sluicegate.filters.codecs import DATA_TYPES
 from sluicegate.filters.mime import MimeSet
 from sluicegate.filters.registry import find_type
 from sluicegate.policy.policies import MessagingPolicy
+from sluicegate.resources.endpoint import TopicEntry
 from sluicegate.resources.vocabulary import Action, Protocol, Space, Stage
 
 _STEPS = 200_000
@@ -21,7 +23,7 @@ def warnings(revision: Revision) -> Iterator[Finding]:
     open_to: dict[str, list[str]] = {}  # for each of the endpoint's filters, the policies that leave a way around it
     for resource, policy in zip(bundle.messaging_policies, revision.policies, strict=True):
         own, common = (_steps(revision, owner, stages_of(policy)) for owner in (policy, None))
-        scoped = [step for step in own if step.scope]
+        scoped = [step for step in own if step.scope and not _sees_by_schema(step, policy)]
         if scoped and not _is_closed(revision, policy, [step.scope.types for step in (*own, *common) if step.scope]):
             message = f"content of another type gets past {', '.join(step.name for step in scoped)}"
             hint = f"set contentTypes to [{', '.join(_types(scoped))}], or declare the type in the endpoint's topics"
@@ -30,7 +32,7 @@ def warnings(revision: Revision) -> Iterator[Finding]:
             yield Finding(Code.FILTER_BYPASS, resource.fault(("filters",), message, hint))
         if any(step.scope for step in common) and not _is_closed(revision, policy, None):
             for step in common:
-                if step.scope:
+                if step.scope and not _sees_by_schema(step, policy):
                     open_to.setdefault(step.name, []).append(policy.name)
         if Action.RECEIVE in policy.spec.actions:
             for step in filter(_drops_deliveries, (*common, *own)):
@@ -48,6 +50,10 @@ def warnings(revision: Revision) -> Iterator[Finding]:
         yield Finding(Code.FILTER_BYPASS, bundle.endpoint.fault(path, message, hint))
 
 
+def _sees_by_schema(step: Step, policy: MessagingPolicy) -> bool:
+    return bool(policy.spec.message_schema and step.scope and step.scope.takes_schemas)
+
+
 def _steps(revision: Revision, owner: MessagingPolicy | None, stages: set[Stage]) -> list[Step]:
     steps = (step for stage in Stage if stage in stages for step in revision.steps(owner, stage) if step.spec)
     return list({step.name: step for step in steps}.values())
@@ -60,11 +66,8 @@ def _has_unlabelled_clients(revision: Revision) -> bool:
 
 def _types(steps: Sequence[Step]) -> list[str]:
     specs = [step.spec for step in steps if step.spec]
-    return list(
-        dict.fromkeys(
-            each for spec in specs for each in spec.mime_types or find_type(spec.type, spec.version).mime_types
-        )
-    )
+    types = (spec.mime_types or find_type(spec.type, spec.version).mime_types for spec in specs)
+    return list(dict.fromkeys(each for some in types for each in (some[:1] if some is DATA_TYPES else some)))
 
 
 def _drops_deliveries(step: Step) -> bool:
@@ -84,6 +87,10 @@ def _is_closed(revision: Revision, policy: MessagingPolicy, scopes: Sequence[Mim
     return has_declared_types(revision, policy)
 
 
+def _settles_type(entry: TopicEntry) -> bool:
+    return bool(entry.content_type or entry.message_schema)
+
+
 def has_declared_types(revision: Revision, policy: MessagingPolicy) -> bool:
     """A declared type leaves publishers no choice, whether or not a filter sees it."""
     if policy.space is not Space.TOPIC or not revision.spec.topics:
@@ -96,11 +103,11 @@ def has_declared_types(revision: Revision, policy: MessagingPolicy) -> bool:
     try:
         while (name := search.shortest()) is not None:
             entry = revision.topic_entry(name)
-            if entry is None or entry in seen or not revision.spec.topics[entry].content_type:
+            if entry is None or entry in seen or not _settles_type(revision.spec.topics[entry]):
                 return False
             seen.add(entry)
             earlier = zip(revision.spec.topics[:entry], revision.topic_patterns, strict=False)
-            untyped = tuple(form for facts, each in earlier if not facts.content_type for form in forms(each, {}))
+            untyped = tuple(form for facts, each in earlier if not _settles_type(facts) for form in forms(each, {}))
             pattern = revision.topic_patterns[entry]
             search.exclude(Region(tuple(forms(pattern, {})), untyped, pattern.prefix.startswith("$")))
     except TooHard:

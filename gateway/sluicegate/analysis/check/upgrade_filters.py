@@ -30,7 +30,8 @@ def changed_uses_of_filters(revision: Revision) -> Iterator[Fault]:
                 yield resource.fault(("filters",), f"{step.name} did nothing here, and now runs at Publish", hint)
         steps = (s for stage in stages_of(policy) for owner in (None, policy) for s in revision.steps(owner, stage))
         names = [step.name for step in steps if step.scope and step.scope.formats and step.name not in seeing_more]
-        if names and not policy.spec.content_types and not has_declared_types(revision, policy):
+        is_settled = policy.spec.content_types or policy.spec.message_schema
+        if names and not is_settled and not has_declared_types(revision, policy):
             seeing_more |= dict.fromkeys(names)
     for found in revision.bundle.filters:
         if found.name in seeing_more:

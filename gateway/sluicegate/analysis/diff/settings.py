@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 
 from sluicegate.analysis.diff.report import Entry
-from sluicegate.analysis.diff.terms import Terms, change, filter_terms
+from sluicegate.analysis.diff.terms import Terms, change, filter_terms, reading_of
 from sluicegate.engine.revision import Revision
 from sluicegate.resources.vocabulary import Stage
 
@@ -17,6 +17,14 @@ def changed_settings(old: Revision, new: Revision) -> Iterator[Entry]:
         if was != now:
             message = f"all traffic at the {stage} stage: {now.since(was)}"
             yield Entry("changed", new.name, message, widens=now.is_laxer_than(was))
+
+    earlier = {entry.topic: entry.message_schema for entry in old.spec.topics}
+    for entry in new.spec.topics:
+        if entry.message_schema and earlier.get(entry.topic) == entry.message_schema:
+            read_so, read_now = (Terms(reading=reading_of(each, "", entry.message_schema, None)) for each in (old, new))
+            if read_so != read_now:
+                message = f"topic {entry.topic}: {read_now.since(read_so)}"
+                yield Entry("changed", new.name, message, widens=bool(old.filters))
 
     before, after = (dict(_fields(each.spec.model_dump(mode="json", by_alias=True))) for each in (old, new))
     for name in before | after:
@@ -81,6 +89,12 @@ def _widens(name: str, old: Revision, new: Revision) -> bool:
         case "authentication.passwords":
             return bool(new.spec.authentication.jwt) and new.spec.authentication.passwords == "Broker"
         case "topics":  # a message's type decides which filters see it
-            types = [[(entry.topic, entry.content_type) for entry in each.spec.topics] for each in (old, new)]
+            types = [
+                [
+                    (entry.topic, entry.content_type, entry.message_schema, entry.content_encoding)
+                    for entry in each.spec.topics
+                ]
+                for each in (old, new)
+            ]
             return types[0] != types[1] and bool(old.filters or any(each.spec.content_types for each in old.policies))
     return False

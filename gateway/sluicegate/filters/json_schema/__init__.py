@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
+from urllib.parse import quote
 
 import jsonschema_rs
 
@@ -41,7 +42,7 @@ class JSONSchema(DocumentCondition):
         formats = options.get("validateFormats")
         if formats not in (None, "true", "false"):
             raise QueryError(f"cannot be {formats!r}", 'write "true" or "false"', option="validateFormats")
-        schema, shared = _read(query), _SharedSchemas(links.schemas)
+        schema, shared = _read(query), _SharedSchemas(links.schemas, links.own_id)
         validates_formats = None if formats is None else formats == "true"
         if not links.limited:
             return _check(schema, validates_formats, shared)
@@ -100,7 +101,8 @@ def _words(value: object) -> Iterator[str]:
 
 
 class _SharedSchemas:
-    def __init__(self, definitions: Mapping[str, str] | None) -> None:
+    def __init__(self, definitions: Mapping[str, str] | None, own_id: str) -> None:
+        self.base = own_id if "://" in own_id else f"schema:///{quote(own_id)}"
         self.by_id, self.were_needed = {name: _read(text) for name, text in (definitions or {}).items()}, False
         self.are_unknown = definitions is None
         for schema in self.by_id.values():
@@ -134,6 +136,7 @@ def _check(schema: Any, formats: bool | None, others: _SharedSchemas, pattern_me
         validate_formats=formats,
         ignore_unknown_formats=True,
         retriever=others.retrieve,
+        base_uri=others.base,
         pattern_options=jsonschema_rs.RegexOptions(size_limit=pattern_memory),  # the engine that is linear
     )
     try:

@@ -40,7 +40,7 @@ class XMLSchema(DocumentCondition):
                 _refuse_costly(document)
         if links.schemas is None and references(root):
             return lambda message, client: Verdict.UNKNOWN  # it has been judged as far as it can be alone
-        check = _check(root, links.schemas or {})
+        check = _check(root, links.schemas or {}, links.own_id)
         return limited_to(_LONGEST_FOR_A_RULE, check) if links.limited else check
 
     def compile_rule(self, query: str) -> Check:
@@ -56,8 +56,8 @@ def _refuse_costly(root: etree._Element) -> None:
             raise QueryError(f"a subscriber's schema cannot use {what} (line {element.sourceline})")
 
 
-def _check(root: etree._Element, shared: Mapping[str, str]) -> Check:
-    schema, documents = compile_documents(root, shared)
+def _check(root: etree._Element, shared: Mapping[str, str], own_id: str) -> Check:
+    schema, documents = compile_documents(root, shared, own_id)
     declared = Declarations(*documents)
 
     def is_valid(element: etree._Element, document: XmlDocument) -> bool:

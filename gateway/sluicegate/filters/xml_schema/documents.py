@@ -18,9 +18,11 @@ def references(root: etree._Element) -> list[etree._Element]:
     return [element for element in root.iter(*_REFERRING) if element.get("schemaLocation") is not None]
 
 
-def compile_documents(root: etree._Element, shared: Mapping[str, str]) -> tuple[etree.XMLSchema, list[etree._Element]]:
+def compile_documents(
+    root: etree._Element, shared: Mapping[str, str], root_id: str
+) -> tuple[etree.XMLSchema, list[etree._Element]]:
     """The schema, and every document that it consists of. Raises QueryError."""
-    documents, addresses = [("", root)], dict[str, str]()
+    documents, addresses = [(root_id, root)], {root_id: "schema:0"}
     for own_id, document in documents:
         for element in references(document):
             written = element.get("schemaLocation", "")
