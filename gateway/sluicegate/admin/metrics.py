@@ -78,6 +78,12 @@ class _GatewayCollector(Collector):
             yield _counter(name, help_text, ("action",), {(a,): counts[a] for a in (CONNECT, *Action)})
         yield _counter("dead_letters", "Dead letters that the broker accepted.", (), {(): records.dead_letters})
         yield _counter(
+            "dead_letters_discarded",
+            "Dead letters that the store gave up for newer ones, or could not take.",
+            ("cause",),
+            {("evicted",): self._status.letters.evicted, ("unwritten",): self._status.letters.unkept},
+        )
+        yield _counter(
             "suppressed_log_lines", "Refusals that the log's rate limit left out.", (), {(): records.suppressed_lines}
         )
 

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack
 from aiohttp import web
 from prometheus_client import generate_latest
 
-from sluicegate.admin import metrics
+from sluicegate.admin import commands, metrics
 from sluicegate.admin.console.routes import Console
 from sluicegate.admin.status import Status
 from sluicegate.net.addresses import listening_socket
@@ -42,6 +42,7 @@ async def serve_admin(address: tuple[str, int], status: Status, cleanup: AsyncEx
     for path, handler in (("/healthz", health), ("/readyz", readiness), ("/status", report), ("/metrics", scrape)):
         app.router.add_get(path, handler)
     app.add_routes(Console(status).routes())
+    app.add_routes(commands.routes(status))
     listening = listening_socket(*address)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
     await runner.setup()

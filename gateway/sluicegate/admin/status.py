@@ -3,8 +3,10 @@
 import time
 from dataclasses import dataclass, field
 
+from sluicegate.admin.letters.replaying import Replayer
 from sluicegate.enforcement.enforcer import Enforcer
 from sluicegate.net.connections import Connections
+from sluicegate.state.letters import Letters
 from sluicegate.state.store import StateStore
 
 
@@ -13,6 +15,8 @@ class Status:
     enforcer: Enforcer
     connections: Connections
     store: StateStore
+    letters: Letters
+    replayer: Replayer
     revision: str  # in force on every connection
     ready: bool = False
     reload_error: str | None = None

@@ -13,6 +13,7 @@ import typer
 
 from sluicegate import __version__
 from sluicegate.cli.check import check
+from sluicegate.cli.dead_letters import dead_letters
 from sluicegate.cli.demo import demo
 from sluicegate.cli.diff import diff
 from sluicegate.cli.explain import explain
@@ -34,6 +35,7 @@ app = typer.Typer(
 for command in (run, demo, check, explain, who_can, what_can, test, diff, suggest):
     app.command()(command)
 app.add_typer(importing, name="import")
+app.add_typer(dead_letters, name="dead-letters")
 
 
 def _show_version(wanted: bool) -> None:
@@ -53,7 +55,7 @@ def _options(
 
 def execute(arguments: Sequence[str]) -> int:
     """Run one command line, and return its exit status."""
-    if list(arguments) in ([], ["import"]) and "_SLUICEGATE_COMPLETE" not in os.environ:
+    if list(arguments) in ([], ["import"], ["dead-letters"]) and "_SLUICEGATE_COMPLETE" not in os.environ:
         execute([*arguments, "--help"])
         return UNUSABLE_INPUT
     try:

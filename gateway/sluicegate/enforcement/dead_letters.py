@@ -1,17 +1,20 @@
 """Ending a message that does not pass: at once, or when the broker has a copy at its dead-letter destination."""
 
 import re
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
 
 from sluicegate.enforcement.enforcer import Principal
 from sluicegate.enforcement.operations import Envelope
-from sluicegate.enforcement.pending import Pending, Services
+from sluicegate.enforcement.pending import Dispatch, Pending, Services
 from sluicegate.engine.decisions import Cause, Outcome, Refusal
 from sluicegate.engine.revision import stage_of
-from sluicegate.resources.vocabulary import Action, Stage
+from sluicegate.resources.vocabulary import WRITING, Action, Stage
+from sluicegate.state.letter_format import Letter, Original, Summary, timestamp
 
+_SPACES = {action: space for space, action in WRITING.items()}
 _PREFIX = "sluicegate-"
 _OMITTED = f"{_PREFIX}omitted"
 _MOST_PROPERTIES = 4000  # of the message's own, so that the letter stays within what the gateway can deliver
@@ -31,18 +34,11 @@ def dispose(
     target = refusal.dead_letter
     if target is None:
         return principal.refuse_message(action, name, refusal)
-    facts = {
-        "destination": name,
-        "filter": refusal.filter,
-        "stage": stage_of(action).value,
-        "reason": refusal.reason,
-        "client-id": principal.client.id,
-    }
-    forms = _forms(facts, envelope, stage_of(action))
+    letter = _letter(principal, action, name, envelope, refusal)
+    forms = _forms(letter.summary, envelope)
 
     def conclude(trouble: str) -> Refusal:
         if not trouble:
-            principal.enforcer.records.dead_letters += 1
             return principal.refuse_message(action, name, refusal)
         # Without a copy at the broker, the message must not be acknowledged. Why is for the log alone.
         reason = f"{refusal.reason}, and its dead letter was not accepted"
@@ -51,13 +47,49 @@ def dispose(
         return lost
 
     def start(services: Services, done: Callable[[Refusal], None]) -> None:
-        services.send_dead_letter(target, forms, lambda trouble: done(conclude(trouble)))
+        services.send_dead_letter(Dispatch(letter, target), forms, lambda trouble: done(conclude(trouble)))
 
     return Pending(start, refusal)
 
 
-def _forms(facts: dict[str, str], envelope: Envelope, stage: Stage) -> list[Envelope]:
+def _letter(principal: Principal, action: Action, name: str, envelope: Envelope, refusal: Refusal) -> Letter:
+    stage, client = stage_of(action), principal.client
+    summary = Summary.model_construct(
+        time=time.time(),
+        stage=stage,
+        destination=name,
+        filter=refusal.filter,
+        reason=refusal.reason[:_LONGEST_FACT],
+        client=client.id,
+        user=client.user,
+        revision=principal.revision.id,
+        retain=bool(envelope.retain),
+    )
+    original = Original.model_construct(
+        space=_SPACES.get(action) if refusal.policy else None,
+        login=principal.login if stage is Stage.PUBLISH else None,
+        content_type=envelope.label,
+        properties=list(envelope.pairs or envelope.properties.items()),
+        qos=envelope.qos,
+        correlation=envelope.correlation,
+        content=envelope.content,
+    )
+    return Letter(summary, original)
+
+
+def _forms(summary: Summary, envelope: Envelope) -> list[Envelope]:
     """The letter, and ever smaller forms of it for a broker that finds it too large."""
+    facts = {
+        "destination": summary.destination,
+        "filter": summary.filter,
+        "stage": summary.stage.value,
+        "reason": summary.reason,
+        "client-id": summary.client,
+        "time": timestamp(summary.time),
+        "user": summary.user,
+        "revision": summary.revision,
+        "retain": str(summary.retain).lower(),
+    }
     account = {_PREFIX + fact: _escaped(text[:_LONGEST_FACT]) for fact, text in facts.items()}
     # A sender's own `sluicegate-` properties are left out, or it could forge the account of its message.
     own = ((name, value) for name, value in envelope.properties.items() if not name.startswith(_PREFIX))
@@ -67,7 +99,7 @@ def _forms(facts: dict[str, str], envelope: Envelope, stage: Stage) -> list[Enve
     if properties:
         forms.append(Envelope(envelope.content, label, account | {_OMITTED: "properties"}, qos=1))
     # A publisher can be told that its letter failed. A subscriber would lose its connection to the message for ever.
-    if stage is Stage.DELIVER:
+    if summary.stage is Stage.DELIVER:
         forms.append(Envelope(b"", None, account | {_OMITTED: "content"}, qos=1))
     return forms
 

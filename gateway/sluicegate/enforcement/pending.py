@@ -9,9 +9,18 @@ from sluicegate.engine.decisions import Refusal
 from sluicegate.engine.login import Credentials, Token
 from sluicegate.resources.access_filter import DeadLetter
 from sluicegate.state.holds import IdHolders
+from sluicegate.state.letter_format import Letter
 from sluicegate.state.records import SessionStore
 
 Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, slots=True)
+class Dispatch:
+    """A dead letter as it is to be kept, and where the broker is to get its copy."""
+
+    letter: Letter
+    target: DeadLetter
 
 
 class Services(Protocol):
@@ -29,8 +38,8 @@ class Services(Protocol):
     def verify_token(self, text: bytes, done: Callable[[Token | Refusal | None], None]) -> None:
         """None: it is no token from a listed issuer. A refusal is DENIED for a bad token, FAILED for missing keys."""
 
-    def send_dead_letter(self, target: DeadLetter, forms: Sequence[Envelope], done: Callable[[str], None]) -> None:
-        """Sends the first form that is not too large. `done` gets "" once the broker has it, or what went wrong."""
+    def send_dead_letter(self, dispatch: Dispatch, forms: Sequence[Envelope], done: Callable[[str], None]) -> None:
+        """Sends the first form that is not too large. `done` gets "" once it is sent and kept, or what went wrong."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -105,15 +105,18 @@ class OwnPublisher:
                 if error.refusal.cause is not Cause.TOO_LARGE or envelope is forms[-1]:
                     raise
 
-    async def publish(self, destination: Destination, envelope: Envelope) -> None:
-        """Return once the broker has accepted the message. Raises BrokerError."""
+    async def publish(self, destination: Destination, envelope: Envelope, expiry: int = 0, protocol: str = "") -> None:
+        """Return once the broker has accepted the message, by `protocol` if it speaks that. Raises BrokerError."""
         driver, login = registry.carrier(self._enforcer.revision, destination.space), self._login()
+        for spoken in self._enforcer.revision.spec.broker.links:
+            if spoken == protocol and isinstance(own := registry.driver(spoken), BrokerDriver):
+                driver = own
         if driver is None or isinstance(login, Refusal):
             raise BrokerError(login.reason if isinstance(login, Refusal) else f"the broker has no {destination.space}s")
         try:
             async with self.pool.shared(driver, login) as client:
                 try:
-                    await client.publish_in_time(destination, envelope)
+                    await client.publish_in_time(destination, envelope, expiry)
                     return
                 except (NoAnswer, NotSent):
                     raise
@@ -121,6 +124,6 @@ class OwnPublisher:
                     pass
             # One message can end a connection, and so fail all that share it. Each is tried once more, by itself.
             async with in_time(), self._alone, self.pool.shared(driver, login, self._alone) as client:
-                await client.publish_in_time(destination, envelope)
+                await client.publish_in_time(destination, envelope, expiry)
         except LoginRefused:
             raise BrokerError(own_login_refused(self._enforcer.revision)) from None

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, StrictStr, model_validator
+from pydantic import Field, StrictInt, StrictStr, model_validator
 
 from sluicegate.resources.access_filter import ConcreteName, DeadLetter
 from sluicegate.resources.authentication import Authentication
@@ -13,6 +13,8 @@ from sluicegate.resources.listeners import Listener
 from sluicegate.resources.message_schema import ContentEncoding, SchemaReference
 from sluicegate.resources.values import Count, Duration, MimeType, Model, Name, Size, Text
 from sluicegate.resources.vocabulary import Mode, Protocol
+
+_LETTERS_KEPT = 10_000
 
 
 class TopicEntry(Model):
@@ -85,6 +87,13 @@ class State(Model):
         return self
 
 
+class EndpointDeadLetter(DeadLetter):
+    """Where copies of filtered messages go, and how many are kept. Give exactly one of `topic` and `queue`."""
+
+    keep: Annotated[StrictInt, Field(ge=0, le=100_000)] = _LETTERS_KEPT
+    """How many of all filters' letters the state store keeps: the newest, within 256Mi. 0 keeps none."""
+
+
 class EndpointSpec(Model):
     """One gateway configuration: where it listens, which broker it guards, and which policies it enforces."""
 
@@ -112,7 +121,7 @@ class EndpointSpec(Model):
     """Narrow accepts a subscription that no policy covers, and delivers only the topics that are granted."""
     on_refusal: Literal["Acknowledge", "Disconnect"] = "Acknowledge"
     """What an MQTT 3 publisher gets for a denied or filtered message, as its protocol cannot say no."""
-    dead_letter: DeadLetter | None = None
+    dead_letter: EndpointDeadLetter | None = None
     """Where filters send dead letters, unless they name a destination of their own."""
     notifications: Notifications = Field(default_factory=lambda: Notifications())
     """Where and how often offline durable clients are reported."""
@@ -122,6 +131,10 @@ class EndpointSpec(Model):
     """Bounds on message size and connections."""
     state: State = Field(default_factory=lambda: State())
     """Where gateways in pods keep state. Outside a cluster, `--state` says it."""
+
+    @property
+    def letters_kept(self) -> int:
+        return self.dead_letter.keep if self.dead_letter else _LETTERS_KEPT
 
     @model_validator(mode="after")
     def _listeners_can_serve(self) -> Self:

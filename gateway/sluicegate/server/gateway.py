@@ -15,6 +15,7 @@ from pathlib import Path
 
 import uvloop
 
+from sluicegate.admin.letters.replaying import Replayer
 from sluicegate.admin.routes import serve_admin
 from sluicegate.admin.status import Status
 from sluicegate.credentials.keyring import Keyring
@@ -103,7 +104,8 @@ class _Gateway:
         memory, available = self._enforcer.memory, available_memory()
         memory.size = lambda: budget_size(self._enforcer.revision.spec.limits, available, host.connections.count)
         memory.wake_all = self._wake_sessions
-        self._status = Status(self._enforcer, host.connections, self._store, revision.id)
+        replayer = Replayer(self._enforcer, host.publisher, host.letters)
+        self._status = Status(self._enforcer, host.connections, self._store, host.letters, replayer, revision.id)
         self._replica = Replica(self._store, partial(end_for_connected, host))
         self._notifier = Notifier(self._enforcer, self._store.database, host.publisher)
         handshakes = Handshakes(self._enforcer, host.keyring)
@@ -152,12 +154,15 @@ class _Gateway:
         replica, notifier, members = self._replica, self._notifier, OfflineMembers(self._host, self._store.database)
         for job in (replica.keep_lease, replica.keep_tidy, notifier.count, notifier.report, members.watch):
             self._jobs.start(job.__qualname__, _persist(job))
+        self._jobs.start("dead letters", _persist(self._host.letters.keep_trimmed))
 
     async def _stop_jobs(self) -> None:
         await self._jobs.stop()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_STORE_SECONDS):
+                await self._status.replayer.stop()
                 await self._replica.resign()
+                await self._host.letters.finish()
                 await self._notifier.flush()
                 await self._store.database.close()
 

@@ -6,20 +6,20 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from sluicegate.credentials.keyring import Keyring
-from sluicegate.dialects.base import Destination
 from sluicegate.enforcement.enforcer import Enforcer
 from sluicegate.enforcement.operations import Envelope
+from sluicegate.enforcement.pending import Dispatch
 from sluicegate.engine.decisions import Refusal
 from sluicegate.engine.login import Credentials, Token
-from sluicegate.net.broker_errors import BrokerError
 from sluicegate.net.connections import Connections
 from sluicegate.net.dialer import Dialer
 from sluicegate.net.sessions import Session, StreamSession
 from sluicegate.offline import sharing
 from sluicegate.protocols.context import Timer
 from sluicegate.protocols.pool import OwnPublisher
-from sluicegate.resources.access_filter import DeadLetter
 from sluicegate.resources.vocabulary import Protocol
+from sluicegate.server.letters import Sender
+from sluicegate.state.letters import Letters
 from sluicegate.state.store import StateStore
 from sluicegate.tasks import Tasks
 
@@ -33,6 +33,8 @@ class ServerHost:
         self.connections, self.dialer = Connections(), Dialer(enforcer, keyring)
         self.holders = sessions.holders
         self.publisher = OwnPublisher(self.dialer, self.own_login)
+        self.letters = Letters(sessions.database, lambda: enforcer.revision.spec.letters_kept)
+        self._sender = Sender(enforcer, self.publisher, self.letters)
         self._loop = asyncio.get_running_loop()
 
     @cached_property
@@ -59,14 +61,9 @@ class ServerHost:
     def verify_token(self, text: bytes, done: Callable[[Token | Refusal | None], None]) -> None:
         self.verifier.verify(text, self.enforcer.revision.spec.authentication.jwt, done)
 
-    def send_dead_letter(self, target: DeadLetter, forms: Sequence[Envelope], done: Callable[[str], None]) -> None:
+    def send_dead_letter(self, dispatch: Dispatch, forms: Sequence[Envelope], done: Callable[[str], None]) -> None:
         async def send() -> None:
-            try:
-                await self.publisher.publish_first_that_fits(Destination(target.space, target.name), forms)
-            except BrokerError as error:
-                done(str(error))
-            else:
-                done("")
+            done(await self._sender.send(dispatch, forms))
 
         self.tasks.start("dead letter", send())
 

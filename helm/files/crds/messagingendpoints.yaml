@@ -699,6 +699,13 @@ spec:
                     minLength: 1
                     maxLength: 1024
                     nullable: true
+                  keep:
+                    description: 'How many of all filters'' letters the state store keeps: the newest, within 256Mi. 0 keeps
+                      none. Defaults to `10000`.'
+                    type: integer
+                    minimum: 0
+                    maximum: 100000
+                    nullable: true
                 nullable: true
               notifications:
                 description: Where and how often offline durable clients are reported.

@@ -13,6 +13,7 @@ _PRESERVE = {"x-kubernetes-preserve-unknown-fields": True}
 _EXCLUSIVE = {
     "MessagingPolicySpec": (("topic", "queue", "subscription"), True),
     "DeadLetter": (("topic", "queue"), True),
+    "EndpointDeadLetter": (("topic", "queue"), True),
     "TokenIssuer": (("jwksURL", "secretName"), True),
     "State": (("redisSecretName", "volumeName"), False),
 }

@@ -47,6 +47,8 @@ def envelope_of(sent: Publish | Will, dialect: Dialect | None = None) -> Envelop
     properties = sent.properties
     envelope = Envelope(sent.payload, properties.content_type, properties.user_values, sent.qos, sent.retain)
     envelope.correlation = properties.binary(Property.CORRELATION_DATA)
+    if dialect and properties is not NO_PROPERTIES:
+        envelope.pairs = properties.user
     if dialect and dialect.reply_property in properties.user_values:
         envelope.reply_to = [value for name, value in properties.user if name == dialect.reply_property]
     return envelope
@@ -56,7 +58,12 @@ def publish_of(topic: str, envelope: Envelope, expiry: int = 0) -> Publish:
     """The packet for a message that did not come as one. Raises ProtocolError."""
     user = list(envelope.pairs or envelope.properties.items())
     properties = NO_PROPERTIES.replace(
-        {Property.CONTENT_TYPE: envelope.label, Property.MESSAGE_EXPIRY: expiry or None, Property.USER: user}
+        {
+            Property.CONTENT_TYPE: envelope.label,
+            Property.MESSAGE_EXPIRY: expiry or None,
+            Property.USER: user,
+            Property.CORRELATION_DATA: envelope.correlation,
+        }
     )
     first = PUBLISH | envelope.qos << 1 | envelope.retain
     return Publish(first, topic.encode(errors="surrogatepass"), 1, properties, envelope.content)

@@ -1,0 +1,1 @@
+"""Showing and replaying the dead letters that are kept."""

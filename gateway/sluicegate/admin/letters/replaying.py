@@ -1,0 +1,170 @@
+"""Judging kept letters again, and publishing those that now pass.
+
+A letter is forgotten only after the broker has accepted its message, so a replay that is killed loses none. Replays
+take turns, through a lease in the store, so two of them never hold the same letter.
+"""
+
+import asyncio
+import logging
+import math
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+
+from sluicegate.dialects.base import Destination
+from sluicegate.enforcement import admission
+from sluicegate.enforcement.enforcer import Enforcer, Principal
+from sluicegate.enforcement.filtering import message_of, screen
+from sluicegate.enforcement.operations import Envelope
+from sluicegate.enforcement.publishing import Forward, Publisher
+from sluicegate.engine.decisions import Refusal
+from sluicegate.net.broker_errors import BrokerError, BrokerRefusal, NotSent
+from sluicegate.protocols.pool import OwnPublisher
+from sluicegate.resources.vocabulary import Space, Stage
+from sluicegate.state.lease import Lease
+from sluicegate.state.letter_format import Original, Summary
+from sluicegate.state.letters import Letters, Selection, batches
+from sluicegate.tasks import in_turns
+
+MOST_REPEATED = 25  # letters that have been published and are not yet forgotten, if the gateway is killed
+_WAIT_SECONDS = 0.25
+
+Report = Callable[[dict[str, object]], Awaitable[None]]
+
+log = logging.getLogger("sluicegate")
+
+
+@dataclass(slots=True)
+class _Message:
+    destination: Destination
+    envelope: Envelope
+    expiry: int
+    protocol: str
+
+
+@dataclass(slots=True)
+class Tally:
+    replayed: int = 0
+    kept: int = 0
+
+
+class Replayer:
+    def __init__(self, enforcer: Enforcer, publisher: OwnPublisher, letters: Letters) -> None:
+        self._enforcer, self._publisher, self._letters = enforcer, publisher, letters
+        self._sending, self._is_stopping = asyncio.Lock(), False
+
+    async def stop(self) -> None:
+        """Return once all that has been published is forgotten."""
+        self._is_stopping = True
+        async with self._sending:
+            pass
+
+    async def replay(self, selection: Selection, dry_run: bool, report: Report) -> Tally:
+        """`report` is told of progress, and why each letter stays. Raises StoreError and UnknownLetter."""
+        names, tally = await self._letters.select(selection), Tally()
+        lease = None if dry_run else Lease(self._letters.database, "replay")
+        try:
+            while lease and not await lease.acquire():
+                await report({"waiting": True})
+                await asyncio.sleep(_WAIT_SECONDS)
+            await self._replay(names, selection, lease, tally, report)
+        finally:
+            if lease:
+                await lease.release()
+                log.info("dead letters replayed", extra={"fields": {"replayed": tally.replayed, "kept": tally.kept}})
+        return tally
+
+    async def _replay(
+        self, names: list[str], selection: Selection, lease: Lease | None, tally: Tally, report: Report
+    ) -> None:
+        letters, sizes, interruption = self._letters, await self._letters.sizes(), ""
+        async for page in letters.summaries(names, selection):
+            for batch in batches(page, sizes, MOST_REPEATED):
+                stays: dict[str, str] = {}
+                passed: list[str] = []
+                if not interruption:
+                    async with self._sending:
+                        interruption = await self._send({name: page[name] for name in batch}, lease, passed, stays)
+                        tally.replayed += len(passed)
+                        if lease:
+                            await letters.forget(passed, sizes)
+                if interruption:
+                    stays = dict.fromkeys((name for name in batch if name not in passed), interruption) | stays
+                tally.kept += len(stays)
+                await report({"stays": stays, "done": tally.replayed + tally.kept, "of": len(names)})
+
+    async def _send(
+        self, batch: dict[str, Summary], lease: Lease | None, passed: list[str], stays: dict[str, str]
+    ) -> str:
+        """Fills `passed` and `stays`, and returns why the replay cannot go on, or "". No lease, no sending."""
+        # One at a time, which keeps their order whatever the broker does with each.
+        async for name, original in in_turns((await self._letters.originals(batch)).items()):
+            if self._is_stopping:
+                return "the gateway is shutting down"
+            if lease and not lease.is_held:
+                return "the state store is too slow to keep other replays out"
+            message = self._judge(batch[name], original)
+            if isinstance(message, str):
+                stays[name] = message
+                continue
+            try:
+                if lease:
+                    await self._publisher.publish(
+                        message.destination, message.envelope, message.expiry, message.protocol
+                    )
+            except (BrokerRefusal, NotSent) as refused:
+                stays[name] = refused.refusal.reason
+            except BrokerError as error:
+                return f"the broker is unavailable: {error}"
+            else:
+                passed.append(name)
+        return ""
+
+    def _judge(self, summary: Summary, original: Original | None) -> _Message | str:
+        """The message as it may now be published, or why its letter stays."""
+        if summary.stage is not Stage.PUBLISH:
+            return "it was stopped on delivery, so the broker has had it already"
+        if original is None or (login := original.publisher) is None:
+            return "it is damaged"
+        if original.space is None:
+            return "it was sent to a temporary destination"
+        lifetime = math.ceil(summary.time + original.expiry - time.time()) if original.expiry else 0
+        if original.expiry and lifetime <= 0:
+            return "its message has expired"
+        principal = Principal(self._enforcer, login)
+        if objection := admission.objection(principal):
+            return objection.reason
+        if principal.client.virtual_host not in ("", "/"):
+            return "it was sent in another virtual host than the gateway's own"
+        destination = Destination(original.space, summary.destination)
+        envelope = _envelope_of(summary, original, principal.revision.dialect.reply_property)
+        verdict = _rehearse(principal, destination, envelope)
+        if isinstance(verdict, Refusal):
+            return verdict.reason
+        # At QoS 0 the broker could refuse it without a word.
+        envelope = replace(envelope, content=verdict.content, qos=max(envelope.qos, 1))
+        expiry = min(filter(None, (lifetime, verdict.time_to_live)), default=0)
+        return _Message(destination, envelope, expiry, login.peer.protocol)
+
+
+def _rehearse(principal: Principal, destination: Destination, envelope: Envelope) -> Forward | Refusal:
+    publisher = Publisher(principal)
+    if destination.space is Space.TOPIC:
+        return publisher.judge_will(destination.name, envelope)
+    decision = publisher.route(None, destination).decision
+    passed = screen(principal, decision, message_of(decision, destination.name, envelope))
+    return passed if isinstance(passed, Refusal) else Forward(passed.content, decision.time_to_live)
+
+
+def _envelope_of(summary: Summary, original: Original, reply_property: str | None) -> Envelope:
+    pairs = original.properties
+    return Envelope(
+        original.content,
+        original.content_type,
+        dict(reversed(pairs)),
+        original.qos,
+        summary.retain,
+        pairs,
+        original.correlation,
+        reply_to=[value for name, value in pairs if name == reply_property and value],
+    )
