@@ -5,6 +5,7 @@ import contextlib
 import pytest
 
 from support.activemq import ActiveMQ
+from support.amqp_site import AmqpSite
 from support.fetched import ActiveMQ6
 from support.gateway import supervised
 from support.rabbitmq import RabbitMQ
@@ -57,6 +58,14 @@ def site(running, broker_name, stomp_broker):
     yield StompSite(gateway, stomp_broker)
     print(gateway.output()[logged:][-4000:])  # pytest shows this only beside a failure.
     assert "Traceback" not in gateway.output()[logged:]
+
+
+@pytest.fixture
+def amqp(rabbitmq, site):
+    """The same gateway, with an AMQP listener."""
+    front = AmqpSite(site)
+    yield front
+    front.close_clients()
 
 
 @pytest.fixture

@@ -60,6 +60,7 @@ def test_only_a_star_for_the_client_id_matches_a_client_that_lacks_the_value(sit
     assert nameless.explanation["policy"] == "everyone"
 
 
+@pytest.mark.needs(without="named logins")
 def test_anonymous_matches_the_clients_without_a_user(site):
     site.serve(messaging_policy("guests", "t", clients={"anonymous": True}), authentication={"passwords": "Broker"})
     assert (site.client().publish("t"), site.client(**USER).publish("t")) == (FORWARDED, DENIED)

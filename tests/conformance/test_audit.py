@@ -39,6 +39,7 @@ def test_an_audited_endpoint_changes_no_content(site):
     assert (observer.texts()[0], client.explanation["content"]) == ('{"pin":1}', None)
 
 
+@pytest.mark.needs(without="named logins")
 def test_authentication_blocks_and_the_endpoints_limits_hold_under_audit(site):
     holding = {
         "authentication": TOKENS,

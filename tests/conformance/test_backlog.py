@@ -92,6 +92,7 @@ def test_a_new_bound_reaches_an_existing_subscription(site):
 
 
 @pytest.mark.needs("consume")
+@pytest.mark.needs(without="fixed consumers")
 def test_a_new_bound_reaches_an_existing_consumer(site, name):
     assert_a_new_bound_reaches(site, Queue(name), queue_policy)
 

@@ -13,6 +13,7 @@ BY_BROKER = {"passwords": "Broker"}
 
 @pytest.mark.variants
 @pytest.mark.needs("subscribe")
+@pytest.mark.needs(without="unowned IDs")
 def test_nobody_else_gets_the_id_of_a_connected_client(site, name):
     owner = site.serve(OPEN, authentication=BY_BROKER).client(id=name, **USER).subscribe("t")
     assert not site.client(id=name).logs_in()

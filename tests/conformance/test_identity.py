@@ -91,6 +91,7 @@ def test_a_connection_policy_can_tie_the_client_id_to_the_certificate(site, name
     assert site.client(id=name, common_name=name).is_admitted()
 
 
+@pytest.mark.needs(without="named logins")
 def test_a_name_is_blocked_as_it_is_typed(site):
     site.serve(blockedClients=[{"userIDs": ["guest"]}])
     assert not site.client(**USER).is_admitted()

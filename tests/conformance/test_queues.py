@@ -57,6 +57,7 @@ def test_a_consumer_takes_no_rules(site, queue):
 
 
 @pytest.mark.needs("consume")
+@pytest.mark.needs(without="fixed consumers")
 def test_a_revoked_consumer_swallows_nothing_and_returns_with_its_grant(site, queue):
     worker = site.serve(queue_policy("p", queue)).client().subscribe(queue)
     site.serve(queue_policy("p", queue, "Send"))

@@ -43,6 +43,7 @@ def test_a_rule_that_is_malformed_too_large_or_not_allowed_refuses_the_subscript
     assert site.client().may_subscribe("t", *["Contains:" + "x" * 4000] * 8)
 
 
+@pytest.mark.needs(without="bindings")
 def test_a_subscription_that_is_refused_for_its_rule_is_not_counted_as_granted(site):
     counters = site.serve(OPEN).counters()
     assert not site.client().may_subscribe("t", "Regex:(")

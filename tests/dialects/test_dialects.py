@@ -40,10 +40,7 @@ def test_destinations_resolve_to_the_names_that_policies_use(flavor, written, sp
         *((flavor, f"/topic/{text}") for flavor in FLAVORS.values() for text in ("a*", "a.+", "a#")),
         *((ACTIVEMQ, f"/queue/{text}") for text in ("a,b", "a ", "a. b", "a..b", "a?b=c", ">", "a.*", "topic://a")),
         *((ACTIVEMQ, text) for text in ("/topic/>.a", "/temp-queue/a,b", "/queue/Consumer.A.VirtualTopic.B")),
-        *(
-            (RABBITMQ, text)
-            for text in ("/exchange/amq.topic/a", "/topic/#.a", "/topic/a%2Fb", "/queue/a/b", "x" * 256)
-        ),
+        *((RABBITMQ, text) for text in ("/exchange//a", "/topic/#.a", "/topic/a%2Fb", "/queue/a/b", "x" * 256)),
         *(
             (RABBITMQ, f"/amq/queue/{text}")
             for text in ("amq.gen-1", "mqtt-subscription-aqos1", "stomp-subscription-1")

@@ -6,7 +6,7 @@ that once showed a fault goes into the module's `FINDINGS`, and the ordinary tes
 
 import importlib
 
-NAMES = ("mqtt", "stomp", "stomp_relay", "proxy", "patterns", "selectors", "rules")
+NAMES = ("mqtt", "stomp", "stomp_relay", "amqp", "proxy", "patterns", "selectors", "rules")
 
 
 def harness(name):

@@ -18,7 +18,7 @@ def test_seeds_and_findings(name):
         module.check(data)
 
 
-@pytest.mark.parametrize("name", ["mqtt", "stomp"])
+@pytest.mark.parametrize("name", ["mqtt", "stomp", "amqp"])
 def test_an_ended_session_is_freed_without_the_garbage_collector(name, request):
     def contexts():
         return sum(issubclass(type(found), BaseContext) for found in gc.get_objects())

@@ -17,6 +17,7 @@ from support.activemq import ActiveMQ
 from support.gateway import SLUICEGATE, Gateway
 from support.mosquitto import Mosquitto
 from support.processes import free_port
+from support.rabbitmq import RabbitMQ
 
 # Never full, as Mosquitto then breaks MQTT's promises by itself: 2.0.11 reorders when a session resumes, and 2.0.20
 # still repeats QoS 2 messages after a restart if a client had more in flight than this.
@@ -43,7 +44,11 @@ class Site:
     async def open(self, cleanup: contextlib.AsyncExitStack):
         self._mosquitto = cleanup.enter_context(Mosquitto(self._folder / "mosquitto"))
         ports, starts = {"MQTT": self._mosquitto.port}, [self._start_mosquitto]
-        if self._queues:
+        if self._queues == "AMQP":
+            rabbitmq = cleanup.enter_context(RabbitMQ(self._folder / "rabbitmq"))
+            ports["AMQP"] = rabbitmq.amqp.port
+            starts.append(rabbitmq.start)
+        elif self._queues:
             self._activemq = cleanup.enter_context(ActiveMQ(self._folder / "activemq"))
             ports["STOMP"] = self._activemq.stomp_port
             starts.append(self._start_activemq)
@@ -108,7 +113,7 @@ class Site:
             *traffic.resources(0, queues=self._queues),
             listeners=[{"name": p.lower(), "protocol": p, "port": near.target_port} for p, near in self._near.items()],
             broker={protocol.lower(): {"port": far.port} for protocol, far in self._far.items()}
-            | ({"flavor": ActiveMQ.flavor} if self._queues else {}),
+            | ({"flavor": RabbitMQ.flavor if self._queues == "AMQP" else ActiveMQ.flavor} if self._queues else {}),
             deadLetter={"topic": traffic.DEAD_LETTERS},
         )
 

@@ -13,6 +13,13 @@ def test_what_is_allowed_and_acknowledged_arrives_and_nothing_that_is_refused(tm
     assert min(report.arrived.values()) > 10 and report.logins > 60, "the run was too tame to show anything"
 
 
+def test_the_same_holds_for_a_queue_over_amqp(tmp_path):
+    faults = trial.shuffled(CUTS | {Fault.RELOAD: 2, Fault.KILL_GATEWAY: 3}, 2)
+    report = trial.run(tmp_path, seed=2, messages=6000, faults=faults, queues="AMQP")
+    assert not report.violations, report.summary()
+    assert report.arrived["workers"] > 100, "the run was too tame to show anything"
+
+
 def test_the_broker_and_these_clients_keep_the_same_promises_without_a_gateway(tmp_path):
     """If this fails too, a failure above says nothing about the gateway."""
     report = trial.run(tmp_path, seed=1, messages=8000, faults=trial.shuffled(EVERY_KIND, 1), guarded=False)

@@ -47,7 +47,9 @@ _AREAS = dict.fromkeys((Sort.POISON, Sort.DEAD_LETTERED, Sort.PRIVATE), Sort.SCR
 def resources(revision, *, queues):
     """Every other revision filters the open topics too, which moves them off the fast path and back."""
     screens = ["poison", "diverted", "private"]
-    queue = messaging_policy("queues", queue="*", actions=["Send", "Receive"], filters=["poison", "private"])
+    queue = messaging_policy(
+        "queues", queue="*", actions=["Send", "Receive", "Configure"], filters=["poison", "private"]
+    )
     return [
         access_filter("poison", "Contains", "poison", negate=True, stages=["Publish"]),
         access_filter("diverted", "Contains", "diverted", negate=True, stages=["Publish"], onReject="DeadLetter"),

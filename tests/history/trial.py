@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import uvloop
 
+from history import amqp_clients
 from history.judge import judge
 from history.mqtt_clients import Publisher, Subscriber
 from history.site import Site
@@ -69,7 +70,10 @@ def shuffled(counts, seed):
 
 
 def run(folder, *, seed, messages, faults, queues=False, guarded=True, bugs=()):
-    """`queues` adds ActiveMQ and its clients. Without `guarded`, plain relays stand in for the gateway."""
+    """`queues` adds ActiveMQ and its STOMP clients, or as "AMQP" RabbitMQ and its own.
+
+    Without `guarded`, plain relays stand in for the gateway.
+    """
 
     async def main():
         pace = Pace()
@@ -92,10 +96,12 @@ class _Trial:
         self._senders, self._receivers = [], []
         self._streams = []  # inbox, outgoing, and the promises between them
         self._cast_mqtt(site.port("MQTT"), seed)
-        if queues:
-            self._cast_stomp(site.port("STOMP"), seed)
-        if queues and self._guarded:
-            self._cast_slow_consumer(seed)
+        if queues == "AMQP":
+            self._cast_queue(amqp_clients.Producer, amqp_clients.Consumer, (False, True), site.port("AMQP"), seed)
+        elif queues:
+            self._cast_queue(Producer, Consumer, ("client-individual", "client"), site.port("STOMP"), seed)
+            if self._guarded:
+                self._cast_slow_consumer(seed)
 
     def _cast_mqtt(self, port, seed):
         publishers = {
@@ -113,12 +119,12 @@ class _Trial:
         self._receivers.append(Subscriber(inbox, port, V5, 1))
         self._streams += [(inbox, outgoing, {"once": False, "ordered": False}) for outgoing in inbox.senders.values()]
 
-    def _cast_stomp(self, port, seed):
+    def _cast_queue(self, producer, consumer, ack_modes, port, seed):
         outgoing = Outgoing("jobs", QUEUE_MIX, self._pace, seed)
         inbox = Inbox("workers", [outgoing])
-        self._senders.append(Producer(outgoing, port, window=20))
-        self._receivers.append(Consumer("one-by-one", inbox, port, "client-individual", window=5))
-        self._receivers.append(Consumer("in-batches", inbox, port, "client", window=50))
+        self._senders.append(producer(outgoing, port, window=20))
+        self._receivers.append(consumer("one-by-one", inbox, port, ack_modes[0], window=5))
+        self._receivers.append(consumer("in-batches", inbox, port, ack_modes[1], window=50))
         self._streams.append((inbox, outgoing, {"once": False, "ordered": False}))
 
     def _cast_slow_consumer(self, seed):

@@ -12,7 +12,7 @@ from support.programs import CHECKOUT, require
 from support.stomp import StompBroker
 
 
-def _fetched(name):
+def fetched(name):
     folder = CHECKOUT / ".tools" / "servers" / name
     assert (folder / "pom.xml").exists(), f"{name} has not been fetched: run `make test-brokers`"
     return folder
@@ -32,7 +32,7 @@ class _JavaBroker(StompBroker):
 
     def start(self):
         name = self.flavor.lower()
-        command = [require("java"), "-Xmx512m", *QUICK_START, "-cp", _fetched(name) / "*"]
+        command = [require("java"), "-Xmx512m", *QUICK_START, "-cp", fetched(name) / "*"]
         command += [CHECKOUT / "tests" / "brokers" / "servers" / name / "Broker.java"]
         command += [f"{LOOPBACK}:{self.stomp_port}", f"{LOOPBACK}:{self.mqtt.port}", *map(":".join, PASSWORDS.items())]
         self.process = Process(command, self.folder / f"{name}.log", cwd=self.folder)
@@ -53,7 +53,7 @@ class Keycloak(Process):
 
     def __init__(self, folder, realm):
         home, port = (
-            shutil.copytree(_fetched("keycloak"), folder / "keycloak"),
+            shutil.copytree(fetched("keycloak"), folder / "keycloak"),
             free_port(),
         )  # it keeps its data in there
         self.issuer = f"http://{LOOPBACK}:{port}/realms/{realm['realm']}"

@@ -1,5 +1,6 @@
-"""A real RabbitMQ, serving STOMP and MQTT on free loopback ports."""
+"""A real RabbitMQ, serving STOMP, MQTT and AMQP on free loopback ports."""
 
+from support.amqp import AmqpServer
 from support.mqtt import Server
 from support.processes import LOOPBACK, Process, free_port, is_listening
 from support.programs import require, search_path
@@ -15,6 +16,7 @@ class RabbitMQ(StompBroker):
         super().__init__()
         folder.mkdir(parents=True, exist_ok=True)
         self.folder, self.mqtt, self._port_mapper = folder, Server(), None
+        self.amqp = AmqpServer()
 
     def __exit__(self, *details):
         super().__exit__(*details)
@@ -25,9 +27,14 @@ class RabbitMQ(StompBroker):
     def settings(self):
         return super().settings | {"mqtt": {"port": self.mqtt.port}}
 
+    @property
+    def amqp_settings(self):
+        return {"flavor": self.flavor, "amqp": {"port": self.amqp.port}}
+
     def close_clients(self):
         super().close_clients()
         self.mqtt.__exit__()
+        self.amqp.close_clients()
 
     def start(self):
         folder, server, mapper_port = self.folder, require("rabbitmq-server"), free_port()
@@ -36,7 +43,7 @@ class RabbitMQ(StompBroker):
         self._port_mapper.wait_until(lambda: is_listening(mapper_port), "epmd listening")
         (folder / "enabled_plugins").write_text("[rabbitmq_mqtt, rabbitmq_stomp].\n")
         settings = {
-            "listeners.tcp": "none",
+            "listeners.tcp.default": f"{LOOPBACK}:{self.amqp.port}",
             "distribution.listener.interface": LOOPBACK,
             "stomp.listeners.tcp.default": f"{LOOPBACK}:{self.stomp_port}",
             "mqtt.listeners.tcp.default": f"{LOOPBACK}:{self.mqtt.port}",

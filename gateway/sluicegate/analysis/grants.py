@@ -24,7 +24,7 @@ from sluicegate.policy.policies import Binding, MessagingPolicy, Miss
 from sluicegate.resources.clients import ClientCriteria
 from sluicegate.resources.faults import Fault, InvalidInput
 from sluicegate.resources.policy_test import Request
-from sluicegate.resources.vocabulary import MANAGING_ACTIONS, WRITING_ACTIONS, Action, Space
+from sluicegate.resources.vocabulary import MANAGING_ACTIONS, TOPIC_EXCHANGE, WRITING_ACTIONS, Action, Space
 
 Answer = dict[str, Any]
 
@@ -43,7 +43,9 @@ def who_can(revision: Revision, request: Request) -> Answer:
         grants = list(_admitted(revision))
     else:
         question = _Question(revision, request)
-        narrows = request.action != "Subscribe" or revision.spec.broad_subscriptions == "Narrow"
+        narrows = request.action != "Configure" and (
+            request.action != "Subscribe" or revision.spec.broad_subscriptions == "Narrow"
+        )
         for grant in question.grants():
             (grants if narrows or "within" not in grant else partly).append(grant)
     blocked = [criteria.manifest() for criteria in revision.spec.blocked_clients]
@@ -101,7 +103,9 @@ class _Question:
         self._is_filter = self._space is Space.TOPIC and has_wildcards(request.destination)
         self._objection = self._space is Space.TOPIC and _objection(revision, request)
         self._name = revision.canonical(self._space, request.destination)
-        self._protected = (self._space, self._name) in revision.own_destinations
+        self._exchange = request.exchange or TOPIC_EXCHANGE
+        self._protected = self._exchange == TOPIC_EXCHANGE and (self._space, self._name) in revision.own_destinations
+        self._routes = self._action is Action.CONFIGURE and self._name != "#"
         self._policies = revision.lists[self._space, self._action].policies
         self._positions = {policy.name: position for position, policy in enumerate(self._policies)}
 
@@ -124,19 +128,25 @@ class _Question:
     def _kinds(self, policy: MessagingPolicy, budget: Budget) -> Iterator[Answer]:
         criteria, pattern = policy.spec.clients.manifest(), policy.destination
         # Of the engine's reasons against a match, these do not depend on the client.
-        if Binding(policy, lambda _: True, ()).miss(self._name, self._protected):
+        if Binding(policy, lambda _: True, (), policy.exchanges.spares).miss(
+            self._name, self._protected, self._exchange
+        ):
             return
-        covering = self._solve(pattern, {}, budget)
+        on_exchange = solutions(
+            policy.exchanges.pattern.tokens, self._exchange, self._revision.dialect.reserved, {}, budget
+        )
+        covering = [values for known in on_exchange for values in self._solve(pattern, known, budget)]
         for values in covering:
             excepted = [each for pattern in policy.excepted for each in self._solve(pattern, values, budget)]
-            if values in excepted:
+            if values in excepted or (self._routes and self._gaps(policy, values)):
                 continue
             unless = [_describe({key: each[key] for key in each if key not in values}) for each in excepted]
             for kind in narrowed(criteria, values, budget):
                 if self._is_real(policy, kind, budget):
                     yield _described(policy, kind) | {"unless": unless} | self._gaps(policy, values)
-        if self._is_filter and not covering and overlap(pattern.tokens, filter_tokens(self._name)):
-            values = self._fixed_by_filter(pattern)
+        overlaps = self._is_filter and not covering and overlap(pattern.tokens, filter_tokens(self._name))
+        for known in on_exchange if overlaps else ():
+            values = {**self._fixed_by_filter(pattern), **known}
             if not any(values in self._solve(each, values, budget) for each in policy.excepted):
                 for kind in narrowed(criteria, values, budget):
                     if self._is_real(policy, kind, budget):
@@ -181,7 +191,7 @@ class _Question:
         return False
 
     def _has_turn(self, policy: MessagingPolicy, client: Client) -> bool:
-        found = Authorizer(self._revision, client).grant(self._action, self._space, self._name)
+        found = Authorizer(self._revision, client).grant(self._action, self._space, self._name, self._exchange)
         position = self._positions.get(found.policy if isinstance(found, Refusal) else found.name)
         if position is None or position >= self._positions[policy.name]:
             return True
@@ -192,15 +202,15 @@ class _Question:
 def _objection(revision: Revision, request: Request) -> bool:
     """Whether the gateway refuses the topic whatever the policies say. Raises InvalidInput."""
     topic = request.destination
-    if not is_topic_filter(topic):
+    if topic and not is_topic_filter(topic):
         raise InvalidInput([Fault("has a misplaced wildcard", "+ and a last # fill a whole level", field=("topic",))])
-    if request.action == "Subscribe":
+    if request.action == "Subscribe" and topic:
         if topic.startswith(("$share/", "$filter/", "$xpath/")):
             hint = "ask about the topic filter alone, and about a shared subscription by its name"
             raise InvalidInput([Fault("has a prefix", hint, field=("topic",))])
         if isinstance(parse_subscribe(topic), Refusal):
             return True
-    return bool(revision.dialect.objection(topic))
+    return request.exchange in (None, TOPIC_EXCHANGE) and bool(revision.dialect.objection(topic))
 
 
 def _describe(values: Values) -> Answer:
@@ -221,27 +231,36 @@ def _described(policy: MessagingPolicy, kind: Kind) -> Answer:
 
 def _held(authorizer: Authorizer) -> Iterator[Answer]:
     revision, client = authorizer.revision, authorizer.client
-    denied: list[tuple[MessagingPolicy, list[Token]]] = []
+    denied: list[tuple[MessagingPolicy, list[Token], list[Token]]] = []
     for policy in revision.policies:
         if isinstance(policy.bind(client), Miss):
             continue
-        for tokens in _forms(policy.destination, revision, client):
+        exchanges = _forms(policy.exchanges.pattern, revision, client)
+        for exchange, tokens in product(exchanges, _forms(policy.destination, revision, client)):
             if policy in revision.denying:
-                denied.append((policy, tokens))
+                denied.append((policy, exchange, tokens))
                 continue
             actions = [
-                each for each in dict.fromkeys(policy.spec.actions) if _decides(authorizer, policy, each, tokens)
+                each
+                for each in dict.fromkeys(policy.spec.actions)
+                if _decides(authorizer, policy, each, tokens, _stem(exchange))
             ]
             excepted = [form for pattern in policy.excepted for form in _forms(pattern, revision, client)]
             by_gaps: dict[tuple[str, ...], list[Action]] = {}
             for action in actions:
-                lost = [form for other, form in denied if other.space is policy.space and action in other.spec.actions]
+                lost = [
+                    form
+                    for other, on, form in denied
+                    if other.space is policy.space and action in other.spec.actions and overlap(on, exchange)
+                ]
                 gaps = excepted + [form for form in lost if overlap(form, tokens)]
                 by_gaps.setdefault(tuple(dict.fromkeys(written(form, {}) for form in gaps)), []).append(action)
             for texts, alike in by_gaps.items():
                 grant = {
                     "policy": policy.name,
                     "actions": list(map(str, alike)),
+                    **({"exchange": written(exchange, {})} if policy.spec.exchange else {}),
+                    **({"exceptExchanges": list(others)} if (others := policy.spec.except_exchanges) else {}),
                     policy.space.value: written(tokens, {}),
                 }
                 yield grant | {"except": list(texts), "filters": _filters(revision, policy, alike)}
@@ -259,14 +278,21 @@ def _forms(pattern: Pattern, revision: Revision, client: Client) -> Iterator[lis
         yield [values[token] if isinstance(token, Variable) else token for token in pattern.tokens]
 
 
-def _decides(authorizer: Authorizer, policy: MessagingPolicy, action: Action, tokens: Sequence[Token]) -> bool:
+def _stem(tokens: Sequence[Token]) -> str:
+    return "".join(token if isinstance(token, str) else _UNKNOWN for token in tokens if token is not Wildcard.REST)
+
+
+def _decides(
+    authorizer: Authorizer, policy: MessagingPolicy, action: Action, tokens: Sequence[Token], exchange: str
+) -> bool:
     """False only if the engine shows that the policy grants none of the names."""
-    revision = authorizer.revision
-    stem = "".join(token if isinstance(token, str) else _UNKNOWN for token in tokens if token is not Wildcard.REST)
+    revision, stem = authorizer.revision, _stem(tokens)
+    if _UNKNOWN in exchange and any(each.spec.except_exchanges for each in revision.policies):
+        return True
     if all(isinstance(token, str) for token in tokens):
-        return authorizer.grant(action, policy.space, stem) is policy
+        return authorizer.grant(action, policy.space, stem, exchange) is policy
     for name in (stem, f"{stem}/#") if tokens[-1] is Wildcard.REST else (stem,):
-        found = authorizer.grant(action, policy.space, name)
+        found = authorizer.grant(action, policy.space, name, exchange)
         if found is policy:
             return True
         deciding = found.policy if isinstance(found, Refusal) else found.name

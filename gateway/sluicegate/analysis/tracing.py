@@ -7,7 +7,7 @@ from sluicegate.analysis.content import as_sent, as_text
 from sluicegate.analysis.requests import log_in, login_of
 from sluicegate.dialects.base import Destination
 from sluicegate.dialects.subscriptions import FilterSyntaxError, Subject, has_wildcards
-from sluicegate.enforcement import admission, subscribing
+from sluicegate.enforcement import admission, configuring, subscribing
 from sluicegate.enforcement.delivery import Deliver, Deliveries
 from sluicegate.enforcement.enforcer import Enforcer, Principal
 from sluicegate.enforcement.filtering import message_of
@@ -27,7 +27,7 @@ from sluicegate.protocols.driver import Operation
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.origins import other_origin
 from sluicegate.resources.policy_test import Request, Verdict
-from sluicegate.resources.vocabulary import MANAGING_ACTIONS, WRITING_ACTIONS, Action, Protocol, Space
+from sluicegate.resources.vocabulary import MANAGING_ACTIONS, TOPIC_EXCHANGE, WRITING_ACTIONS, Action, Protocol, Space
 
 
 class Recorder(Records):
@@ -65,6 +65,8 @@ class Trace:
     refusal: Refusal | None = None
     admitted: bool = False
     name: str = ""  # the destination, without the prefixes of a subscription
+    exchange: str = TOPIC_EXCHANGE
+    routed: str | None = None  # by a Configure
     share: str | None = None
     decision: Decision | None = None
     steps: list[Step] = field(default_factory=list)  # the filters and rules on its way
@@ -83,7 +85,9 @@ def applicant(spec: EndpointSpec, request: Request) -> Client:
     """The client as the request describes it, at the first listener that fits."""
     fitting = [each for each in spec.listeners if request.listener in (None, each.name)]
     fitting = [each for each in fitting if request.protocol in (None, each.protocol)]
-    if request.queue:
+    if request.exchange not in (None, TOPIC_EXCHANGE) or (request.topic and Action(request.action) is Action.CONFIGURE):
+        fitting.sort(key=lambda listener: listener.protocol is not Protocol.AMQP)
+    elif request.queue:
         fitting.sort(key=lambda listener: request.action not in registry.driver(listener.protocol).actions)
     address = parse_address(request.address) if request.address else None
     protocol, listener = (fitting[0].protocol, fitting[0].name) if fitting else (Protocol.MQTT, "")
@@ -111,9 +115,12 @@ def trace_request(
 
     trace = Trace(principal, recorder, admission.admit(principal, request.durable), name=request.destination)
     trace.admitted, trace.encodes = trace.refusal is None, encodes
+    trace.exchange = request.exchange or TOPIC_EXCHANGE
     if trace.admitted and (space := request.space):
         request = request if content is not None else request.model_copy(update={"retain": False})
-        if (action := Action(request.action)) in MANAGING_ACTIONS:
+        if (action := Action(request.action)) is Action.CONFIGURE and space is Space.TOPIC:
+            trace.refusal = _configure(trace)
+        elif action in MANAGING_ACTIONS:
             trace.decision = principal.authorizer.decide(action, space, trace.name)
             trace.refusal = principal.permit(action, space, trace.name)
         else:
@@ -121,25 +128,44 @@ def trace_request(
     return trace
 
 
+def _configure(trace: Trace) -> Refusal | None:
+    """On `#` it stands for declaring or deleting the exchange, and on any other topic filter for binding that."""
+    principal, name = trace.principal, trace.principal.revision.canonical(Space.TOPIC, trace.name)
+    trace.routed = None if name == configuring.ALL_TOPICS else name
+    found = principal.authorizer.grant(Action.CONFIGURE, Space.TOPIC, name, trace.exchange, trace.routed)
+    if isinstance(found, Refusal):
+        trace.decision = principal.revision.denial(Action.CONFIGURE, found)
+    else:
+        trace.decision = principal.revision.decision(Action.CONFIGURE, found, None)
+    if trace.routed is None:
+        return configuring.change(principal, Space.TOPIC, trace.exchange)
+    return configuring.route(principal, trace.exchange, name)
+
+
 def _operation(principal: Principal, request: Request, content: bytes, by_protocol: bool) -> Operation | Refusal:
     """The driver's own step. A request that none of the endpoint's listeners could get is taken as it is written."""
     revision, action, name = principal.revision, Action(request.action), request.destination
     driver, space = registry.driver(principal.client.protocol), request.space or Space.TOPIC
     is_served = any(listener.protocol == principal.client.protocol for listener in revision.spec.listeners)
+    exchange = request.exchange or TOPIC_EXCHANGE
+    if by_protocol and is_served and exchange != TOPIC_EXCHANGE and not driver.names_exchanges:
+        return denied(f"{principal.client.protocol} reaches no exchange but {TOPIC_EXCHANGE}")
     if by_protocol and is_served and space is not Space.SUBSCRIPTION and (request.protocol or action in driver.actions):
         return driver.operation(revision, request, content)
     envelope = Envelope(content, request.content_type, request.properties, request.qos or 0, request.retain)
     if action is Action.PUBLISH and has_wildcards(name):
         return denied("the topic of a message cannot hold + or #")
     if action in WRITING_ACTIONS:
-        return Operation(Destination(space, name), envelope)
+        return Operation(Destination(space, name, exchange=exchange), envelope)
     if action is not Action.SUBSCRIBE:
         return Operation(Subscribe(name, Subject(name, space=space, browses=action is Action.BROWSE)), envelope)
     try:
-        asked = parse_subscribe(name)
+        asked = parse_subscribe(name) if name else Subscribe(name, Subject(name))
     except FilterSyntaxError as error:
         return denied(str(error))
-    return asked if isinstance(asked, Refusal) else Operation(asked, envelope)
+    if isinstance(asked, Refusal):
+        return asked
+    return Operation(replace(asked, subject=replace(asked.subject, exchange=exchange)), envelope)
 
 
 def _act(trace: Trace, operation: Operation | Refusal, request: Request) -> Refusal | None:

@@ -17,6 +17,7 @@ def who_can(
     paths: Paths,
     action: requests.ActionName,
     topic: requests.Topic = None,
+    exchange: requests.Exchange = None,
     queue: requests.Queue = None,
     subscription: requests.Subscription = None,
     endpoint: Endpoint = None,
@@ -32,7 +33,7 @@ def who_can(
     from sluicegate.engine.compiler import compile_revision
     from sluicegate.resources.loading import load
 
-    request = requests.parse(requests.asked(action, topic, queue, subscription))
+    request = requests.parse(requests.asked(action, topic, exchange, queue, subscription))
     revision = compile_revision(load(paths), endpoint)
     try:
         answer = grants.who_can(revision, request)
@@ -119,6 +120,7 @@ def _show_grants(answer: dict[str, Any]) -> None:
         where = " ".join(
             f"{key} {grant[key]}" for key in ("exchange", "topic", "queue", "subscription") if key in grant
         )
+        where += f", but not on exchange {', '.join(grant['exceptExchanges'])}" if "exceptExchanges" in grant else ""
         say((grant["policy"], "green"), f": {', '.join(grant['actions'])} on {where}")
         _show_terms(grant)
     if not answer["grants"]:

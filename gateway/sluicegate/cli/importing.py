@@ -45,6 +45,18 @@ def messagesight(file: File, output: Annotated[Output, OUTPUT] = Output.TEXT) ->
     show_manifests(convert(read_source(file)), output)
 
 
+@importing.command()
+def rabbitmq(file: File, output: Annotated[Output, OUTPUT] = Output.TEXT) -> None:
+    """Convert the permissions in RabbitMQ's exported definitions.
+
+    Example: sluicegate import rabbitmq definitions.json > policies.yaml
+    """
+    from sluicegate.importers.conversion import read_source
+    from sluicegate.importers.rabbitmq import convert
+
+    show_manifests(convert(read_source(file)), output)
+
+
 def show_manifests(conversion: "Conversion", output: Output, beside: dict[str, object] | None = None) -> None:
     if output is Output.JSON:
         warnings = [warning.as_json() for warning in conversion.warnings]

@@ -15,6 +15,7 @@ _ACTIONS = ("Connect", "Publish", "Subscribe", "Send", "Receive", "Browse", "Con
 
 ActionName = Annotated[str, option("action", f"One of {', '.join(_ACTIONS)}.", "ACTION")]
 Topic = Annotated[str | None, option("topic", "A topic, or a filter to subscribe to.", "NAME")]
+Exchange = Annotated[str | None, option("exchange", "The topic's exchange; by default amq.topic.", "NAME")]
 Queue = Annotated[str | None, option("queue", "A queue.", "NAME")]
 Subscription = Annotated[str | None, option("subscription", "A shared subscription.", "NAME")]
 ClientID = Annotated[str | None, option("client-id", "The client's ID.", "ID")]
@@ -23,15 +24,21 @@ Groups = Annotated[list[str] | None, option("group", "A group in its certificate
 CommonName = Annotated[str | None, option("common-name", "The common name in its certificate.", "NAME")]
 Claims = Annotated[list[str] | None, option("claim", "A claim in its token; repeatable.", "NAME=VALUE")]
 Address = Annotated[str | None, option("address", "Its IP address.", "IP")]
-ProtocolName = Annotated[str | None, option("protocol", "MQTT, STOMP or HTTP.", "NAME")]
+ProtocolName = Annotated[str | None, option("protocol", "MQTT, STOMP, AMQP or HTTP.", "NAME")]
 Listener = Annotated[str | None, option("listener", "The listener that it comes through.", "NAME")]
 VirtualHost = Annotated[str | None, option("virtual-host", "Its virtual host, on RabbitMQ.", "NAME")]
 Origin = Annotated[str | None, option("origin", "The origin of a web page on another host.", "URL")]
 Durable = Annotated[bool, option("durable", "Its session would outlive the connection.")]
 
 
-def asked(action: str, topic: str | None, queue: str | None, subscription: str | None) -> Fields:
-    return {"action": action.capitalize(), "topic": topic, "queue": queue, "subscription": subscription}
+def asked(action: str, topic: str | None, exchange: str | None, queue: str | None, subscription: str | None) -> Fields:
+    return {
+        "action": action.capitalize(),
+        "topic": topic,
+        "exchange": exchange,
+        "queue": queue,
+        "subscription": subscription,
+    }
 
 
 def identity(

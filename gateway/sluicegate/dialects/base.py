@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 
-from sluicegate.resources.vocabulary import Space
+from sluicegate.resources.vocabulary import TOPIC_EXCHANGE, Space
 
 
 class Unsupported(ValueError):
@@ -23,6 +23,7 @@ class Destination:
     space: Space
     name: str  # as policies write it; for a temporary one, as the broker does
     reach: Reach = Reach.NAMED
+    exchange: str = TOPIC_EXCHANGE  # of a topic
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,18 +4,16 @@ import re
 from hashlib import sha256
 from urllib.parse import unquote
 
+from sluicegate.dialects import routing
 from sluicegate.dialects.base import Destination, Reach, Setting, Unsupported
 from sluicegate.dialects.stomp import Headers, Plan, StompDialect, asks_to_browse, header_set, whole_number
-from sluicegate.resources.vocabulary import Space
+from sluicegate.resources.vocabulary import TOPIC_EXCHANGE, Space
 
 _LONGEST_NAME = 255  # bytes
 _PREFIXED = re.compile(r"/(queue|amq/queue|reply-queue|temp-queue|topic)/(.*)")
-_DELIVERED_TOPIC = re.compile(r"/(?:topic|exchange/[^/]+)/([^/]*)")  # the second, under `default_topic_exchange`
+_ON_EXCHANGE = re.compile(r"/exchange/([^/]+)(?:/([^/]*))?")
+_DELIVERED_TOPIC = re.compile(r"/(?:topic|exchange/[^/]+)(?:/([^/]*))?")
 _STRAGGLER = re.compile(rb"There is no current subscription with tag 'T_(.*)'\.\s*")
-_REPLY_QUEUES = ("amq.gen-", "amq.rabbitmq.reply-to.")
-_SUBSCRIPTION_QUEUE = "stomp-subscription-"
-# These hold the messages of topics, so queue policies must not reach them.
-_BROKERS_QUEUES = ("amq.", _SUBSCRIPTION_QUEUE, "mqtt-subscription-", "mqtt-will-")
 _EXCHANGE, _KEY = "x-dead-letter-exchange", "x-dead-letter-routing-key"
 _REROUTING = frozenset((_EXCHANGE, _KEY))
 _DROPPING = header_set(
@@ -48,14 +46,18 @@ class RabbitMQ(StompDialect):
 
     def resolve(self, text: str, wildcards: bool = False) -> Destination:
         self._check_text(text)
+        if found := _ON_EXCHANGE.fullmatch(text):
+            return self._on_exchange(found[1], found[2] or "", wildcards)
         prefixed = _PREFIXED.fullmatch(text)
         if not prefixed and "/" in text:
-            raise Unsupported("the destination must begin with /queue/, /amq/queue/, /topic/ or /temp-queue/")
+            raise Unsupported(
+                "the destination must begin with /queue/, /amq/queue/, /topic/, /exchange/NAME or /temp-queue/"
+            )
         kind, written = prefixed.groups() if prefixed else ("queue", text)
         name = written.replace("%2F", "/")  # the only escape that the broker reads
         if not 0 < len(name.encode()) <= _LONGEST_NAME:
             raise Unsupported(f"a name must have from 1 to {_LONGEST_NAME} bytes")
-        if kind == "reply-queue" and name.startswith(_REPLY_QUEUES):
+        if kind == "reply-queue" and name.startswith(routing.REPLY_QUEUES):
             return Destination(Space.QUEUE, text, Reach.REPLY)
         if kind == "topic":
             if "/" in name:
@@ -65,9 +67,20 @@ class RabbitMQ(StompDialect):
             raise Unsupported("a '/' in the name of a queue is written %2F")
         if kind == "temp-queue":
             return Destination(Space.QUEUE, text, Reach.OWN)
-        if name.startswith(_BROKERS_QUEUES):
-            raise Unsupported("the broker keeps queues so named for its subscriptions and replies")
-        return Destination(Space.QUEUE, name)
+        return Destination(Space.QUEUE, routing.shared_queue(name))
+
+    def _on_exchange(self, exchange: str, key: str, wildcards: bool) -> Destination:
+        exchange, key = exchange.replace("%2F", "/"), key.replace("%2F", "/")
+        if max(len(exchange.encode()), len(key.encode())) > _LONGEST_NAME:
+            raise Unsupported(f"an exchange or a routing key has at most {_LONGEST_NAME} bytes")
+        if wildcards:
+            return Destination(Space.TOPIC, routing.binding_filter(key), exchange=exchange)
+        return routing.published(exchange, key)
+
+    def write_exchange(self, exchange: str, topic: str) -> str:
+        if exchange == TOPIC_EXCHANGE:
+            return self.write(Space.TOPIC, topic)
+        return f"/exchange/{exchange.replace('/', '%2F')}/{self._dotted(topic.split('/'))}"
 
     def write(self, space: Space, name: str) -> str:
         if space is Space.TOPIC:
@@ -79,7 +92,7 @@ class RabbitMQ(StompDialect):
 
     def delivered_topic(self, text: str) -> str | None:
         found = _DELIVERED_TOPIC.fullmatch(text)
-        return unquote(found[1]).replace(".", "/") if found else None
+        return unquote(found[1] or "").replace(".", "/") if found else None
 
     def plan(self, text: str, headers: Headers) -> Plan:
         destination = self.resolve(text, wildcards=True)
@@ -102,6 +115,10 @@ class RabbitMQ(StompDialect):
         by_id = self.asks_deletion(headers)
         kept = headers.get("auto-delete", "true") not in _TRUE
         durable = by_id or kept
+        if text.startswith("/exchange/") and (durable or "x-queue-name" in headers):
+            raise Unsupported(
+                "a subscription under /exchange/ cannot be durable or shared; bind a queue, or use /topic/"
+            )
         if "x-queue-name" not in headers and not by_id:
             return Plan(destination, headers, durable=durable)
         name = headers.get("x-queue-name", headers["id"])
@@ -109,7 +126,7 @@ class RabbitMQ(StompDialect):
         if "x-queue-name" in headers:
             # Left as it is, the name could be that of any queue, which the subscriber would then drain.
             digest = sha256(f"{name}\0{destination.name}".encode()).hexdigest()[:32]
-            deletion["x-queue-name"] = f"{_SUBSCRIPTION_QUEUE}{name[:48]}-{digest}"
+            deletion["x-queue-name"] = f"{routing.SUBSCRIPTION_QUEUE}{name[:48]}-{digest}"
             headers = headers | {"x-queue-name": deletion["x-queue-name"]}
         return Plan(destination, headers, durable=durable, name=name, shared=True, deletion=deletion, resumable=kept)
 

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from sluicegate.dialects.base import Destination, Dialect, Setting, Unsupported
-from sluicegate.resources.vocabulary import Space
+from sluicegate.resources.vocabulary import TOPIC_EXCHANGE, Space
 
 Headers = dict[str, str]
 
@@ -64,6 +64,12 @@ class StompDialect(Dialect, ABC):
     @abstractmethod
     def write(self, space: Space, name: str) -> str:
         """The destination for a name as policies write it, unchecked."""
+
+    def write_exchange(self, exchange: str, topic: str) -> str:
+        """The destination for a topic of any exchange. Raises Unsupported."""
+        if exchange != TOPIC_EXCHANGE:
+            raise Unsupported(f"{self.name} has no exchanges")
+        return self.write(Space.TOPIC, topic)
 
     @abstractmethod
     def delivered_topic(self, text: str) -> str | None:

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from sluicegate.dialects.base import Reach
 from sluicegate.filters.api import QueryError
-from sluicegate.resources.vocabulary import Action, Space
+from sluicegate.resources.vocabulary import TOPIC_EXCHANGE, Action, Space
 
 RULE_PREFIX, SHARE_PREFIX, QUERY_PREFIX = "$filter/", "$share/", "$xpath/"
 
@@ -29,6 +29,7 @@ class Subject:
     space: Space = Space.TOPIC
     reach: Reach = Reach.NAMED
     browses: bool = False
+    exchange: str = TOPIC_EXCHANGE  # of a topic filter
 
     @property
     def action(self) -> Action:

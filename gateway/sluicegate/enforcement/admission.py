@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 
 from sluicegate.enforcement.enforcer import Principal
 from sluicegate.enforcement.pending import Pending, Services
@@ -58,6 +59,22 @@ def admit(principal: Principal, durable: bool = False) -> Refusal | None:
         principal.identify(principal.login)
     refusal = objection(principal, durable)
     return refusal and principal.refuse(CONNECT, "", refusal)
+
+
+def admit_before_virtual_host(principal: Principal) -> Refusal | None:
+    """`admit`, as far as that can be known of a client that has yet to name its virtual host."""
+    if not _admits_by_virtual_host(principal.enforcer.revision):
+        return admit(principal)
+    reason = principal.login.objection(principal.enforcer.revision)
+    return principal.refuse(CONNECT, "", denied(reason)) if reason else None
+
+
+@lru_cache(1)
+def _admits_by_virtual_host(revision: Revision) -> bool:
+    """Whether a client's virtual host can decide that it may connect. A user's name may hold one too."""
+    criteria = [*revision.spec.blocked_clients, *(policy.spec.clients for policy in revision.connection_policies)]
+    users = [*revision.groups, *(user for each in criteria for user in each.user_ids or ())]
+    return any(each.virtual_hosts for each in criteria) or any(":" in user for user in users)
 
 
 def objection(principal: Principal, durable: bool = False) -> Refusal | None:

@@ -22,7 +22,7 @@ from sluicegate.enforcement.publishing import ROUTE_BYTES, ROUTE_CACHE_BYTES
 from sluicegate.enforcement.subscriptions import RULE_BITS, SPECIAL_TAGS, TAGS, Subscription, Subscriptions, tag_of
 from sluicegate.engine.decisions import Buffer, Decision, Hits, Outcome, Refusal, denied, failed
 from sluicegate.filters.message import Message
-from sluicegate.resources.vocabulary import Action, Space
+from sluicegate.resources.vocabulary import TOPIC_EXCHANGE, Action, Space
 
 _BUDGET_SECONDS = 0.2  # for the rules of all the subscriptions that one delivery may belong to
 _MATCH_BYTES = 64
@@ -114,8 +114,8 @@ class Deliveries(Generic[Item]):
         """For a protocol on which the broker names the subscription, and for one to a topic maybe the topic."""
         subject = subscription.subject
         is_topic = subject.space is Space.TOPIC and subject.reach is Reach.NAMED
-        name = topic if topic and is_topic else subject.name
-        if is_topic and not topic and has_wildcards(name):
+        name = topic if topic is not None and is_topic else subject.name
+        if is_topic and topic is None and (has_wildcards(name) or subject.exchange != TOPIC_EXCHANGE):
             decision = self._principal.revision.denial(Action.SUBSCRIBE, _NO_TOPIC)
         else:
             decision = subscribing.decide(self._principal, subject, name)

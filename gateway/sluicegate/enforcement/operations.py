@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from sluicegate.dialects.base import Setting
+from sluicegate.dialects.base import Destination, Setting
 from sluicegate.dialects.subscriptions import FilterSyntaxError, Subject, decode, parse_subject, split_rules
 from sluicegate.engine.decisions import Cause, Refusal, denied, failed
 from sluicegate.filters.api import QueryError
@@ -23,7 +23,7 @@ class Envelope:
     retain: bool = False
     pairs: Sequence[tuple[str, str]] = ()  # the properties with their repeats, where a broker client is to carry those
     correlation: bytes | None = None  # where the protocol has a field for it, apart from the properties
-    reply_to: Sequence[str] = ()  # the addresses that the broker would hand to its receivers
+    reply_to: Sequence[str | Destination] = ()  # the addresses that the broker would hand to its receivers
     scheduled_by: str = ""  # a property that would make the broker repeat or postpone it
     settings: Sequence[Setting] = ()  # with which the broker would declare its queue
 

@@ -12,7 +12,7 @@ from sluicegate.enforcement.filtering import message_of, screen
 from sluicegate.enforcement.operations import Envelope
 from sluicegate.enforcement.pending import Pending
 from sluicegate.engine.decisions import Cause, Decision, Hits, Outcome, Refusal, denied, failed
-from sluicegate.resources.vocabulary import READING, WRITING, Action, Space
+from sluicegate.resources.vocabulary import READING, TOPIC_EXCHANGE, WRITING, Action, Space
 
 ROUTE_BYTES = 512  # charged for each cached route, beside its name
 ROUTE_CACHE_BYTES = 256 * 2**10  # for each direction of a connection
@@ -50,7 +50,7 @@ class Throttle:
 
 
 def _weigh(_key: Hashable, route: PublishRoute) -> int:
-    return len(route.destination.name) + ROUTE_BYTES
+    return len(route.destination.name) + len(route.destination.exchange) + ROUTE_BYTES
 
 
 class Publisher:
@@ -69,9 +69,11 @@ class Publisher:
             action, usable = WRITING[space], self._may_use_temporary(destination)
             decision = revision.temporary(action) if usable else revision.denial(action, _NOT_ASKED)
             return PublishRoute(destination, decision, None)
-        decision = self._principal.authorizer.decide(WRITING[space], space, destination.name)
+        decision = self._principal.authorizer.decide(
+            WRITING[space], space, destination.name, None, destination.exchange
+        )
         if (name := revision.canonical(space, destination.name)) != destination.name:
-            destination = Destination(space, name)
+            destination = replace(destination, name=name)
         is_reported = revision.reports_offline and space is Space.TOPIC and name in revision.reported_topics
         hits = decision.hits if decision.fast_path and not is_reported else None
         return self.routes.put(key, PublishRoute(destination, decision, hits))
@@ -106,7 +108,11 @@ class Publisher:
         principal, destination = self._principal, route.destination
         principal.enforcer.records.published.forwarded += 1
         if (in_transaction or principal.revision.reports_offline) and destination.reach is Reach.NAMED:
-            if principal.revision.reports_offline and destination.space is Space.TOPIC:
+            if (
+                principal.revision.reports_offline
+                and destination.space is Space.TOPIC
+                and destination.exchange == TOPIC_EXCHANGE
+            ):
                 principal.enforcer.note_published(destination.name)
             if in_transaction and len(uncommitted := self._uncommitted or set()) <= _MOST_UNCOMMITTED:
                 self._uncommitted = uncommitted
@@ -129,6 +135,9 @@ class Publisher:
         if len(address) <= _LONGEST_REPLY_ADDRESS:
             self._reply_addresses.put(address, None)
 
+    def may_reply_to(self, address: str) -> bool:
+        return address in (self._reply_addresses or ())
+
     def revise(self) -> Refusal | None:
         """Follow the principal to a new revision. Refuses the connection if a commit would use a grant that is gone."""
         principal, uncommitted = self._principal, self._uncommitted or ()
@@ -143,7 +152,7 @@ class Publisher:
         return None
 
     def _may_use_temporary(self, destination: Destination) -> bool:
-        return destination.reach is Reach.OWN or destination.name in (self._reply_addresses or ())
+        return destination.reach is Reach.OWN or self.may_reply_to(destination.name)
 
     def _check_properties(self, route: PublishRoute, envelope: Envelope) -> Refusal | None:
         principal, decision = self._principal, route.decision
@@ -151,7 +160,8 @@ class Publisher:
             return denied(f"the header {envelope.scheduled_by} would get round the limits of the policy")
         for address in envelope.reply_to:
             try:
-                objection = self._objection_to_reply(principal.revision.dialect.resolve(address))
+                to = principal.revision.dialect.resolve(address) if isinstance(address, str) else address
+                objection = self.objection_to_reply(to)
             except Unsupported as error:
                 return denied(f"reply-to is refused: {error}")
             refusal = objection and denied(f"reply-to is refused: {objection.reason}")
@@ -159,11 +169,15 @@ class Publisher:
                 return refusal
         return None
 
-    def _objection_to_reply(self, destination: Destination) -> Refusal | None:
+    def objection_to_reply(self, destination: Destination) -> Refusal | None:
         """Whoever replies writes there on the client's word, so it must be a place that the client may use itself."""
         if destination.reach is not Reach.NAMED:
             return None if self._may_use_temporary(destination) else _NOT_ASKED
         space, grant = destination.space, self._principal.authorizer.grant
-        found = grant(WRITING[space], space, destination.name)
-        found = grant(READING[space], space, destination.name) if isinstance(found, Refusal) else found
+        found = grant(WRITING[space], space, destination.name, destination.exchange)
+        found = (
+            grant(READING[space], space, destination.name, destination.exchange)
+            if isinstance(found, Refusal)
+            else found
+        )
         return found if isinstance(found, Refusal) else None

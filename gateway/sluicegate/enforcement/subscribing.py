@@ -55,7 +55,7 @@ def _granting(principal: Principal, subject: Subject) -> list[MessagingPolicy] |
     narrows = revision.spec.broad_subscriptions == "Narrow" and subject.space is Space.TOPIC and not subject.competes
     policies = []
     for action, space, name in needs:
-        found = principal.authorizer.grant(action, space, name)
+        found = principal.authorizer.grant(action, space, name, subject.exchange)
         if isinstance(found, MessagingPolicy):
             policies.append(found)
         elif not (narrows and not revision.dialect.objection(name)) and not principal.waives(action, name, found):
@@ -111,7 +111,8 @@ def decide(principal: Principal, subject: Subject, name: str | None = None) -> D
     """What holds for the subject as a whole, or for the topic `name` that reaches the client by it."""
     if subject.reach is not Reach.NAMED:
         return principal.revision.temporary(subject.action)
-    return principal.authorizer.decide(subject.action, subject.space, name or subject.name, subject.share)
+    name = subject.name if name is None else name
+    return principal.authorizer.decide(subject.action, subject.space, name, subject.share, subject.exchange)
 
 
 def is_bounded(principal: Principal, subject: Subject | None = None) -> bool:

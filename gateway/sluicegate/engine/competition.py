@@ -39,7 +39,12 @@ def _losses(authorizer: Authorizer, subject: Subject) -> Iterator[tuple[Messagin
     # Each message is judged by the first policy for its own topic, which may come before the one that covers them all.
     for policy in revision.lists[Space.TOPIC, Action.SUBSCRIBE].policies:
         may_withhold = policy.spec.filters or policy.spec.content_types or policy in revision.denying
-        if may_withhold and not policy.clients.unmet(client) and overlap(policy.destination.tokens, tokens, client):
+        if (
+            may_withhold
+            and policy.exchanges.may_be_default
+            and not policy.clients.unmet(client)
+            and overlap(policy.destination.tokens, tokens, client)
+        ):
             yield from ((policy, reason) for reason in policy_losses(revision, policy, topics))
         if policy is covering:
             for excepted in policy.excepted:
@@ -71,7 +76,7 @@ def _rivals(revision: Revision, policy: MessagingPolicy, name: str | None) -> It
     tokens: Sequence[Token] = policy.destination.tokens if name is None else filter_tokens(name) if is_topic else [name]
     for other in revision.lists[policy.space, Action.SUBSCRIBE if is_topic else Action.RECEIVE].policies:
         is_later |= other is policy
-        if other is policy or other in revision.denying:
+        if other is policy or other in revision.denying or not other.exchanges.may_be_default:
             continue
         is_excepted = name is not None and any(not each.variables and each.matches(name) for each in other.excepted)
         is_hidden = _hides(policy, other) if is_later else _hides(other, policy)
@@ -82,4 +87,4 @@ def _rivals(revision: Revision, policy: MessagingPolicy, name: str | None) -> It
 def _hides(earlier: MessagingPolicy, later: MessagingPolicy) -> bool:
     """Whether no client reaches the later policy for a name that both match."""
     takes_all = earlier.clients.is_everyone or earlier.spec.clients == later.spec.clients
-    return takes_all and not (earlier.excepted or earlier.destination.variables)
+    return takes_all and not (earlier.excepted or earlier.destination.variables or earlier.exchanges.pattern.variables)

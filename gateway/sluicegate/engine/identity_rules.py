@@ -117,15 +117,19 @@ def client_ids_are_not_left_open(bundle: Bundle) -> Iterator[Fault]:
     ways_in: _OpenWaysIn | None = None
     for policy in bundle.messaging_policies:
         spec = policy.spec
-        if spec.clients.client_ids or "${ClientID}" not in spec.destination:
-            continue
-        if Variable("ClientID") not in Pattern(spec.destination, destination_syntax(spec.space)).variables:
+        where = {
+            spec.space.value: (spec.destination, destination_syntax(spec.space)),
+            "exchange": (spec.exchange or "", Syntax.NAME),
+        }
+        mentioning = (field for field, (text, _) in where.items() if "${ClientID}" in text)
+        field = next((each for each in mentioning if Variable("ClientID") in Pattern(*where[each]).variables), None)
+        if spec.clients.client_ids or field is None:
             continue
         ways_in = ways_in or _OpenWaysIn(bundle)
         if name := ways_in.first_for(spec.clients):
             problem = f"holds ${{ClientID}}, and neither it nor connection policy {name} says which IDs are allowed"
             hint = 'add clientIDs: ["${UserID}-*"] to either, or clientIDs: ["*"] where clients may name themselves'
-            yield policy.fault((spec.space.value,), problem, hint)
+            yield policy.fault((field,), problem, hint)
 
 
 class _OpenWaysIn:

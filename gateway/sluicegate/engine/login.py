@@ -120,6 +120,7 @@ class Login:
     token: Token | None = None
     assigned: bool = False  # the broker chose the client ID
     virtual_host: str = ""  # that the client names apart from `name`
+    by_certificate: bool = False  # it gave no name, and reaches the broker as the gateway
     typed_name: str = ""  # the user name that the client gave, checked or not
 
     @property
@@ -171,7 +172,7 @@ class Login:
             return "the password is not a token from a listed issuer"
         if self.client_id.startswith(RESERVED_ID_PREFIX):
             return f"client IDs that begin with {RESERVED_ID_PREFIX} are reserved"
-        if self._is_remote_guest(revision):
+        if not self.by_certificate and self._is_remote_guest(revision):
             return REMOTE_GUEST
         return ""
 

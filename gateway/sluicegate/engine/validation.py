@@ -67,6 +67,10 @@ def _criteria(path: FieldPath, spec: ClientCriteria) -> Iterator[_Problem]:
 def _messaging_policy(spec: MessagingPolicySpec) -> Iterator[_Problem]:
     syntax = destination_syntax(spec.space)
     yield from _pattern((spec.space.value,), spec.destination, syntax)
+    if spec.exchange:
+        yield from _pattern(("exchange",), spec.exchange, Syntax.NAME)
+    for position, text in enumerate(spec.except_exchanges):
+        yield from _pattern(("exceptExchanges", position), text, Syntax.FIXED_NAME)
     for position, text in enumerate(spec.excepted):
         yield from _pattern(("except", position), text, syntax)
     yield from _criteria(("clients",), spec.clients)
@@ -113,8 +117,10 @@ def _filter(spec: AccessFilterSpec) -> Iterator[_Problem]:
 
 
 def _dead_letter_target(owner: Resource[Model], target: DeadLetter | None, spec: EndpointSpec) -> Iterator[Fault]:
-    if target and target.queue and not spec.broker.stomp:
-        yield owner.fault(("deadLetter", "queue"), "needs a STOMP broker", "add broker.stomp, or name a topic")
+    if target and target.queue and not (spec.broker.stomp or spec.broker.amqp):
+        yield owner.fault(
+            ("deadLetter", "queue"), "needs a STOMP or AMQP broker", "add broker.stomp or broker.amqp, or name a topic"
+        )
     if target and target.topic and spec.broker.mqtt and spec.broker.mqtt.version != "5":
         yield owner.fault(("deadLetter", "topic"), _NEEDS_MQTT_5, "remove it")
 

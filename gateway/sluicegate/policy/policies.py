@@ -6,10 +6,12 @@ from typing import Final
 from sluicegate.dialects.base import Dialect
 from sluicegate.identity import Client
 from sluicegate.policy.criteria import Criteria
+from sluicegate.policy.exchanges import DEFAULT_EXCHANGES, Exchanges
 from sluicegate.policy.matching import Matcher
+from sluicegate.policy.overlap import filter_tokens, overlap
 from sluicegate.policy.patterns import Pattern, Syntax, Unbound, Variable
 from sluicegate.resources.policies import ConnectionPolicySpec, MessagingPolicySpec
-from sluicegate.resources.vocabulary import Space
+from sluicegate.resources.vocabulary import TOPIC_EXCHANGE, Space
 
 OTHER_DESTINATION: Final = "its pattern does not match"
 
@@ -34,7 +36,7 @@ class Miss:
 
 
 class MessagingPolicy:
-    __slots__ = ("_reserved", "clients", "destination", "excepted", "name", "space", "spec", "unreached")
+    __slots__ = ("_reserved", "clients", "destination", "excepted", "exchanges", "name", "space", "spec", "unreached")
 
     def __init__(self, name: str, spec: MessagingPolicySpec, dialect: Dialect) -> None:
         self.name, self.spec, self.space, self.clients = name, spec, spec.space, Criteria(spec.clients)
@@ -42,6 +44,7 @@ class MessagingPolicy:
         alias = dialect.separator_alias if self.space is Space.TOPIC else ""
         self.destination = Pattern(spec.destination, syntax, alias)
         self.excepted = tuple(Pattern(text, syntax, alias) for text in spec.excepted)
+        self.exchanges = Exchanges(spec.exchange, spec.except_exchanges) if spec.exchange else DEFAULT_EXCHANGES
         self._reserved = dialect.reserved
         self.unreached = tuple(
             own
@@ -54,12 +57,28 @@ class MessagingPolicy:
         """Only a pattern without wildcards does. A client picks its own ID, so that variable counts as one."""
         return not self.destination.has_wildcards and Variable("ClientID") not in self.destination.variables
 
+    @property
+    def scope(self) -> str:
+        """Where it holds, in words."""
+        return f"{self.space} {self.destination.text}" + (
+            f" of exchange {text}" if (text := self.spec.exchange) else ""
+        )
+
+    def exception_within(self, routed: str | None, client: Client) -> str:
+        """Why it does not let the client route a whole topic filter that it matches, or ""."""
+        if routed is None:
+            return ""
+        tokens = filter_tokens(routed)
+        found = next((each for each in self.excepted if overlap(each.tokens, tokens, client)), None)
+        return f"its exception {found.text} would be routed too" if found else ""
+
     def bind(self, client: Client) -> "Binding | Miss":
         """Settle all that depends on the client alone."""
         if not self.clients.is_everyone and (criterion := self.clients.unmet(client)):
             return Miss(f"the client does not match its {criterion}")
         try:
             destination = self.destination.bind(client, self._reserved)
+            exchange = self.exchanges.bind(client, self._reserved)
             # Passing over an unusable group would shrink an exception, unless the grant passes over it too.
             excepted = tuple(
                 pattern.bind(client, self._reserved, _without(pattern.variables, self.destination.variables))
@@ -67,7 +86,7 @@ class MessagingPolicy:
             )
         except Unbound as unbound:
             return Miss(str(unbound), surprising=True)
-        return Binding(self, destination, excepted)
+        return Binding(self, destination, excepted, exchange)
 
 
 def _without(variables: tuple[Variable, ...], others: tuple[Variable, ...]) -> tuple[Variable, ...]:
@@ -81,12 +100,15 @@ class Binding:
     policy: MessagingPolicy
     destination: Matcher
     excepted: tuple[Matcher, ...]
+    exchange: Matcher
 
-    def miss(self, name: str, protected: bool = False) -> str:
+    def miss(self, name: str, protected: bool = False, exchange: str = TOPIC_EXCHANGE) -> str:
         """Why the policy does not match a name or topic filter, or "". `protected` marks the gateway's own."""
         pattern = self.policy.destination
         if not self.destination(name):
             return OTHER_DESTINATION
+        if not self.exchange(exchange):
+            return f"it is not for the exchange {exchange}"
         if name.startswith("$") and not pattern.prefix.startswith("$"):
             return "a name that begins with $ needs a pattern that begins with $"
         if protected and not self.policy.reaches_own_destinations:

@@ -6,6 +6,7 @@ from sluicegate.identity import Client
 from sluicegate.policy.criteria import Criteria
 from sluicegate.policy.index import Index
 from sluicegate.policy.policies import OTHER_DESTINATION, Binding, MessagingPolicy, Miss
+from sluicegate.resources.vocabulary import TOPIC_EXCHANGE
 
 
 class ClientList:
@@ -41,7 +42,9 @@ class Walk:
         self._own = policies.index.for_client(client)
         self._bound: dict[int, Binding | Miss] = {}
 
-    def grant(self, name: str, protected: bool = False) -> MessagingPolicy | str:
+    def grant(
+        self, name: str, protected: bool = False, exchange: str = TOPIC_EXCHANGE, routed: str | None = None
+    ) -> MessagingPolicy | str:
         """The policy that grants the name. Failing that, a note on the first near miss, or ""."""
         note = ""
         for position in self._list.index.candidates(name, self._own):
@@ -53,7 +56,7 @@ class Walk:
                     self._bound[position] = bound
             if isinstance(bound, Miss):
                 reason = bound.reason if bound.surprising else OTHER_DESTINATION
-            elif not (reason := bound.miss(name, protected)):
+            elif not (reason := bound.miss(name, protected, exchange) or policy.exception_within(routed, self._client)):
                 return policy
             if not note and reason is not OTHER_DESTINATION:
                 note = f"policy {policy.name} does not apply: {reason}"

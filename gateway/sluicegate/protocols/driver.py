@@ -26,6 +26,7 @@ class Operation:
 
 class Driver(ABC):
     actions: tuple[Action, ...]  # that its clients can take on topics and queues
+    names_exchanges = False  # they can reach topics of other exchanges than the default one
 
     @abstractmethod
     def operation(self, revision: Revision, request: Request, content: bytes) -> Operation | Refusal:

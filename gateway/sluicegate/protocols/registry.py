@@ -11,6 +11,7 @@ _PACKAGES: dict[str, str] = {
     Protocol.MQTT: "mqtt",
     Protocol.STOMP: "stomp",
     Protocol.HTTP: "http",
+    Protocol.AMQP: "amqp",
 }
 
 

@@ -37,7 +37,7 @@ class DeadLetter(Model):
     topic: ConcreteName | None = None
     """A topic. Only a policy that names it without wildcards grants reading it, and none grants writing."""
     queue: ConcreteName | None = None
-    """A queue, protected in the same way. It needs `broker.stomp`."""
+    """A queue, protected in the same way. It needs `broker.stomp` or `broker.amqp`."""
 
     @property
     def space(self) -> Space:

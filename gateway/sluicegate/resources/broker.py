@@ -46,7 +46,7 @@ class MqttLink(BrokerLink):
 
 
 class Broker(Model):
-    """The broker behind the gateway. Give `mqtt`, `stomp` or both."""
+    """The broker behind the gateway. Give at least one of `mqtt`, `stomp` and `amqp`."""
 
     flavor: Flavor | None = None
     """How the broker spells destinations. STOMP needs another than Generic. Left out, it is Generic, but a broker
@@ -56,6 +56,8 @@ class Broker(Model):
     """Where the broker speaks MQTT."""
     stomp: BrokerLink | None = None
     """Where the broker speaks STOMP."""
+    amqp: BrokerLink | None = None
+    """Where the broker, which must be RabbitMQ, speaks AMQP 0-9-1."""
     credentials_secret_name: Name | None = None
     """The Secret, with keys `username` and `password`, that holds the gateway's own login."""
     allow_remote_guest: StrictBool = False
@@ -70,8 +72,10 @@ class Broker(Model):
 
     @model_validator(mode="after")
     def _is_reachable(self) -> Self:
-        if not self.mqtt and not self.stomp:
-            raise ValueError("names no port; give mqtt, stomp or both, as in mqtt: {port: 11883}")
+        if not self.links:
+            raise ValueError("names no port; give mqtt, stomp or amqp, as in mqtt: {port: 11883}")
+        if self.amqp and self.flavor is not Flavor.RABBITMQ:
+            raise FieldError("amqp", "works only with RabbitMQ; set flavor to RabbitMQ")
         if self.stomp and self.flavor in (None, Flavor.GENERIC):
             raise FieldError("stomp", "needs to know the broker; set flavor to RabbitMQ, ActiveMQ or Artemis")
         return self

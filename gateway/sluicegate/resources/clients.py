@@ -53,7 +53,7 @@ class ClientCriteria(Model):
     """Patterns for the common name in a verified client certificate."""
     addresses: Addresses | None = None
     """Source addresses, each an address, a CIDR block or `low-high`, in IPv4 or IPv6."""
-    protocols: Annotated[tuple[Protocol, ...], Field(min_length=1, max_length=3)] | None = None
+    protocols: Annotated[tuple[Protocol, ...], Field(min_length=1, max_length=len(Protocol))] | None = None
     """The protocols that the client may be speaking."""
     listeners: Patterns | None = None
     """Names of the listeners that the client may have come through."""

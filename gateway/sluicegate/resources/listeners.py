@@ -96,6 +96,6 @@ class Listener(Model):
     def _transport_fits(self) -> Self:
         if self.origins and self.protocol is not Protocol.HTTP and self.transport != "WebSocket":
             raise FieldError("origins", "would not be used; it belongs with HTTP or transport: WebSocket")
-        if self.protocol is Protocol.HTTP and self.transport == "WebSocket":
-            raise FieldError("transport", "WebSocket carries MQTT or STOMP, not HTTP; remove the field")
+        if self.protocol in (Protocol.HTTP, Protocol.AMQP) and self.transport == "WebSocket":
+            raise FieldError("transport", f"WebSocket carries MQTT or STOMP, not {self.protocol}; remove the field")
         return self

@@ -46,6 +46,10 @@ class MessagingPolicySpec(Model):
 
     topic: Text | None = None
     """A pattern for topics. Give exactly one of `topic`, `queue` and `subscription`."""
+    exchange: Text | None = None
+    """Beside `topic`, a pattern for RabbitMQ's exchanges. Defaults to `amq.topic`, which MQTT and STOMP use too."""
+    except_exchanges: tuple[Text, ...] = Field((), max_length=1000)
+    """Patterns, without variables, for exchanges that `exchange` does not match after all."""
     queue: Text | None = None
     """A pattern for queue names."""
     subscription: Text | None = None
@@ -53,7 +57,7 @@ class MessagingPolicySpec(Model):
     excepted: tuple[Text, ...] = Field((), alias="except", max_length=10_000)
     """Patterns for destinations that this policy does not match after all."""
     actions: tuple[Action, ...] = Field(min_length=1, max_length=6)
-    """Topic: Publish, Subscribe. Queue: Send, Receive, Browse, Configure. Subscription: Control, Receive."""
+    """Topic: Publish, Subscribe, Configure. Queue: Send, Receive, Browse, Configure. Subscription: Control, Receive."""
     clients: ClientCriteria
     """The clients to whom it is granted."""
     content_types: Annotated[tuple[MimeRange, ...], Field(min_length=1, max_length=64)] | None = None
@@ -90,6 +94,10 @@ class MessagingPolicySpec(Model):
             raise ValueError("names no destination; give one of topic, queue and subscription")
         if len(given) > 1:
             raise FieldError(given[1], f"cannot stand beside {given[0]}; write one policy for each")
+        if self.exchange and not self.topic:
+            raise FieldError("exchange", f"does not apply to a {self.space}; remove it, or give topic")
+        if self.except_exchanges and not self.exchange:
+            raise FieldError("exceptExchanges", "has nothing to narrow; give exchange too")
         for position, action in enumerate(self.actions):
             if action not in ACTIONS[self.space]:
                 known = " or ".join(ACTIONS[self.space])

@@ -8,8 +8,8 @@ def secret_names(spec: EndpointSpec) -> tuple[str, ...]:
     for listener in spec.listeners:
         if listener.tls:
             names += [listener.tls.secret_name, listener.tls.client_ca_secret_name]
-    for link in (spec.broker.mqtt, spec.broker.stomp):
-        if link and link.tls:
+    for link in spec.broker.links.values():
+        if link.tls:
             names += [link.tls.secret_name, link.tls.ca_secret_name]
     for issuer in spec.authentication.jwt:
         names += [issuer.secret_name, issuer.ca_secret_name]

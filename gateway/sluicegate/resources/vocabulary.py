@@ -5,12 +5,16 @@ from enum import StrEnum
 GROUP = "sluicegate.io"
 VERSION = "v1"
 API_VERSION = f"{GROUP}/{VERSION}"
+TOPIC_EXCHANGE = (
+    "amq.topic"  # where RabbitMQ has the topics of MQTT and STOMP. On other brokers, all topics count as on it
+)
 
 
 class Protocol(StrEnum):
     MQTT = "MQTT"
     STOMP = "STOMP"
     HTTP = "HTTP"
+    AMQP = "AMQP"
 
 
 class Flavor(StrEnum):
@@ -49,7 +53,7 @@ class Space(StrEnum):
 
 
 ACTIONS = {
-    Space.TOPIC: (Action.PUBLISH, Action.SUBSCRIBE),
+    Space.TOPIC: (Action.PUBLISH, Action.SUBSCRIBE, Action.CONFIGURE),
     Space.QUEUE: (Action.SEND, Action.RECEIVE, Action.BROWSE, Action.CONFIGURE),
     Space.SUBSCRIPTION: (Action.CONTROL, Action.RECEIVE),
 }

@@ -137,8 +137,7 @@ def _declared_ports(own: Object) -> Iterator[tuple[str, Object]]:
 
 def local_broker_ports(spec: EndpointSpec) -> frozenset[int]:
     """The ports at which the endpoint expects a broker in the gateway's own pod."""
-    links = (spec.broker.mqtt, spec.broker.stomp)
-    return frozenset(link.port for link in links if link and _LOOPBACK.fullmatch(link.host))
+    return frozenset(link.port for link in spec.broker.links.values() if _LOOPBACK.fullmatch(link.host))
 
 
 def _check_ports(own: Object, spec: EndpointSpec, admin_port: int) -> None:

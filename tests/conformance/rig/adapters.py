@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from conformance.rig.amqp import Amqp
 from conformance.rig.brokers import (
     ActiveMQ6Broker,
     ActiveMQ6MqttBroker,
@@ -9,6 +10,7 @@ from conformance.rig.brokers import (
     ArtemisBroker,
     ArtemisMqttBroker,
     MosquittoBroker,
+    RabbitMQAmqpBroker,
     RabbitMQBroker,
     RabbitMQMqttBroker,
 )
@@ -33,6 +35,10 @@ CAPABILITIES = {
     "consume": "receiving from queues",
     "browse": "reading a queue without emptying it",
     # And these may hold of its protocol and broker:
+    "named logins": "every login needs a name or a certificate",
+    "unowned IDs": "a client ID belongs to nobody",
+    "bindings": "a subscription is granted before its rules are seen",
+    "fixed consumers": "a consumer is never started again, be it for a new bound or a grant that has returned",
     "rate refusals": "a sender can be told that it is over its rate",
     "wide window": "the broker hands over a whole backlog when the gateway offers room for it",
     "byte window": "the broker keeps a window in bytes, to which the gateway can add no slack",
@@ -67,6 +73,8 @@ class Adapter:
 _MQTT = {"subscribe", "connection", "qos", "topic queries", "durable", "private durable", "session expiry"}
 _MQTT_5 = _MQTT | {"metadata", "window", "rate refusals"}
 _STOMP = {"subscribe", "connection", "metadata", "window", "durable", "shared", "queues", "consume", "wide window"}
+_AMQP = {"subscribe", "connection", "metadata", "window", "queues", "consume", "wide window", "dotted"}
+_AMQP_TRAITS = {"named logins", "unowned IDs", "bindings", "fixed consumers"}
 _HTTP = {"metadata", "rate refusals"}
 _HTTP_TO_MQTT = _HTTP | {"subscribe", "qos", "topic queries"}
 
@@ -84,6 +92,7 @@ ADAPTERS = (
     Adapter("http", Http, MosquittoBroker, _HTTP_TO_MQTT | _MOSQUITTO | {"mqtt 3 link"}),
     Adapter("stomp-rabbitmq", RabbitMQStomp, RabbitMQBroker, _STOMP | _RABBITMQ_STOMP),
     Adapter("stomp-activemq", ActiveMQStomp, ActiveMQBroker, _STOMP | _ACTIVEMQ_STOMP),
+    Adapter("amqp", Amqp, RabbitMQAmqpBroker, _AMQP | _AMQP_TRAITS),
     Adapter("mqtt31", Mqtt31, MosquittoBroker, _MQTT | _MOSQUITTO | {"shared"}, variant=True),
     Adapter("mqtt5-rabbitmq", Mqtt5, RabbitMQMqttBroker, _MQTT_5 | _RABBITMQ_MQTT, variant=True),
     Adapter("http-rabbitmq", Http, RabbitMQMqttBroker, _HTTP_TO_MQTT | _RABBITMQ_MQTT | {"queues"}, variant=True),

@@ -2,6 +2,7 @@
 
 import contextlib
 
+from conformance.rig.amqp import Amqp
 from conformance.rig.mqtt import Mqtt5, Mqtt311
 from conformance.rig.stomp import ActiveMQStomp, ArtemisStomp, RabbitMQStomp
 from conformance.rig.terms import Message, Queue
@@ -120,6 +121,16 @@ class RabbitMQBroker(_SharedBroker):
 
     def largest_message(self, destination):
         return 4 * 2**20
+
+
+class RabbitMQAmqpBroker(RabbitMQBroker):
+    """The endpoint has only `broker.amqp`, so the gateway's own messages go that way too."""
+
+    def __init__(self, server):
+        self._server, self.settings, Amqp.broker = server, server.amqp_settings, server
+
+    def direct(self, destination):
+        return Amqp, self._server.amqp.port
 
 
 class RabbitMQMqttBroker(RabbitMQBroker):

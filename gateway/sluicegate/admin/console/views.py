@@ -79,7 +79,15 @@ async def clients(connections: Connections, search: str) -> Json:
 
 def _mentions(description: Description, search: str) -> bool:
     client = description.client
-    texts = (client.id, client.user, client.common_name, client.protocol, *client.groups, *description.subscriptions)
+    texts = (
+        client.id,
+        client.user,
+        client.common_name,
+        client.protocol,
+        client.virtual_host,
+        *client.groups,
+        *description.subscriptions,
+    )
     return search in "\0".join(texts).casefold() or search in str(client.address or "")
 
 
@@ -94,6 +102,7 @@ def _client(description: Description, search: str) -> Json:
         "address": str(client.address or ""),
         "protocol": client.protocol,
         "listener": client.listener,
+        "virtualHost": _clip(client.virtual_host),
         "subscriptionCount": len(subscriptions),
         "subscriptions": [
             {"destination": _clip(key), "rules": [_clip(rule) for rule in subscriptions[key]]}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from sluicegate.analysis.check import competition, content, identities, order, patterns, upgrade
+from sluicegate.analysis.check import competition, content, identities, order, patterns, routing, upgrade
 from sluicegate.analysis.check.findings import Code, Finding
 from sluicegate.analysis.revisions import all_faults, parse_tests
 from sluicegate.engine.bundle import Bundle, gather
@@ -67,6 +67,7 @@ def _in_context(bundle: Bundle, about: Resource[Model] | None = None) -> Iterato
     yield from order.warnings(revision, about)
     yield from identities.warnings(revision)
     yield from content.warnings(revision)
+    yield from routing.warnings(revision)
     yield from competition.errors(revision)
     yield from upgrade.notes(revision)
 

@@ -13,7 +13,7 @@ from sluicegate.filters.mime import MimeSet
 from sluicegate.filters.registry import find_type
 from sluicegate.policy.policies import MessagingPolicy
 from sluicegate.resources.endpoint import TopicEntry
-from sluicegate.resources.vocabulary import Action, Protocol, Space, Stage
+from sluicegate.resources.vocabulary import TOPIC_EXCHANGE, Action, Protocol, Space, Stage
 
 _STEPS = 200_000
 
@@ -93,7 +93,11 @@ def _settles_type(entry: TopicEntry) -> bool:
 
 def has_declared_types(revision: Revision, policy: MessagingPolicy) -> bool:
     """A declared type leaves publishers no choice, whether or not a filter sees it."""
-    if policy.space is not Space.TOPIC or not revision.spec.topics:
+    if (
+        policy.space is not Space.TOPIC
+        or policy.spec.exchange not in (None, TOPIC_EXCHANGE)
+        or not revision.spec.topics
+    ):
         return False
     values = {variable: [mark(number, tame=True)] for number, variable in enumerate(variables_of(policy))}
     excepted = tuple(form for pattern in policy.excepted for form in forms(pattern, values))

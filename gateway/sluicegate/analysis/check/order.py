@@ -72,7 +72,7 @@ class _Order:
         revision = self._revision
         demand = Demand(revision, revision.connection_policies[position].clients)
 
-        def confirm(applicant: Client, _: str) -> bool:
+        def confirm(applicant: Client, *_: str) -> bool:
             return revision.admitted.first(log_in(revision, applicant)) == position
 
         return self._reasoner.answer(Question(None, [demand], [(revision, position)], confirm))
@@ -85,6 +85,6 @@ class _Order:
         confirm = partial(self._decides, policy, action)
         return self._reasoner.answer(Question((policy.space, action), within, beyond, confirm))
 
-    def _decides(self, policy: MessagingPolicy, action: Action, applicant: Client, name: str) -> bool:
+    def _decides(self, policy: MessagingPolicy, action: Action, applicant: Client, name: str, exchange: str) -> bool:
         client = log_in(self._revision, applicant)
-        return Authorizer(self._revision, client).grant(action, policy.space, name) is policy
+        return Authorizer(self._revision, client).grant(action, policy.space, name, exchange) is policy

@@ -32,7 +32,8 @@ def sameness(
     who = tuple(tuple(value.items()) if isinstance(value, dict) else value for value in vars(spec).values())
     if policy is None:
         return knows_users(revision.spec), who
-    where = (policy.destination.tokens, frozenset(each.tokens for each in policy.excepted))
+    exchanges = policy.exchanges.pattern.tokens, frozenset(policy.spec.except_exchanges)
+    where = (policy.destination.tokens, frozenset(each.tokens for each in policy.excepted), exchanges)
     return knows_users(revision.spec), who, where, revision.dialect, frozenset(revision.own_destinations)
 
 
@@ -91,7 +92,7 @@ class _Comparison:
             answer = self._ask(asked, demand, beyond, filters=not narrowed)
             if narrowed and not answer.example and self.more.lists[Space.SUBSCRIPTION, Action.RECEIVE].policies:
                 answer.undecided |= self._ask(asked, demand, beyond).undecided
-            what = f"{asked[1]} on {asked[0]} {policy.destination.text}, by policy {policy.name}"
+            what = f"{asked[1]} on {policy.scope}, by policy {policy.name}"
             yield from self._entries(answer, asked, what, policy.name)
 
     def waved_through(self) -> Iterator[Entry]:
@@ -113,8 +114,8 @@ class _Comparison:
     def _ask(
         self, asked: _Asked | None, demand: Demand, beyond: Sequence[tuple[Revision, None]], filters: bool = True
     ) -> Answer:
-        def confirm(client: Client, name: str) -> bool:
-            request = request_for((self.less, self.more), asked, client, name)
+        def confirm(client: Client, name: str, exchange: str) -> bool:
+            request = request_for((self.less, self.more), asked, client, name, exchange)
             traces = [trace_request(each, request, by_protocol=False) for each in (self.less, self.more)]
             return traces[0].verdict == "Denied" != traces[1].verdict
 

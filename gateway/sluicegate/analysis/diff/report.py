@@ -8,7 +8,7 @@ from sluicegate.analysis.tracing import applicant
 from sluicegate.engine.revision import Revision
 from sluicegate.identity import Client
 from sluicegate.resources.policy_test import Request
-from sluicegate.resources.vocabulary import Action, Protocol, Space
+from sluicegate.resources.vocabulary import TOPIC_EXCHANGE, Action, Protocol, Space
 
 Section = Literal["gained", "lost", "changed", "undecided"]
 SECTIONS: tuple[Section, ...] = get_args(Section)
@@ -52,7 +52,12 @@ class Difference:
 
 
 def request_for(
-    revisions: Iterable[Revision], asked: tuple[Space, Action] | None, client: Client, name: str, durable: bool = False
+    revisions: Iterable[Revision],
+    asked: tuple[Space, Action] | None,
+    client: Client,
+    name: str,
+    exchange: str = TOPIC_EXCHANGE,
+    durable: bool = False,
 ) -> Request:
     """The request as a user would write it: protocol and listener are left out if no revision needs them."""
     fields: dict[str, Any] = {
@@ -64,6 +69,7 @@ def request_for(
         "claims": dict(client.claims),
         "address": str(client.address) if client.address else None,
         "virtual_host": client.virtual_host or None,
+        "exchange": None if exchange == TOPIC_EXCHANGE else exchange,
         "durable": durable,
         "properties": {},
     }

@@ -103,15 +103,15 @@ def _steady(old: Sequence[Hashable], new: Sequence[Hashable]) -> dict[int, int]:
 def _compare(reasoner: Reasoner, asked: _Asked, before: _Rule, after: _Rule) -> Iterator[Entry]:
     old, new = before.demand.revision, after.demand.revision
 
-    def confirm(client: Client, name: str) -> bool:
-        deciding = [_deciding(rule.demand.revision, asked, client, name) for rule in (before, after)]
+    def confirm(client: Client, name: str, exchange: str) -> bool:
+        deciding = [_deciding(rule.demand.revision, asked, client, name, exchange) for rule in (before, after)]
         admitted = trace_request(new, request_for((old, new), None, client, ""), by_protocol=False).admitted
         return admitted and deciding == [before.name, after.name]
 
     beyond = [(old, before.position), (new, after.position)]
     answer = reasoner.answer(Question(asked, [after.demand, before.demand], beyond, confirm, new))
     policy = after.demand.policy
-    what = f"{asked[1]} on {asked[0]} {policy.destination.text}" if asked and policy else "Connect"
+    what = f"{asked[1]} on {policy.scope}" if asked and policy else "Connect"
     who = f"policy {after.name}" + (f" (was {before.name})" if before.name != after.name else "")
     message = f"{what}, by {who}: {after.terms.since(before.terms)}"
     widens = after.terms.is_laxer_than(before.terms)
@@ -127,10 +127,10 @@ def _compare(reasoner: Reasoner, asked: _Asked, before: _Rule, after: _Rule) -> 
         yield Entry("undecided", new.name, f"may have changed: {message}", after.name, None, widens)
 
 
-def _deciding(revision: Revision, asked: _Asked, applicant: Client, name: str) -> str | None:
+def _deciding(revision: Revision, asked: _Asked, applicant: Client, name: str, exchange: str) -> str | None:
     authorizer = Authorizer(revision, log_in(revision, applicant))
     if asked is None:
         admitting = authorizer.connection_policy()
         return admitting.name if admitting else None
-    found = authorizer.grant(asked[1], asked[0], name)
+    found = authorizer.grant(asked[1], asked[0], name, exchange)
     return found.name if isinstance(found, MessagingPolicy) else None

@@ -50,7 +50,8 @@ class _Slot:
 
 
 def variables_of(policy: MessagingPolicy) -> list[Variable]:
-    return list(dict.fromkeys(each for pattern in (policy.destination, *policy.excepted) for each in pattern.variables))
+    patterns = policy.destination, policy.exchanges.pattern, *policy.excepted
+    return list(dict.fromkeys(each for pattern in patterns for each in pattern.variables))
 
 
 @lru_cache(maxsize=16_384)

@@ -12,7 +12,7 @@ from sluicegate.identity import Client
 from sluicegate.policy.matching import Wildcard
 from sluicegate.policy.patterns import Pattern, Variable
 from sluicegate.policy.policies import MessagingPolicy
-from sluicegate.resources.vocabulary import WRITING_ACTIONS, Action, Space
+from sluicegate.resources.vocabulary import TOPIC_EXCHANGE, WRITING_ACTIONS, Action, Space
 
 _Values = dict[Variable, Sequence[str | Wildcard]]
 
@@ -23,6 +23,7 @@ class Use(NamedTuple):
     revision: Revision
     policy: MessagingPolicy
     client: Client
+    exchange: str = TOPIC_EXCHANGE
 
 
 def alphabet(revision: Revision, space: Space, filters: bool) -> Alphabet:
@@ -33,20 +34,20 @@ def alphabet(revision: Revision, space: Space, filters: bool) -> Alphabet:
 
 def region(use: Use, action: Action, any_group: bool = False) -> Region:
     """`any_group` lets the destination be reached through a group or claim that the client is not known to have."""
-    values = _values(use)
+    values = values_of(use)
     reach = {each: [Wildcard.LEVEL] for each in values if any_group and each not in SINGLE_VALUED}
     return _region(use, values | reach, _exceptions(use.policy.excepted, values) + _protected(use, action))
 
 
 def plainest_name(use: Use) -> str:
     """The destination with an x for each wildcard, or "" if the client lacks a value."""
-    form = next(forms(use.policy.destination, _values(use)), ())
+    form = next(forms(use.policy.destination, values_of(use)), ())
     return "".join(part if isinstance(part, str) else "x" for part in form)
 
 
 def sure_region(use: Use, action: Action, beside: Use) -> Region | None:
     """Names that the policy matches for every client of a generic one's kind, among those that `beside` matches."""
-    values = _values(use)
+    values = values_of(use)
     if not all(values.values()):
         return None
     own = [pattern for pattern in use.policy.excepted if not _is_shared(pattern, use, beside)]
@@ -76,7 +77,7 @@ def _region(use: Use, values: _Values, exceptions: tuple[Form, ...]) -> Region:
     return Region(tuple(forms(pattern, values)), exceptions, pattern.prefix.startswith("$"))
 
 
-def _values(use: Use) -> _Values:
+def values_of(use: Use) -> _Values:
     reserved = set(use.revision.dialect.reserved)
     return {
         variable: [
@@ -95,7 +96,7 @@ def _exceptions(patterns: Sequence[Pattern], values: _Values) -> tuple[Form, ...
 def _protected(use: Use, action: Action) -> tuple[Form, ...]:
     """The broker's and the gateway's own destinations, where the policy does not reach them."""
     brokers = tuple(map(_form_of, use.policy.unreached))
-    if action not in WRITING_ACTIONS and use.policy.reaches_own_destinations:
+    if use.exchange != TOPIC_EXCHANGE or (action not in WRITING_ACTIONS and use.policy.reaches_own_destinations):
         return brokers
     return brokers + tuple(
         (name,) for space, name in sorted(use.revision.own_destinations) if space is use.policy.space

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from sluicegate.analysis.reasoning.examples import instances
+from sluicegate.analysis.reasoning.exchanges import sample_exchanges
 from sluicegate.analysis.reasoning.marks import Budget, TooHard
 from sluicegate.analysis.reasoning.names import NameSearch
 from sluicegate.analysis.reasoning.population import Demand, Generic, Population
@@ -13,11 +14,14 @@ from sluicegate.analysis.requests import log_in
 from sluicegate.engine.revision import Revision
 from sluicegate.identity import Client
 from sluicegate.policy.policies import Miss
-from sluicegate.resources.vocabulary import Action, Space
+from sluicegate.resources.vocabulary import TOPIC_EXCHANGE, Action, Space
 
+_TAKE_FILTERS = ((Space.TOPIC, Action.SUBSCRIBE), (Space.TOPIC, Action.CONFIGURE))
 _STEPS_FOR_A_QUESTION = 2_000_000
 _STEPS_FOR_ALL = 30_000_000
 _MOST_KINDS_TRIED = 16  # for an example
+
+Example = tuple[Client, str, str]  # an applicant, a name and its exchange
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,14 +31,14 @@ class Question:
     asked: tuple[Space, Action] | None
     within: Sequence[Demand]
     beyond: Sequence[tuple[Revision, int | None]]  # a revision's policies for that request, up to a position
-    confirm: Callable[[Client, str], bool]  # the engine's word on an applicant and a name
+    confirm: Callable[[Client, str, str], bool]  # the engine's word on an example
     admitted_by: Revision | None = None  # only clients that may connect to this one count
     filters: bool = True  # whether topic filters with wildcards count
 
 
 @dataclass(slots=True)
 class Answer:
-    example: tuple[Client, str] | None = None
+    example: Example | None = None
     undecided: bool = False
     covering: list[str] = field(default_factory=list)  # the policies of `beyond` that took requests away
     met_clients: bool = False  # some client has all that `within` asks for, whatever became of its names
@@ -70,7 +74,7 @@ class _Search:
         self.met_clients = False
         self._hints: dict[str, None] = {}
 
-    def obvious_example(self) -> tuple[Client, str] | None:
+    def obvious_example(self) -> Example | None:
         """The plainest request that the first policy matches is often one, and needs no search."""
         question = self._question
         generic = next(self._population.generics(question.within, self.budget), None)
@@ -87,7 +91,7 @@ class _Search:
         bound = use.policy.bind(use.client)
         if not name or any(each in name for each in letters.banned) or isinstance(bound, Miss) or bound.miss(name):
             return None
-        return (applicant, name) if question.confirm(applicant, name) else None
+        return (applicant, name, TOPIC_EXCHANGE) if question.confirm(applicant, name, TOPIC_EXCHANGE) else None
 
     def open_kinds(self) -> Iterator[Generic]:
         """The kinds of client for which the answer may be yes."""
@@ -103,13 +107,13 @@ class _Search:
                 self.budget.spend(10)
                 yield from self._open([*within, Demand(admitting, policy.clients)])
 
-    def example(self, generic: Generic) -> tuple[Client, str] | None:
+    def example(self, generic: Generic) -> Example | None:
         for applicant in instances(generic, list(self._hints)):
             self.budget.spend(50)
             if self._may_fit(Generic(applicant), self._question.within):
-                for name in self._names(applicant):
-                    if self._question.confirm(applicant, name):
-                        return applicant, name
+                for name, exchange in self._names(applicant):
+                    if self._question.confirm(applicant, name, exchange):
+                        return applicant, name, exchange
         return None
 
     def _is_admitted(self, generic: Generic) -> bool:
@@ -127,8 +131,25 @@ class _Search:
             uses = self._uses(generic.applicant)
             self.met_clients |= all(not isinstance(use.policy.bind(use.client), Miss) for use in uses)
             turns = ([*uses[first:], *uses[:first]] for first in range(len(uses)))
-            if uses and all(self._name(generic.applicant, turn, True, True) is not None for turn in turns):
+            if uses and all(self._may_have_name(generic.applicant, turn) for turn in turns):
                 yield generic
+
+    def _may_have_name(self, applicant: Client, uses: Sequence[Use]) -> bool:
+        placed = self._on_exchanges(applicant, uses, generic=True)
+        return any(self._name(applicant, each, True, True) is not None for each in placed)
+
+    def _on_exchanges(self, applicant: Client, uses: Sequence[Use], generic: bool) -> Iterator[list[Use]]:
+        def rivals() -> Iterator[Use]:
+            assert self._question.asked
+            for revision, stop in self._question.beyond:
+                client = log_in(revision, applicant)
+                for policy in revision.lists[self._question.asked].policies[:stop]:
+                    self.budget.spend()
+                    if policy.spec.exchange and not policy.clients.unmet(client):
+                        yield Use(revision, policy, client)
+
+        for exchange in sample_exchanges(uses, rivals(), generic, self.budget):
+            yield [use._replace(exchange=exchange) for use in uses]
 
     def _may_fit(self, generic: Generic, demands: Sequence[Demand]) -> bool:
         question, applicant = self._question, generic.applicant
@@ -149,13 +170,17 @@ class _Search:
         within = self._question.within
         return [Use(each.revision, each.policy, log_in(each.revision, applicant)) for each in within if each.policy]
 
-    def _names(self, applicant: Client) -> Iterator[str]:
+    def _names(self, applicant: Client) -> Iterator[tuple[str, str]]:
         """Names to try for a real client: a topic rather than a filter, and full levels rather than empty ones."""
         if self._question.asked is None:
-            yield ""
+            yield "", TOPIC_EXCHANGE
             return
-        for filters in (False, True) if self._question.asked[1] is Action.SUBSCRIBE else (False,):
-            if name := self._name(applicant, self._uses(applicant), filters, generic=False):
+        for uses in self._on_exchanges(applicant, self._uses(applicant), generic=False):
+            yield from ((name, uses[0].exchange) for name in self._names_on_exchange(applicant, uses))
+
+    def _names_on_exchange(self, applicant: Client, uses: Sequence[Use]) -> Iterator[str]:
+        for filters in (False, True) if self._question.asked in _TAKE_FILTERS else (False,):
+            if name := self._name(applicant, uses, filters, generic=False):
                 yield from dict.fromkeys(("/".join(level or "x" for level in name.split("/")), name))
                 if filters and not name.endswith("#"):
                     yield f"{name}/#"  # what Narrow accepts
@@ -164,14 +189,14 @@ class _Search:
         """Policies are taken into account only as the index offers them for a name that has been found."""
         assert self._question.asked
         space, action = self._question.asked
-        filters = filters and self._question.filters and action is Action.SUBSCRIBE
+        filters = filters and self._question.filters and (space, action) in _TAKE_FILTERS
         regions = [region(use, action, any_group=generic and use is not uses[0]) for use in uses]
         search = NameSearch(regions, alphabet(uses[0].revision, space, filters), self.budget)
         for use in uses[1:]:
             self._take_hints(use)
         met: set[tuple[Revision, int]] = set()
         while (name := search.shortest()) is not None:
-            for rival in self._rivals(applicant, name, met):
+            for rival in self._rivals(applicant, name, uses[0].exchange, met):
                 self._take_hints(rival)
                 if found := sure_region(rival, action, uses[0]) if generic else region(rival, action):
                     self.covering[rival.policy.name] = None
@@ -181,7 +206,7 @@ class _Search:
                 return name
         return None
 
-    def _rivals(self, applicant: Client, name: str, met: set[tuple[Revision, int]]) -> Iterator[Use]:
+    def _rivals(self, applicant: Client, name: str, exchange: str, met: set[tuple[Revision, int]]) -> Iterator[Use]:
         """The policies of `beyond`, not met before, whose pattern matches the name for this client."""
         assert self._question.asked
         for revision, stop in self._question.beyond:
@@ -193,7 +218,8 @@ class _Search:
                 bound = listed.policies[position].bind(client)
                 if not isinstance(bound, Miss) and (revision, position) not in met and bound.destination(name):
                     met.add((revision, position))
-                    yield Use(revision, bound.policy, client)
+                    if bound.exchange(exchange):
+                        yield Use(revision, bound.policy, client, exchange)
 
     def _take_hints(self, use: Use) -> None:
         patterns = (*use.policy.excepted[:64], use.policy.destination)

@@ -17,7 +17,7 @@ WILDCARD_TOPIC = failed("a topic to publish to holds no wildcard", Cause.MALFORM
 def carrier_for(revision: Revision, action: Action, space: Space) -> BrokerDriver | Refusal:
     driver = registry.carrier(revision, space)
     if driver is None:
-        return failed("queues need a broker that speaks STOMP, and the endpoint has none", Cause.UNSUPPORTED)
+        return failed("queues need a broker that speaks STOMP or AMQP, and the endpoint has none", Cause.UNSUPPORTED)
     if action is Action.SUBSCRIBE and not driver.follows_topics:
         return failed("getting and following topics need a broker that speaks MQTT", Cause.UNSUPPORTED)
     return driver

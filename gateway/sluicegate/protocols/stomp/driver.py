@@ -19,20 +19,24 @@ from sluicegate.protocols.stomp.codec import Frame, escape_all, split_frames
 from sluicegate.protocols.stomp.operations import MOST_PROPERTIES, cut_to_fit, dialect_of, envelope_of, subscribe_of
 from sluicegate.protocols.stomp.session import StompSession
 from sluicegate.resources.policy_test import Request
-from sluicegate.resources.vocabulary import WRITING_ACTIONS, Action, Space
+from sluicegate.resources.vocabulary import TOPIC_EXCHANGE, WRITING_ACTIONS, Action, Space
 
 _SUBPROTOCOLS = ("v12.stomp", "v11.stomp", "v10.stomp", "stomp")  # the last is ActiveMQ's own
 
 
 class StompDriver(BrokerDriver):
     actions = (Action.PUBLISH, Action.SUBSCRIBE, Action.SEND, Action.RECEIVE, Action.BROWSE)
+    names_exchanges = True
 
     def operation(self, revision: Revision, request: Request, content: bytes) -> Operation | Refusal:
-        space = Space.QUEUE if request.queue else Space.TOPIC
         headers = request.properties | ({"content-type": request.content_type} if request.content_type else {})
         try:
             dialect = dialect_of(revision)
-            written = dialect.write(space, request.destination)
+            written = (
+                dialect.write(Space.QUEUE, request.queue)
+                if request.queue
+                else dialect.write_exchange(request.exchange or TOPIC_EXCHANGE, request.destination)
+            )
             frame = Frame("SEND", escape_all(headers | {"destination": written})).with_body(content)
             if request.action not in WRITING_ACTIONS:
                 return Operation(subscribe_of(dialect, _subscribe_headers(dialect, request))[0], envelope_of(frame))
@@ -81,7 +85,7 @@ def _subscribe_headers(dialect: StompDialect, request: Request) -> Headers:
     if isinstance(asked, Refusal) or asked.subject.query is not None:
         raise Unsupported(asked.reason if isinstance(asked, Refusal) else "STOMP has no topic queries")
     rules = {f"filter-{number}": rule for number, rule in enumerate(asked.rules, 1)}
-    written = dialect.write(Space.TOPIC, asked.subject.name)
+    written = dialect.write_exchange(request.exchange or TOPIC_EXCHANGE, asked.subject.name)
     headers = dialect.subscribe_headers(written, asked.subject.share, request.durable)
     return {"id": request.client_id or "1"} | rules | headers
 

@@ -89,7 +89,7 @@ def subscribe_of(dialect: StompDialect, headers: dict[str, str]) -> tuple[Subscr
         raise Unsupported("a shared subscription needs a name, without any of '/', '+' and '#'")
     to, share = plan.destination, plan.name if plan.shared else None
     key = to.name if share is None else f"{SHARE_PREFIX}{share}/{to.name}"
-    subject = Subject(to.name, share, None, to.space, to.reach, plan.browse)
+    subject = Subject(to.name, share, None, to.space, to.reach, plan.browse, to.exchange)
     texts = [headers[rule[0]] for rule in rules]
     settings = dialect.settings(headers["destination"], passed_on)
     return Subscribe(key, subject, texts, plan.durable, dialect.can_expire_subscriptions, settings), plan

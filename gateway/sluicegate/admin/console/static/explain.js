@@ -43,6 +43,7 @@ function request() {
   const [action, space] = fields.request.value.split(" ");
   const asked = { action };
   if (space) asked[space] = fields.destination.value;
+  if (space === "topic" && fields.exchange.value) asked.exchange = fields.exchange.value;
   for (const name of [...TEXT_FIELDS, "content", "contentType"]) {
     if (fields[name].value) asked[name] = fields[name].value;
   }

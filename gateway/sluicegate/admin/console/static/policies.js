@@ -62,6 +62,8 @@ function policyRow(position, { name, spec }) {
   const space = SPACES.find((key) => key in spec);
   const { rateLimit } = spec;
   const terms = [
+    spec.exchange && `on exchange ${spec.exchange}`,
+    spec.exceptExchanges?.length && `not on ${spec.exceptExchanges.join(", ")}`,
     spec.except?.length && `except ${spec.except.join(", ")}`,
     spec.contentTypes?.length && `only ${spec.contentTypes.join(", ")}`,
     spec.filters?.length && `filters ${spec.filters.join(", ")}`,
