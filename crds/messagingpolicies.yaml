@@ -97,6 +97,23 @@ spec:
                 minLength: 1
                 maxLength: 1024
                 nullable: true
+              exchange:
+                description: Beside `topic`, a pattern for RabbitMQ's exchanges. Defaults to `amq.topic`, which MQTT and STOMP
+                  use too.
+                type: string
+                minLength: 1
+                maxLength: 1024
+                nullable: true
+              exceptExchanges:
+                description: Patterns, without variables, for exchanges that `exchange` does not match after all.
+                type: array
+                maxItems: 1000
+                items:
+                  type: string
+                  minLength: 1
+                  maxLength: 1024
+                x-kubernetes-list-type: atomic
+                nullable: true
               queue:
                 description: A pattern for queue names.
                 type: string
@@ -120,7 +137,8 @@ spec:
                 x-kubernetes-list-type: atomic
                 nullable: true
               actions:
-                description: 'Topic: Publish, Subscribe. Queue: Send, Receive, Browse, Configure. Subscription: Control, Receive.'
+                description: 'Topic: Publish, Subscribe, Configure. Queue: Send, Receive, Browse, Configure. Subscription:
+                  Control, Receive.'
                 type: array
                 minItems: 1
                 maxItems: 6
@@ -201,13 +219,14 @@ spec:
                     description: The protocols that the client may be speaking.
                     type: array
                     minItems: 1
-                    maxItems: 3
+                    maxItems: 4
                     items:
                       type: string
                       enum:
                       - MQTT
                       - STOMP
                       - HTTP
+                      - AMQP
                     x-kubernetes-list-type: atomic
                     nullable: true
                   listeners:

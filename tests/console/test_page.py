@@ -1,8 +1,11 @@
+import signal
+
 import pytest
 from selenium.webdriver.common.by import By
 
 from support.browser import chromium
-from support.manifests import messaging_policy
+from support.manifests import connection_policy, messaging_policy
+from support.mqtt_packets import Will
 from support.processes import LOOPBACK, eventually
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -19,7 +22,8 @@ def page(browser, gateway):
     browser.get(f"http://{LOOPBACK}:{gateway.admin_port}/")
     shows(browser, "#state", "live")
     yield browser
-    assert [entry for entry in browser.get_log("browser") if entry["source"] != "network"] == []
+    complaints = [entry["message"] for entry in browser.get_log("browser") if entry["source"] != "network"]
+    assert [message for message in complaints if "no answer from the gateway" not in message] == []
 
 
 def text_of(page, selector):
@@ -38,6 +42,30 @@ def type_into(page, selector, text):
     page.find_element(By.CSS_SELECTOR, selector).send_keys(text)
 
 
+def search(page, selector, text):
+    page.find_element(By.CSS_SELECTOR, selector).clear()
+    type_into(page, selector, text)
+
+
+def explain_latest(page, text):
+    shows(page, "#refusals tr", text)
+    click(page, "#refusals button")
+
+
+def box(page, selector):
+    return page.execute_script("return document.querySelector(arguments[0]).getBoundingClientRect().toJSON()", selector)
+
+
+@pytest.fixture
+def resize(page):
+    def resize(width, height):
+        metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+        page.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+
+    yield resize
+    page.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
 def test_policies_are_listed_in_order_with_live_hits_and_follow_reloads(page, gateway, resources):
     shows(page, "#policies tr:nth-child(1)", "dev/${ClientID}")
     with gateway.client("counted") as client:
@@ -52,6 +80,7 @@ def test_policies_are_listed_in_order_with_live_hits_and_follow_reloads(page, ga
         gateway.write(gateway.text(*resources))
     gateway.write("kind: [")
     shows(page, "#trouble", "all.yaml")
+    shows(page, "#trouble", f"revision {gateway.status()['revision']} still holds")
     gateway.write(gateway.text(*resources))
 
 
@@ -72,6 +101,130 @@ def test_clients_can_be_searched(page, gateway):
         shows(page, "#clients", "van-1")
         type_into(page, "#client-search", "SOUTH")
         shows(page, "#clients tr:only-child", "van-2")
+        search(page, "#client-search", "van-1 ")
+        shows(page, "#clients tr:only-child", "van-1")
+
+
+def test_policies_are_searched_by_the_text_that_is_shown(page, gateway, resources):
+    gateway.reload(*resources, messaging_policy("slow", "slow", rateLimit={"messages": 1}))
+    search(page, "#policy-search", "1 per ")
+    shows(page, "#policies tr:only-child", "slow")
+    search(page, "#policy-search", "spec")
+    shows(page, "#policies-note", "No policy matches")
+    gateway.reload(*resources)
+
+
+def test_a_refusal_is_explained_as_it_happened_whatever_the_form_holds(page, gateway, resources):
+    click(page, "summary")
+    type_into(page, "[name=content]", "x")
+    click(page, "summary")
+    with gateway.client("d2") as client:
+        client.publish("dev/d2", "too long")
+        explain_latest(page, "dev/d2")
+        shows(page, "#explanation .verdict", "Filtered\n\nrejected by filter short")
+        client.publish("elsewhere")
+    revision = gateway.status()["revision"]
+    gateway.reload(*resources, messaging_policy("new", "elsewhere"))
+    explain_latest(page, "elsewhere")
+    shows(page, "#explanation .today", "policy new grants this")
+    assert revision in text_of(page, "#explanation .asked")
+    assert "Denied" in text_of(page, "#explanation .verdict")
+    assert "new" not in text_of(page, "#explanation ol")
+    gateway.reload(*resources)
+
+
+def test_a_refused_will_is_explained_by_its_topic(page, gateway):
+    with gateway.dial() as client:
+        told = client.connect("d3", will=Will("dev/other")).properties["reason_string"]
+    explain_latest(page, "dev/other")
+    shows(page, "#explanation .verdict", told)
+    assert "dev/${ClientID}" in text_of(page, "#explanation ol")
+
+
+def test_fields_that_cannot_be_seen_have_no_say_and_no_verdict_outlasts_its_question(page, gateway):
+    click(page, "summary")
+    for name, text in (("destination", "dev/d4"), ("clientID", "d4"), ("content", "long"), ("groups", "left-over")):
+        type_into(page, f"[name={name}]", text)
+    click(page, "summary")
+    click(page, "button.primary")
+    shows(page, "#explanation .verdict", "Allowed")
+    with gateway.client("d5"):
+        shows(page, "#clients", "d5")
+        click(page, "[aria-label^='Explain as d5']")
+    assert text_of(page, "#explanation") == ""
+    values = [page.find_element(By.NAME, name).get_property("value") for name in ("clientID", "content", "groups")]
+    assert values == ["d5", "", ""]
+
+
+def test_a_refused_subscription_is_no_hit(page, gateway):
+    hits = int(gateway.metric("sluicegate_policy_grants_total", policy="watch"))
+    with gateway.client("ruled") as client:
+        assert min(client.subscribe(*(f"$filter/Regex:(/{number}" for number in range(3)))) >= 0x80
+        client.subscribe("granted")
+    assert gateway.metric("sluicegate_policy_grants_total", policy="watch") == hits + 1
+    shows(page, "#policies tr:nth-child(2) td:last-child", str(hits + 1))
+
+
+def test_the_focus_stays_and_buttons_have_names_of_their_own(page, gateway):
+    with gateway.client("first") as first:
+        shows(page, "#clients", "first")
+        page.execute_script("document.querySelector(\"[aria-label^='Explain as first']\").focus()")
+        with gateway.client("second") as second:
+            first.subscribe("changed")
+            assert [second.publish("twice") for _ in range(2)] == [0x87] * 2
+            for selector, text in (("#clients", "second"), ("#clients", "changed"), ("#refusals", "twice")):
+                shows(page, selector, text)
+            assert page.switch_to.active_element.accessible_name == "Explain as first over MQTT"
+            names = [button.accessible_name for button in page.find_elements(By.CSS_SELECTOR, "button")]
+    assert len(set(names)) == len(names)
+
+
+def test_the_answer_is_in_view_and_reasons_keep_their_room(page, gateway, resize):
+    with gateway.client("long") as client:
+        client.publish("x" * 600)
+    resize(1280, 800)
+    shows(page, "#refusals tr", "xxx")
+    assert box(page, "#refusals td:nth-child(4)")["width"] > 250
+    resize(390, 700)
+    explain_latest(page, "xxx")
+    shows(page, "#explanation .verdict", "Denied")
+    verdict = box(page, "#explanation .verdict")
+    assert 0 <= verdict["top"] < verdict["bottom"] <= 700
+    assert page.execute_script("return document.documentElement.scrollWidth") <= 390
+
+
+def test_it_says_who_can_and_what_a_client_can(page, gateway, resources):
+    type_into(page, "[name=destination]", "dev/d7")
+    click(page, "[value=who-can]")
+    shows(page, "#explanation .grants", "clientIDs d7")
+    search(page, "[name=destination]", "nowhere")
+    click(page, "[value=who-can]")
+    shows(page, "#explanation .verdict", "Nobody can")
+    with gateway.client("d8"):
+        shows(page, "#clients", "d8")
+        click(page, "[aria-label^='What it can do: d8']")
+        shows(page, "#explanation .grants", "dev/d8")
+    gateway.reload(*resources, connection_policy("vans", {"clientIDs": ["van-*"]}))
+    click(page, "[value=what-can]")
+    shows(page, "#explanation .verdict", "It cannot connect")
+    gateway.reload(*resources)
+
+
+def test_it_tells_of_a_gateway_that_hangs_or_has_restarted(page, gateway):
+    with gateway.client("early") as client:
+        client.publish("before")
+    shows(page, "#refusals tr", "before")
+    gateway.process.signal(signal.SIGSTOP)
+    shows(page, "#state", "no answer")
+    gateway.restart()
+    shows(page, "#refusals tr", "before the restart")
+    with gateway.client("late") as client:
+        client.publish("after")
+    shows(page, "#refusals tr", "after")
+    assert "restart" not in text_of(page, "#refusals tr")
+    click(page, "#refusals .earlier button")
+    shows(page, "#explanation", "has restarted since")
+    assert "early" in text_of(page, "#explanation .asked")
 
 
 def test_the_form_explains(page):

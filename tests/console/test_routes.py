@@ -9,6 +9,7 @@ from sluicegate.admin.console import views
 from sluicegate.identity import Client
 from sluicegate.net.connections import Connections
 from sluicegate.net.sessions import Description
+from support.engine import revision
 from support.web import Web
 
 PATHS = ["/", "/console/main.js", "/console/activity", "/console/configuration", "/console/clients"]
@@ -17,7 +18,8 @@ JSON = "application/json"
 
 def statuses(web):
     request = json.dumps({"action": "Connect"})
-    return {*(web.get(path).status for path in PATHS), web.post("/console/explain", request, Content_Type=JSON).status}
+    asked = (web.post(f"/console/{name}", request, Content_Type=JSON) for name in ("explain", "who-can", "what-can"))
+    return {*(web.get(path).status for path in PATHS), *(answer.status for answer in asked)}
 
 
 @pytest.mark.parametrize("host", ["localhost:1234", "127.0.0.1:9464", "[::1]:9464", "localhost"])
@@ -44,6 +46,7 @@ def test_it_is_served_under_any_name_for_loopback(gateway, host):
 def test_it_is_refused_to_other_sites_and_to_proxies(gateway, headers):
     with Web(gateway.admin_port, **headers) as web:
         assert statuses(web) == {403}
+        assert web.get("/console/refusal?sequence=1").status == 403
         assert web.get("/healthz").status == 200
 
 
@@ -78,7 +81,7 @@ def test_the_list_of_50000_clients_is_bounded_and_searchable():
         return SimpleNamespace(describe=lambda: Description(Client(f"Van-{number}"), subscriptions))
 
     crowd = Crowd(map(session, range(50_000)))
-    found = {text: asyncio.run(views.clients(crowd, text)) for text in ("", "van-4", "/49999/29")}
+    found = {text: asyncio.run(views.clients(crowd, revision(), text)) for text in ("", "van-4", "/49999/29")}
     assert [(len(each["clients"]), each["matching"]) for each in found.values()] == [
         (100, 50_000),
         (100, 11_111),

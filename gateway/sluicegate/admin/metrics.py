@@ -40,6 +40,7 @@ class _GatewayCollector(Collector):
         self._status = status
 
     def collect(self) -> Iterator[Metric]:
+        self._status.enforcer.records.settle()
         yield from self._traffic()
         yield from self._rules()
         yield from self._configuration()
@@ -85,6 +86,13 @@ class _GatewayCollector(Collector):
         )
         yield _counter(
             "suppressed_log_lines", "Refusals that the log's rate limit left out.", (), {(): records.suppressed_lines}
+        )
+        yield _gauge("access_log_stalled", "1 while traffic waits for the access log's output.", records.is_stalled)
+        yield _counter(
+            "records_lost",
+            "Events that an output never got, as it had stalled or was down.",
+            ("output",),
+            {(output,): records.lost[output] for output in ("access_log", "otlp_logs", "otlp_traces")},
         )
 
     def _rules(self) -> Iterator[Metric]:

@@ -26,6 +26,9 @@ def run(
     admin: Annotated[str, option("admin", "Serves probes, status and metrics.", "HOST:PORT")] = "127.0.0.1:9464",
     secrets: Annotated[Path | None, option("secrets", "Holds Secrets as DIR/NAME/KEY.", "DIR")] = None,
     state: Annotated[str | None, option("state", _STATE, "DIR|URL")] = None,
+    access_log: Annotated[
+        Path | None, option("access-log", "Takes the endpoint's accessLog, in place of standard output.", "FILE")
+    ] = None,
     log_level: Annotated[LogLevel, option("log-level", "Refusals are warnings.")] = LogLevel.INFO,
 ) -> None:
     """Run the gateway, and follow changes to its manifests. SIGTERM drains it.
@@ -42,4 +45,4 @@ def run(
     if "-" in paths:
         raise typer.BadParameter("standard input cannot be watched for changes; name a file", param_hint="PATH")
     logs.configure_logging(log_level)
-    gateway.run(gateway.Options(paths, endpoint, bind, admin_address, secrets, state))
+    gateway.run(gateway.Options(paths, endpoint, bind, admin_address, secrets, state, access_log))

@@ -48,7 +48,7 @@ class Rotating(Generic[_Value]):
     def refresh(self) -> None:
         try:
             contents = [self._secrets.read(name, key) for name, key in self._files if name]
-            if contents != self._made_from or self.error:
+            if contents != self._made_from or self.error or not self._files:  # without a list of keys, any may change
                 self.last_good, self._made_from = self._make(), contents
             self.error = ""
         except SecretError as error:
@@ -73,6 +73,9 @@ class Keyring:
 
     def token_keys(self, secret: str) -> "Rotating[KeySet]":
         return self._hold(secret, [(secret, "jwks.json")], partial(self._key_set, secret))
+
+    def headers(self, secret: str) -> Rotating[dict[str, str]]:
+        return self._hold(("headers", secret, None), [], partial(self._secrets.headers, secret))
 
     def follow(self, revision: Revision) -> list[Fault]:
         """Read the Secrets again, let go of those no longer needed, and return what is wrong with the others."""
@@ -112,6 +115,11 @@ class Keyring:
                 yield ("broker", protocol.lower(), "tls"), self.for_broker(link.tls)
         for position, issuer in enumerate(spec.authentication.jwt):
             yield from self._needs_of_issuer(("authentication", "jwt", position), issuer)
+        if collector := spec.telemetry and spec.telemetry.otlp:
+            if collector.is_secure:
+                yield ("telemetry", "otlp", "caSecretName"), self.for_dialling(collector.ca_secret_name)
+            if collector.headers_secret_name:
+                yield ("telemetry", "otlp", "headersSecretName"), self.headers(collector.headers_secret_name)
 
     def _needs_of_issuer(self, path: FieldPath, issuer: TokenIssuer) -> Iterator[tuple[FieldPath, Rotating[Any]]]:
         if issuer.secret_name:

@@ -1,5 +1,6 @@
 """Secrets as the kubelet mounts them: `<directory>/<secret name>/<key>`."""
 
+import re
 from pathlib import Path
 
 from sluicegate.engine.login import Credentials
@@ -30,6 +31,19 @@ class Secrets:
     def line(self, name: str, key: str) -> bytes:
         """A value of one line, without the byte order mark and line ending that an editor may have added."""
         return self.read(name, key).removeprefix(b"\xef\xbb\xbf").rstrip(b"\r\n")
+
+    def headers(self, name: str) -> dict[str, str]:
+        """Each key as an HTTP header. Names that begin with a dot are the kubelet's own."""
+        folder = self.path(name, "")
+        try:
+            keys = sorted(path.name for path in folder.iterdir() if not path.name.startswith("."))
+        except OSError as error:
+            raise SecretError(f"Secret {name!r} cannot be read at {folder}: {error.strerror}") from None
+        headers = {key: self.line(name, key).decode("latin-1") for key in keys}
+        for key, value in headers.items():
+            if not (re.fullmatch(r"[\w.-]+", key, re.ASCII) and value.isascii() and value.isprintable()):
+                raise SecretError(f"key {key!r} of Secret {name!r} is no HTTP header; give it one line of ASCII")
+        return headers
 
     def credentials(self, name: str | None) -> Credentials:
         if name is None:

@@ -9,6 +9,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
+from sluicegate.enforcement.access_log import Access
 from sluicegate.enforcement.enforcer import Principal
 from sluicegate.engine.decisions import Buffer, Outcome, Refusal
 from sluicegate.resources.vocabulary import Action
@@ -35,6 +36,7 @@ class Entry(Generic[Item]):
     action: Action = Action.SUBSCRIBE
     name: str = ""
     bound: "_Bound[Item] | None" = None
+    access: Access | None = None  # for `Principal.delivered`
 
 
 @dataclass(slots=True, eq=False)
@@ -134,7 +136,9 @@ class Backlog(Generic[Item]):
     def abandon(self, lane: Hashable = None) -> list[Entry[Item]]:
         """Empty a lane whose client will not get its messages. A pending one is counted when its verdict comes."""
         entries = self.drain(lane)
-        self._principal.enforcer.records.delivered.discarded += sum(bool(entry.name) for entry in entries)
+        for entry in entries:
+            if entry.name:
+                self._principal.undelivered(entry.action, entry.name)
         return entries
 
     def _make_room(self, bound: _Bound[Item] | None, buffer: Buffer, newcomer: Entry[Item]) -> list[Entry[Item]]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import islice
 
 from sluicegate.enforcement.enforcer import Principal
-from sluicegate.enforcement.operations import Envelope
+from sluicegate.enforcement.operations import Envelope, Target
 from sluicegate.enforcement.pending import Dispatch, Pending, Services
 from sluicegate.engine.decisions import Cause, Outcome, Refusal
 from sluicegate.engine.revision import stage_of
@@ -27,23 +27,23 @@ UNFIT_CHARACTER = re.compile(
 )
 
 
-def dispose(
-    principal: Principal, action: Action, name: str, envelope: Envelope, refusal: Refusal
-) -> Refusal | Pending[Refusal]:
+def dispose(principal: Principal, about: Target, envelope: Envelope, refusal: Refusal) -> Refusal | Pending[Refusal]:
     """The refusal, recorded. If it is pending, it is recorded when the letter has been sent."""
-    target = refusal.dead_letter
+    action, name, target = Action(about.action), about.name, refusal.dead_letter
     if target is None:
-        return principal.refuse_message(action, name, refusal)
+        return principal.refuse_message(action, name, refusal, about)
+    if principal.access:  # its span ends now, as other messages are judged while the letter is on its way
+        principal.access.stopped(about, refusal)
     letter = _letter(principal, action, name, envelope, refusal)
     forms = _forms(letter.summary, envelope)
 
     def conclude(trouble: str) -> Refusal:
         if not trouble:
-            return principal.refuse_message(action, name, refusal)
+            return principal.refuse_message(action, name, refusal, about)
         # Without a copy at the broker, the message must not be acknowledged. Why is for the log alone.
         reason = f"{refusal.reason}, and its dead letter was not accepted"
         lost = replace(refusal, outcome=Outcome.FAILED, reason=reason, cause=Cause.UNAVAILABLE, disconnect=True)
-        principal.refuse_message(action, name, replace(lost, reason=f"{reason}: {trouble}"))
+        principal.refuse_message(action, name, replace(lost, reason=f"{reason}: {trouble}"), about)
         return lost
 
     def start(services: Services, done: Callable[[Refusal], None]) -> None:

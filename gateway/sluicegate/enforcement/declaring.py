@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from sluicegate.dialects.base import Setting
 from sluicegate.enforcement.enforcer import Principal
+from sluicegate.enforcement.operations import Target
 from sluicegate.engine.decisions import Refusal, denied
 from sluicegate.resources.vocabulary import Action, Space
 
@@ -13,7 +14,7 @@ def check_settings(principal: Principal, settings: Sequence[Setting]) -> Refusal
     for setting in settings:
         found = principal.authorizer.grant(Action.CONFIGURE, Space.QUEUE, setting.queue)
         if not isinstance(found, Refusal):
-            principal.revision.hits[found.name].count += 1
+            principal.granted(Target.of(Action.CONFIGURE, setting.queue), found.name)
             continue
         refusal = denied(
             f"the header {setting.header} would declare a queue that drops or reroutes messages; leave it out, "

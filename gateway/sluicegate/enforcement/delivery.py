@@ -10,13 +10,15 @@ from typing import Generic
 
 from sluicegate.cache import Cache
 from sluicegate.dialects.base import Reach
-from sluicegate.dialects.subscriptions import has_wildcards
+from sluicegate.dialects.subscriptions import Subject, has_wildcards
 from sluicegate.enforcement import subscribing
+from sluicegate.enforcement.access_log import Access
 from sluicegate.enforcement.backlog import Backlog, Entry, Item
+from sluicegate.enforcement.client_log import RouteLog
 from sluicegate.enforcement.dead_letters import dispose
 from sluicegate.enforcement.enforcer import Principal
 from sluicegate.enforcement.filtering import apply_rules, message_of, screen
-from sluicegate.enforcement.operations import Envelope
+from sluicegate.enforcement.operations import Envelope, Target
 from sluicegate.enforcement.pending import Pending
 from sluicegate.enforcement.publishing import ROUTE_BYTES, ROUTE_CACHE_BYTES
 from sluicegate.enforcement.subscriptions import RULE_BITS, SPECIAL_TAGS, TAGS, Subscription, Subscriptions, tag_of
@@ -46,6 +48,9 @@ class Match:
 class DeliveryRoute:
     """All that holds for the deliveries from one destination, until the revision or the subscriptions change."""
 
+    log: RouteLog | None = None
+    subject: Subject | None = None  # where the name alone does not say what it is
+
     def __init__(
         self, name: str, decision: Decision, matches: tuple[Match, ...], retired: tuple[Match, ...] = ()
     ) -> None:
@@ -57,6 +62,12 @@ class DeliveryRoute:
         )
         # Set if its messages may be forwarded unread, each adding one to this count. A protocol may clear it.
         self.fast_path: Hits | None = decision.hits if unchecked else None
+
+    @property
+    def target(self) -> Target:
+        if subject := self.subject:
+            return Target.of(self.decision.action, self.name, subject.reach, subject.exchange)
+        return Target.of(self.decision.action, self.name)
 
     def matches_for(self, identifiers: tuple[int, ...]) -> tuple[Match, ...]:
         """Those that a delivery with these subscription identifiers can belong to."""
@@ -82,6 +93,7 @@ class Deliver:
     message: Message  # whose content is the envelope's own object, or equal to it, unless `changed`
     changed: bool
     takers: list[Match]
+    access: Access | None = None  # for `Principal.delivered`
 
 
 def _weigh_route(_key: Hashable, route: DeliveryRoute) -> int:
@@ -108,7 +120,7 @@ class Deliveries(Generic[Item]):
         matches = self._matches(topic, decision, table.matching(topic))
         retired = self._matches(topic, decision, table.retired_matching(topic))
         name = self._principal.revision.dialect.topic(topic)
-        return self.routes.put(key, DeliveryRoute(name, decision, matches, retired))
+        return self._keep(key, DeliveryRoute(name, decision, matches, retired))
 
     def route_by_subscription(self, key: Hashable, subscription: Subscription, topic: str | None) -> DeliveryRoute:
         """For a protocol on which the broker names the subscription, and for one to a topic maybe the topic."""
@@ -119,13 +131,17 @@ class Deliveries(Generic[Item]):
             decision = self._principal.revision.denial(Action.SUBSCRIBE, _NO_TOPIC)
         else:
             decision = subscribing.decide(self._principal, subject, name)
-        return self.routes.put(key, DeliveryRoute(name, decision, (Match(decision, subscription),)))
+        route = DeliveryRoute(name, decision, (Match(decision, subscription),))
+        route.subject = subject
+        return self._keep(key, route)
 
     def judge(
         self, route: DeliveryRoute, envelope: Envelope, identifiers: tuple[int, ...] = ()
     ) -> Deliver | Refusal | Pending[Refusal]:
         """It is delivered if some subscription takes it. Otherwise the weightiest reason counts."""
         principal, matches, message = self._principal, route.matches_for(identifiers), _shared_message(route, envelope)
+        if access := principal.access:
+            access.begin(route.decision.action, envelope.properties)
         delivered, refusal = message, _UNWANTED
         takers: list[Match] = []
         decision: Decision | None = None
@@ -146,13 +162,15 @@ class Deliveries(Generic[Item]):
             elif refusal.routine or result.disconnect:
                 refusal = result
         if takers:
-            return Deliver(delivered, delivered is not message, takers)
-        return dispose(principal, route.decision.action, route.name, envelope, refusal)
+            record = access.passed(route.log or access.route(route.target, route.decision)) if access else None
+            return Deliver(delivered, delivered is not message, takers, record)
+        return dispose(principal, route.target, envelope, refusal)
 
     def hold(self, entry: Entry[Item], outgoing: Item, verdict: Deliver, client_is_slow: bool) -> list[Entry[Item]]:
         """Let a message that has passed wait. Returns the entries that give way, which have to be acknowledged."""
         match = verdict.takers[0]
         entry.outgoing, entry.action, entry.name = outgoing, match.decision.action, verdict.message.destination
+        entry.access = verdict.access
         if match.limit is False:
             match.limit = self._limit_of(match)
         # What waits only behind a pending verdict is no sign of a slow client, and must not be discarded for one.
@@ -163,6 +181,12 @@ class Deliveries(Generic[Item]):
         """Keep the place of a message whose verdict is pending, until it is removed from the backlog."""
         entry.outgoing, entry.name = None, ""
         self.backlog.add(entry)
+
+    def _keep(self, key: Hashable, route: DeliveryRoute) -> DeliveryRoute:
+        if access := self._principal.access:
+            route.log = access.route(route.target, route.decision)
+            route.fast_path = route.fast_path and access.tally(route.log, route.decision)
+        return self.routes.put(key, route)
 
     def _limit_of(self, match: Match) -> tuple[Hashable, Buffer] | None:
         """The policy that grants the subscription sets it. Where none covers that, each topic's own policy does."""

@@ -6,12 +6,15 @@ from collections.abc import Callable
 
 from sluicegate.dialects import DIALECTS
 from sluicegate.dialects.unstated import MaybeRabbitMQ
+from sluicegate.enforcement.access_log import Access
+from sluicegate.enforcement.client_log import ClientLog
 from sluicegate.enforcement.memory import Budget
+from sluicegate.enforcement.operations import Target
 from sluicegate.enforcement.rates import Rates
-from sluicegate.enforcement.records import Records
+from sluicegate.enforcement.records import CONNECT, DISCONNECT, Records, Refused
 from sluicegate.enforcement.turns import Later, Turns
 from sluicegate.engine.authorizer import Authorizer
-from sluicegate.engine.decisions import Refusal
+from sluicegate.engine.decisions import Outcome, Refusal
 from sluicegate.engine.login import Login
 from sluicegate.engine.revision import Revision, stage_of
 from sluicegate.filters.chain import run_chain
@@ -52,6 +55,8 @@ class Enforcer:
 class Principal:
     """One client, as the revision that it last caught up with sees it."""
 
+    access: ClientLog | None = None  # set only where there is an access log, so that others pay no memory for it
+
     def __init__(self, enforcer: Enforcer, login: Login) -> None:
         self.enforcer = enforcer
         self.identify(login)
@@ -65,30 +70,79 @@ class Principal:
         self.login, self.revision = login, self.enforcer.revision
         self.client = login.client(self.revision)
         self.authorizer = Authorizer(self.revision, self.client)
+        if (log := self.enforcer.records.access) or self.access:
+            self.access = ClientLog(log, self.revision, self.client, self.access) if log else None
+
+    def logged_in(self) -> None:
+        """The broker has accepted the client too."""
+        self.enforcer.records.connections[self.client.protocol, True] += 1
+        if self.access:
+            policy = self.authorizer.connection_policy()
+            self.access.logged_in(Target.of(CONNECT), policy.name if policy else "")
+
+    def logged_out(self) -> None:
+        if self.enforcer.records.access and not self.is_current:
+            self.identify(self.login)
+        if self.access:
+            self.access.granted(Target.of(DISCONNECT), "")
 
     def permit(self, action: Action, space: Space, name: str) -> Refusal | None:
         """May the client make a request that carries no message, such as Control? A refusal is recorded."""
         found = self.authorizer.grant(action, space, name)
         if not isinstance(found, Refusal):
-            self.revision.hits[found.name].count += 1
+            self.granted(Target(action, space, name), found.name)
             return None
         return None if self.waives(action, name, found) else self.refuse(action, name, found)
 
-    def waives(self, action: str, destination: str, refusal: Refusal) -> bool:
+    def granted(self, target: Target, policy: str) -> None:
+        """Record a request that carries no message."""
+        self.revision.hits[policy].count += 1
+        if self.access:
+            self.access.granted(target, policy)
+
+    def waives(self, action: str, destination: str, refusal: Refusal, target: Target | None = None) -> bool:
         """Whether Audit mode lets pass what would be refused, which is then recorded."""
         if self.revision.audit:
-            self.audit(action, destination, refusal)
+            self.audit(action, destination, refusal, target)
         return self.revision.audit
 
-    def audit(self, action: str, destination: str, refusal: Refusal) -> None:
-        self.enforcer.records.log(self.client, action, destination, refusal, self.revision.id, audited=True)
+    def audit(self, action: str, destination: str, refusal: Refusal, target: Target | None = None) -> None:
+        target = self._log(action, destination, refusal, target, audited=True)
+        if self.access:
+            self.access.waive(target, refusal)
 
-    def refuse(self, action: str, destination: str, refusal: Refusal) -> Refusal:
-        """Record the refusal of a request."""
-        self.enforcer.records.log(self.client, action, destination, refusal, self.revision.id)
+    def refuse(self, action: str, destination: str, refusal: Refusal, target: Target | None = None) -> Refusal:
+        """Record the refusal of a request. `target` is needed where the action and destination do not spell it."""
+        target = self._log(action, destination, refusal, target)
+        if self.access:
+            self.access.record(target, refusal=refusal)
         return refusal
 
-    def refuse_message(self, action: Action, destination: str, refusal: Refusal) -> Refusal:
+    def refuse_message(
+        self, action: Action, destination: str, refusal: Refusal, target: Target | None = None
+    ) -> Refusal:
         """Record the refusal of a message, and count its outcome."""
         self.enforcer.records.counters(stage_of(action)).add(refusal.outcome)
-        return refusal if refusal.routine else self.refuse(action, destination, refusal)
+        if not refusal.routine:
+            target = self._log(action, destination, refusal, target)
+        if self.access:
+            self.access.add(self.access.stopped(target or Target.of(action, destination), refusal))
+        return refusal
+
+    def delivered(self, access: Access | None) -> None:
+        """Count a message that has gone to the client. `access` is that of its verdict."""
+        self.enforcer.records.delivered.forwarded += 1
+        if access and self.access:
+            self.access.add(access)
+
+    def undelivered(self, action: Action, destination: str, reason: str = "the client no longer takes it") -> None:
+        """Count a message that no rule has stopped, and that the client will not get all the same."""
+        self.refuse_message(action, destination, Refusal(Outcome.DISCARDED, reason, routine=True))
+
+    def _log(
+        self, action: str, destination: str, refusal: Refusal, target: Target | None, audited: bool = False
+    ) -> Target:
+        records, target = self.enforcer.records, target or Target.of(action, destination)
+        if line := records.log(self.client, action, destination, refusal, self.revision.id, audited):
+            records.remember(line, Refused(refusal, target, self.login, self.client, self.revision, audited))
+        return target

@@ -1,7 +1,7 @@
 """Holding one message to a decision's filters, and to a subscriber's rules. Refusals are returned unrecorded."""
 
 from sluicegate.enforcement.enforcer import Principal
-from sluicegate.enforcement.operations import Envelope
+from sluicegate.enforcement.operations import Envelope, Target
 from sluicegate.engine.decisions import UNLABELLED, Cause, Decision, Outcome, Refusal, denied
 from sluicegate.engine.revision import stage_of
 from sluicegate.filters.chain import Step, Stop
@@ -55,7 +55,11 @@ def screen(principal: Principal, decision: Decision, message: Message) -> Messag
 
         result = principal.enforcer.run_chain(steps, message, principal.client, audited)
         if not isinstance(result, Stop):
-            return message if principal.revision.audit else result
+            if not principal.revision.audit:
+                return result
+            if principal.access and result.content != message.content:
+                principal.access.waive(Target.of(action, message.destination), _skipped_transform(steps))
+            return message
         refusal = _refusal(principal, decision, message, result)
     return message if principal.waives(action, message.destination, refusal) else refusal
 
@@ -77,6 +81,12 @@ def _for_empty(steps: tuple[Step, ...], stage: Stage, message: Message) -> tuple
     return tuple(step for step in steps if step.judges_empty(stage, message.retain))
 
 
+def _skipped_transform(steps: tuple[Step, ...]) -> Refusal:
+    names = [step.name for step in steps if step.transforms]
+    reason = f"the content would be changed by filter {' or '.join(names)}"
+    return Refusal(Outcome.FORWARDED, reason, filter=names[0] if len(names) == 1 else "")
+
+
 def _refusal(principal: Principal, decision: Decision, message: Message, stop: Stop) -> Refusal:
     step, revision, target = stop.step, principal.revision, None
     disposal = stop.disposal
@@ -86,6 +96,5 @@ def _refusal(principal: Principal, decision: Decision, message: Message, stop: S
         if (space, message.destination) not in revision.own_destinations:
             target = step.spec.dead_letter or revision.spec.dead_letter
     outcome = Outcome.FAILED if stop.failed else Outcome.FILTERED
-    policy = decision.policy.name if decision.policy else ""
     cause = Cause.PLUGIN_FAULT if stop.is_fault and disposal != step.on_error else None
-    return Refusal(outcome, stop.reason, policy, step.name, cause, disposal == "Disconnect", target)
+    return Refusal(outcome, stop.reason, decision.policy_name, step.name, cause, disposal == "Disconnect", target)

@@ -2,14 +2,38 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from sluicegate.dialects.base import Destination, Setting
+from sluicegate.dialects.base import Destination, Reach, Setting
 from sluicegate.dialects.subscriptions import FilterSyntaxError, Subject, decode, parse_subject, split_rules
 from sluicegate.engine.decisions import Cause, Refusal, denied, failed
 from sluicegate.filters.api import QueryError
+from sluicegate.resources.vocabulary import TOPIC_EXCHANGE, Action, Space
 
 # To some brokers these are no topics, but ways to reach the topic that follows them.
 _VENDOR_PREFIXES = ("$queue/", "$exclusive/", "$oshare/", "$local/", "$SharedSubscription/", "$select/")
+
+_USUAL_SPACES: Mapping[str, Space] = {
+    **dict.fromkeys((Action.SEND, Action.RECEIVE, Action.BROWSE, Action.CONFIGURE), Space.QUEUE),
+    Action.CONTROL: Space.SUBSCRIPTION,
+}
+
+
+class Target(NamedTuple):
+    """An action and its destination, as the records name them."""
+
+    action: str  # an Action, or Connect or Disconnect
+    space: Space
+    name: str
+    exchange: str = TOPIC_EXCHANGE
+    mark: str = ""  # a field that the access log sets for it: `temporary` or `will`
+
+    @classmethod
+    def of(cls, action: str, name: str = "", reach: Reach = Reach.NAMED, exchange: str = TOPIC_EXCHANGE) -> "Target":
+        """In the kind of destination that the action is usually for."""
+        return cls(
+            action, _USUAL_SPACES.get(action, Space.TOPIC), name, exchange, "" if reach is Reach.NAMED else "temporary"
+        )
 
 
 @dataclass(slots=True)

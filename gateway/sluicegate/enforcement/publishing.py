@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 
 from sluicegate.cache import Cache
 from sluicegate.dialects.base import Destination, Reach, Unsupported
+from sluicegate.enforcement.client_log import RouteLog
 from sluicegate.enforcement.dead_letters import dispose
 from sluicegate.enforcement.declaring import check_settings
 from sluicegate.enforcement.enforcer import Principal
 from sluicegate.enforcement.filtering import message_of, screen
-from sluicegate.enforcement.operations import Envelope
+from sluicegate.enforcement.operations import Envelope, Target
 from sluicegate.enforcement.pending import Pending
 from sluicegate.engine.decisions import Cause, Decision, Hits, Outcome, Refusal, denied, failed
 from sluicegate.resources.vocabulary import READING, TOPIC_EXCHANGE, WRITING, Action, Space
@@ -21,6 +22,7 @@ _LONGEST_REPLY_ADDRESS = 512
 _MOST_UNCOMMITTED = 256  # destinations that are remembered for open transactions
 
 TOO_LARGE = replace(failed("the message is larger than the broker takes", Cause.TOO_LARGE), disconnect=True)
+_LOST = replace(failed("the broker could not be reached"), routine=True)  # the protocol logs why
 _NOT_ASKED = denied("no message with this temporary reply-to was delivered on this connection")
 
 
@@ -31,6 +33,12 @@ class PublishRoute:
     destination: Destination
     decision: Decision
     fast_path: Hits | None  # set if its messages may be forwarded unread, each adding one to this count
+    log: RouteLog | None = None
+
+    @property
+    def target(self) -> Target:
+        to = self.destination
+        return Target.of(self.decision.action, to.name, to.reach, to.exchange)
 
 
 @dataclass(slots=True)
@@ -76,10 +84,16 @@ class Publisher:
             destination = replace(destination, name=name)
         is_reported = revision.reports_offline and space is Space.TOPIC and name in revision.reported_topics
         hits = decision.hits if decision.fast_path and not is_reported else None
-        return self.routes.put(key, PublishRoute(destination, decision, hits))
+        route = PublishRoute(destination, decision, hits)
+        if access := self._principal.access:
+            log = access.route(route.target, decision)
+            route = PublishRoute(destination, decision, hits and access.tally(log, decision), log)
+        return self.routes.put(key, route)
 
     def publish(self, route: PublishRoute, envelope: Envelope) -> Forward | Throttle | Refusal | Pending[Refusal]:
         principal, decision, name = self._principal, route.decision, route.destination.name
+        if principal.access:
+            principal.access.begin(decision.action, envelope.properties)
         if (envelope.reply_to or envelope.scheduled_by) and (refusal := self._check_properties(route, envelope)):
             return self.refuse(route, refusal)
         if envelope.settings and not decision.denial and (refusal := check_settings(principal, envelope.settings)):
@@ -93,20 +107,28 @@ class Publisher:
                     return Throttle(seconds, refusal)
         passed = screen(principal, decision, message_of(decision, name, envelope))
         if isinstance(passed, Refusal):
-            return dispose(principal, decision.action, name, envelope, passed)
+            return dispose(principal, route.target, envelope, passed)
         return Forward(passed.content, decision.time_to_live)
 
     def judge_will(self, topic: str, envelope: Envelope) -> Forward | Refusal:
-        """A will is no message yet, so it meets no rate limit, makes no dead letter, and is not recorded here."""
+        """A will is no message yet, so it meets no rate limit and makes no dead letter. A refusal is not recorded."""
         route = self.route(None, Destination(Space.TOPIC, topic))
         decision, message = route.decision, message_of(route.decision, route.destination.name, envelope)
+        access, waiver_of_login = self._principal.access, None
+        if access:
+            waiver_of_login, access.waiver = access.waiver, None
         passed = self._check_properties(route, envelope) or screen(self._principal, decision, message)
+        if access:
+            access.will_passed(route.destination.name, decision)  # a refused one has no login to be recorded with
+            access.waiver = waiver_of_login
         return passed if isinstance(passed, Refusal) else Forward(passed.content, decision.time_to_live)
 
     def forwarded(self, route: PublishRoute, in_transaction: bool = False) -> None:
         """The message has been handed to the broker. It stays forwarded, whatever the broker makes of it."""
         principal, destination = self._principal, route.destination
         principal.enforcer.records.published.forwarded += 1
+        if access := principal.access:
+            access.add(access.passed(route.log or access.route(route.target, route.decision)))
         if (in_transaction or principal.revision.reports_offline) and destination.reach is Reach.NAMED:
             if (
                 principal.revision.reports_offline
@@ -118,12 +140,12 @@ class Publisher:
                 self._uncommitted = uncommitted
                 uncommitted.add(destination)
 
-    def lost(self) -> None:
+    def lost(self, route: PublishRoute) -> None:
         """The message passed, but the broker could not be reached with it."""
-        self._principal.enforcer.records.published.failed += 1
+        self.refuse(route, _LOST)
 
     def refuse(self, route: PublishRoute, refusal: Refusal) -> Refusal:
-        return self._principal.refuse_message(route.decision.action, route.destination.name, refusal)
+        return self._principal.refuse_message(route.decision.action, route.destination.name, refusal, route.target)
 
     def end_transactions(self) -> None:
         self._uncommitted = None

@@ -8,7 +8,7 @@ from sluicegate.dialects.subscriptions import Subject, parse_subject
 from sluicegate.enforcement import admission
 from sluicegate.enforcement.declaring import check_settings
 from sluicegate.enforcement.enforcer import Principal
-from sluicegate.enforcement.operations import Subscribe
+from sluicegate.enforcement.operations import Subscribe, Target
 from sluicegate.enforcement.pending import Pending, Services
 from sluicegate.enforcement.subscriptions import Subscription
 from sluicegate.engine.competition import loss
@@ -29,15 +29,30 @@ def select_topics(revision: Revision, query: str) -> tuple[tuple[str, ...], froz
 
 def subscribe(principal: Principal, request: Subscribe, written: str) -> Subscription | Refusal:
     """The subscription, if it is granted. `written` is for the log. Creating a shared one is judged apart."""
-    granting = _granting(principal, request.subject)
+    subject = request.subject
+    target = Target.of(
+        subject.action, subject.name if subject.query is None else request.key, subject.reach, subject.exchange
+    )
+    if principal.access:
+        principal.access.waiver = None
+    granting = _granting(principal, subject)
     try:
         judged = granting if isinstance(granting, Refusal) else _complete(principal, request)
     except QueryError as error:
         judged = failed(str(error), Cause.MALFORMED)
     if isinstance(judged, Refusal):
-        return principal.refuse(request.subject.action, written, judged)
+        share = subject.share
+        if share is not None and judged == principal.authorizer.grant(Action.RECEIVE, Space.SUBSCRIPTION, share):
+            target = Target(Action.RECEIVE, Space.SUBSCRIPTION, share)
+        return principal.refuse(subject.action, written, judged, target)
+    own_policy = ""
     for policy in () if isinstance(granting, Refusal) else granting:
-        principal.revision.hits[policy.name].count += 1
+        if policy.space is Space.SUBSCRIPTION:
+            principal.granted(Target(Action.RECEIVE, policy.space, subject.share or ""), policy.name)
+        else:
+            principal.revision.hits[own_policy := policy.name].count += 1
+    if principal.access:
+        principal.access.record(target, own_policy)
     return judged
 
 
@@ -58,7 +73,9 @@ def _granting(principal: Principal, subject: Subject) -> list[MessagingPolicy] |
         found = principal.authorizer.grant(action, space, name, subject.exchange)
         if isinstance(found, MessagingPolicy):
             policies.append(found)
-        elif not (narrows and not revision.dialect.objection(name)) and not principal.waives(action, name, found):
+        elif narrows and not revision.dialect.objection(name):
+            continue
+        elif not principal.waives(action, name, found, Target(action, space, name)):
             return found
     lossy = subject.competes and loss(principal.authorizer, subject)
     return lossy if lossy and not principal.waives(subject.action, subject.name, lossy) else policies
@@ -89,7 +106,11 @@ def _complete(principal: Principal, request: Subscribe) -> Subscription | Refusa
 def check_creation(principal: Principal, subscription: Subscription) -> Pending[Refusal | None] | None:
     """A client without Control may only join a shared subscription that some member holds, as the store knows."""
     name, grant = subscription.subject.share, principal.authorizer.grant
-    if name is None or not isinstance(lacking := grant(Action.CONTROL, Space.SUBSCRIPTION, name), Refusal):
+    if name is None:
+        return None
+    if not isinstance(lacking := grant(Action.CONTROL, Space.SUBSCRIPTION, name), Refusal):
+        if principal.access:
+            principal.access.granted(Target.of(Action.CONTROL, name), lacking.name)
         return None
 
     def conclude(held: bool | StoreFailure) -> Refusal | None:
@@ -133,7 +154,8 @@ def revocation(principal: Principal, subject: Subject) -> Refusal | None:
 
 def report_revocation(principal: Principal, subject: Subject, written: str, denial: Refusal) -> Refusal:
     what = "unsubscribed at the broker" if subject.share is None else "taken out of its group"
-    return principal.refuse(Action.RECEIVE, written, replace(denial, reason=f"{what}: {denial.reason}"))
+    refusal = replace(denial, reason=f"{what}: {denial.reason}")
+    return principal.refuse(Action.RECEIVE, written, refusal, Target.of(subject.action, subject.name))
 
 
 def restore(stored: StoredSubscription) -> Subscription:

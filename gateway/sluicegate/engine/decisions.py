@@ -93,3 +93,7 @@ class Decision:
     hits: Hits = field(default_factory=Hits)
     coding: Coding | None = None  # as the entry or the policy states it
     states_encoding: bool = False  # so a message's own `content-encoding` does not count
+
+    @property
+    def policy_name(self) -> str:
+        return self.policy.name if self.policy else ""

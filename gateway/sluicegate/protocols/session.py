@@ -196,6 +196,7 @@ class SessionLoop(ABC, Generic[Context, Handshake]):
             raise Closed
         self._flush()
         stuck = self._unread > PAUSE_BYTES  # a client that reads nothing must not make the gateway pile up answers
+        stuck = stuck or context.principal.enforcer.records.is_stalled
         from_client, from_broker = self._backed_up()
         memory, (up, down) = context.host.enforcer.memory, self._holding()
         up, down = broker.with_unwritten(up), client.with_unwritten(down)
@@ -241,7 +242,7 @@ class SessionLoop(ABC, Generic[Context, Handshake]):
     def _logged_in(self) -> None:
         """The handshake is over. From now on the session lasts for as long as its token, if it has one."""
         context, self._handshake = self._context, None
-        context.host.enforcer.records.connections[context.principal.client.protocol, True] += 1
+        context.principal.logged_in()
         context.set_timer("deadline", admission.seconds_left(context.principal), self._token_expired)
 
     def _token_expired(self) -> None:
@@ -290,4 +291,6 @@ class SessionLoop(ABC, Generic[Context, Handshake]):
             context.host.enforcer.records.connections[context.principal.client.protocol, False] += self._handshake.begun
         self._say_goodbye(hangup)
         self._flush()
+        if not self._handshake:
+            context.principal.logged_out()
         context.close()

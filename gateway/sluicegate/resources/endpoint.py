@@ -11,6 +11,7 @@ from sluicegate.resources.clients import ClientCriteria
 from sluicegate.resources.faults import FieldError
 from sluicegate.resources.listeners import Listener
 from sluicegate.resources.message_schema import ContentEncoding, SchemaReference
+from sluicegate.resources.observability import AccessLogSpec, Telemetry
 from sluicegate.resources.values import Count, Duration, MimeType, Model, Name, Size, Text
 from sluicegate.resources.vocabulary import Mode, Protocol
 
@@ -131,6 +132,10 @@ class EndpointSpec(Model):
     """Bounds on message size and connections."""
     state: State = Field(default_factory=lambda: State())
     """Where gateways in pods keep state. Outside a cluster, `--state` says it."""
+    access_log: AccessLogSpec | None = None
+    """Turns on the access log; `{}` will do. It goes to standard output, or to the file of `--access-log`."""
+    telemetry: Telemetry | None = None
+    """Sends the access records and spans to an OpenTelemetry collector."""
 
     @property
     def letters_kept(self) -> int:

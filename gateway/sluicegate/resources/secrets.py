@@ -13,4 +13,6 @@ def secret_names(spec: EndpointSpec) -> tuple[str, ...]:
             names += [link.tls.secret_name, link.tls.ca_secret_name]
     for issuer in spec.authentication.jwt:
         names += [issuer.secret_name, issuer.ca_secret_name]
+    if spec.telemetry:
+        names += [spec.telemetry.otlp.ca_secret_name, spec.telemetry.otlp.headers_secret_name]
     return tuple(sorted({name for name in names if name}))

@@ -31,6 +31,7 @@ from sluicegate.protocols import registry
 from sluicegate.resources.faults import Fault, InvalidInput
 from sluicegate.server.host import ServerHost
 from sluicegate.server.memory import available_memory, budget_size
+from sluicegate.server.recording import Recording
 from sluicegate.server.reloading import Configuration
 from sluicegate.state.database import Database
 from sluicegate.state.location import check_option, locate, preload
@@ -56,6 +57,7 @@ class Options:
     admin: tuple[str, int]
     secrets: Path | None
     state: str | None
+    access_log: Path | None
 
 
 def run(options: Options) -> None:
@@ -108,12 +110,15 @@ class _Gateway:
         self._status = Status(self._enforcer, host.connections, self._store, host.letters, replayer, revision.id)
         self._replica = Replica(self._store, partial(end_for_connected, host))
         self._notifier = Notifier(self._enforcer, self._store.database, host.publisher)
+        self._recording = Recording(self._enforcer.records, host.connections, host.keyring, options.access_log)
         handshakes = Handshakes(self._enforcer, host.keyring)
         self._listeners = Listeners(
             handshakes, host.connections, lambda name: registry.driver(name).acceptor(host), options.bind
         )
 
     async def start(self, cleanup: contextlib.AsyncExitStack) -> None:
+        self._recording.follow(self._enforcer.revision)
+        cleanup.push_async_callback(self._recording.close)
         cleanup.push_async_callback(self._host.tasks.stop)
         cleanup.callback(self._host.publisher.pool.close)
         cleanup.callback(self._listeners.stop)
@@ -155,6 +160,7 @@ class _Gateway:
         for job in (replica.keep_lease, replica.keep_tidy, notifier.count, notifier.report, members.watch):
             self._jobs.start(job.__qualname__, _persist(job))
         self._jobs.start("dead letters", _persist(self._host.letters.keep_trimmed))
+        self._jobs.start("recording", _persist(self._recording.run))
 
     async def _stop_jobs(self) -> None:
         await self._jobs.stop()
@@ -186,6 +192,7 @@ class _Gateway:
     async def _adopt(self, revision: Revision) -> None:
         status, is_new = self._status, revision.id != self._enforcer.revision.id
         if is_new:
+            self._recording.follow(revision)
             self._enforcer.adopt(revision)
             await self._follow_listeners()
             await self._connections.for_each(lambda session: session.revise())

@@ -60,11 +60,11 @@ class _LineHandler(logging.Handler):
             rest = b"\n" * is_torn + line.encode(self._stream.encoding, "backslashreplace") + b"\n"
             with contextlib.suppress(OSError, ValueError):  # such as a full disk, which costs this line alone
                 while rest:
-                    rest = rest[_write_some(self._stream.fileno(), rest) :]
+                    rest = rest[write_some(self._stream.fileno(), rest) :]
                     is_torn = bool(rest)
 
 
-def _write_some(descriptor: int, data: bytes) -> int:
+def write_some(descriptor: int, data: bytes) -> int:
     while True:
         try:
             return os.write(descriptor, data)

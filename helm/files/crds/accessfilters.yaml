@@ -174,7 +174,7 @@ spec:
                     maxLength: 1024
                     nullable: true
                   queue:
-                    description: A queue, protected in the same way. It needs `broker.stomp`.
+                    description: A queue, protected in the same way. It needs `broker.stomp` or `broker.amqp`.
                     type: string
                     minLength: 1
                     maxLength: 1024

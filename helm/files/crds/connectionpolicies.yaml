@@ -135,13 +135,14 @@ spec:
                     description: The protocols that the client may be speaking.
                     type: array
                     minItems: 1
-                    maxItems: 3
+                    maxItems: 4
                     items:
                       type: string
                       enum:
                       - MQTT
                       - STOMP
                       - HTTP
+                      - AMQP
                     x-kubernetes-list-type: atomic
                     nullable: true
                   listeners:

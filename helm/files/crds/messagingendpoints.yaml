@@ -111,10 +111,11 @@ spec:
                     protocol:
                       description: What clients speak here.
                       type: string
-                      enum: &id001
+                      enum: &id002
                       - MQTT
                       - STOMP
                       - HTTP
+                      - AMQP
                     port:
                       description: The TCP port.
                       type: integer
@@ -269,8 +270,49 @@ spec:
                   stomp:
                     description: Where the broker speaks STOMP.
                     type: object
-                    required:
+                    required: &id001
                     - port
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      host:
+                        description: The broker's name or address. Defaults to `127.0.0.1`.
+                        type: string
+                        pattern: ^[A-Za-z0-9_.:%-]+$
+                        maxLength: 253
+                        nullable: true
+                      port:
+                        description: The broker's TCP port.
+                        type: integer
+                        minimum: 1
+                        maximum: 65535
+                      tls:
+                        description: Turns TLS on; `{}` trusts the system's authorities.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        properties:
+                          caSecretName:
+                            description: The Secret whose `ca.crt` signs the broker's certificate. Defaults to the system's
+                              authorities.
+                            type: string
+                            maxLength: 253
+                            nullable: true
+                          secretName:
+                            description: The Secret that holds a `tls.crt` and `tls.key` to show the broker.
+                            type: string
+                            maxLength: 253
+                            nullable: true
+                          serverName:
+                            description: The name that the broker's certificate must bear. Defaults to `host`.
+                            type: string
+                            pattern: ^[A-Za-z0-9_.:%-]+$
+                            maxLength: 253
+                            nullable: true
+                        nullable: true
+                    nullable: true
+                  amqp:
+                    description: Where the broker, which must be RabbitMQ, speaks AMQP 0-9-1.
+                    type: object
+                    required: *id001
                     x-kubernetes-preserve-unknown-fields: true
                     properties:
                       host:
@@ -514,10 +556,10 @@ spec:
                       description: The protocols that the client may be speaking.
                       type: array
                       minItems: 1
-                      maxItems: 3
+                      maxItems: 4
                       items:
                         type: string
-                        enum: *id001
+                        enum: *id002
                       x-kubernetes-list-type: atomic
                       nullable: true
                     listeners:
@@ -694,7 +736,7 @@ spec:
                     maxLength: 1024
                     nullable: true
                   queue:
-                    description: A queue, protected in the same way. It needs `broker.stomp`.
+                    description: A queue, protected in the same way. It needs `broker.stomp` or `broker.amqp`.
                     type: string
                     minLength: 1
                     maxLength: 1024
@@ -777,6 +819,56 @@ spec:
                     type: string
                     maxLength: 253
                     nullable: true
+                nullable: true
+              accessLog:
+                description: Turns on the access log; `{}` will do. It goes to standard output, or to the file of `--access-log`.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  interval:
+                    description: For how long at most repeats are folded into one record. From 100ms to 1h. Defaults to `10s`.
+                    type: string
+                    maxLength: 64
+                    nullable: true
+                  onFull:
+                    description: What happens while the output stalls. Wait stops traffic; Drop loses records, and later says
+                      how many. Defaults to `Wait`.
+                    type: string
+                    enum:
+                    - Wait
+                    - Drop
+                    nullable: true
+                nullable: true
+              telemetry:
+                description: Sends the access records and spans to an OpenTelemetry collector.
+                type: object
+                required:
+                - otlp
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  otlp:
+                    description: Gets the access records as logs, and a span for each message whose `traceparent` property
+                      is sampled.
+                    type: object
+                    required:
+                    - url
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      url:
+                        description: Its base URL, to which `/v1/logs` and `/v1/traces` are added. Redirects are not followed.
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
+                      caSecretName:
+                        description: The Secret whose `ca.crt` signs its certificate. Defaults to the system's authorities.
+                        type: string
+                        maxLength: 253
+                        nullable: true
+                      headersSecretName:
+                        description: A Secret whose every key is sent as a request header, such as `Authorization`.
+                        type: string
+                        maxLength: 253
+                        nullable: true
                 nullable: true
           status:
             description: What the operator has found.

@@ -2,15 +2,19 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
 from functools import partial
 from importlib.resources import files
+from typing import Any
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from sluicegate.admin.console import access, views
 from sluicegate.admin.status import Status
+from sluicegate.engine.revision import Revision
 from sluicegate.resources.faults import InvalidInput
+from sluicegate.resources.policy_test import Request
 
 _FILES = {
     "/": ("index.html", "text/html"),
@@ -18,7 +22,7 @@ _FILES = {
     "/console/icon.svg": ("icon.svg", "image/svg+xml"),
     **{
         f"/console/{name}": (name, "text/javascript")
-        for name in ("main.js", "dom.js", "policies.js", "traffic.js", "explain.js")
+        for name in ("main.js", "dom.js", "policies.js", "traffic.js", "questions.js", "answers.js")
     },
 }
 
@@ -26,8 +30,9 @@ _FILES = {
 class Console:
     def __init__(self, status: Status) -> None:
         self._status = status
-        self._started = time.time()
+        self._started = str(time.time_ns())  # tells this run of the gateway from others
         self._searching = asyncio.Lock()  # one pass over the clients at a time
+        self._reasoning = asyncio.Lock()
 
     def routes(self) -> list[web.RouteDef]:
         pages: dict[str, Handler] = {path: partial(_file, *file) for path, file in _FILES.items()}
@@ -35,37 +40,76 @@ class Console:
             "/console/activity": self._activity,
             "/console/configuration": self._configuration,
             "/console/clients": self._clients,
+            "/console/refusal": self._refusal,
         }
         reads = [web.get(path, partial(_local_only, handler)) for path, handler in pages.items()]
-        return [*reads, web.post("/console/explain", partial(_local_only, self._explain))]
+        questions = {"explain": self._explain, "who-can": self._who_can, "what-can": self._what_can}
+        asking = {name: partial(_local_only, partial(_answer, answer)) for name, answer in questions.items()}
+        return [*reads, *(web.post(f"/console/{name}", handler) for name, handler in asking.items())]
 
     async def _activity(self, request: web.Request) -> web.Response:
-        after = request.query.get("after", "0")
-        if not (after.isascii() and after.isdecimal() and len(after) < 20):
+        if (after := _number(request.query.get("after", "0"))) is None:
             return _bad_request("after: must be a whole number")
-        return web.json_response(views.activity(self._status, int(after)) | {"started": self._started})
+        return web.json_response(views.activity(self._status, after) | {"started": self._started})
 
     async def _configuration(self, _: web.Request) -> web.Response:
         return web.json_response(views.configuration(self._status.enforcer.revision))
 
     async def _clients(self, request: web.Request) -> web.Response:
+        status, search = self._status, request.query.get("search", "")
         async with self._searching:
-            return web.json_response(await views.clients(self._status.connections, request.query.get("search", "")))
+            return web.json_response(await views.clients(status.connections, status.enforcer.revision, search))
 
-    async def _explain(self, request: web.Request) -> web.Response:
-        from sluicegate.analysis.explain import explain  # most gateways are never asked
-        from sluicegate.analysis.requests import parse_request
+    # Most gateways are never asked, so the analysis is loaded only for a question.
 
-        try:
-            fields = await request.json() if request.content_type == "application/json" else None
-        except (ValueError, LookupError, RecursionError):
-            fields = None
-        if not isinstance(fields, dict):
-            return _bad_request("send a JSON object, as application/json")
-        try:
-            return web.json_response(explain(self._status.enforcer.revision, parse_request(fields)))
-        except InvalidInput as invalid:
-            return _bad_request(*map(str, invalid.faults))
+    async def _refusal(self, request: web.Request) -> web.Response:
+        from sluicegate.analysis.recorded import explain_refusal
+
+        enforcer = self._status.enforcer
+        if request.query.get("started", self._started) != self._started:
+            return _bad_request("the gateway has restarted since, and no longer has its record")
+        if (recent := enforcer.records.recent.get(_number(request.query.get("sequence", "")) or 0)) is None:
+            return _bad_request("later refusals have taken the place of its record")
+        return web.json_response({**explain_refusal(recent[1], enforcer.revision), "current": enforcer.revision.id})
+
+    async def _explain(self, request: Request) -> object:
+        from sluicegate.analysis.explain import explain
+
+        return explain(self._status.enforcer.revision, request)
+
+    async def _who_can(self, request: Request) -> object:
+        from sluicegate.analysis.grants import who_can
+
+        return await self._reason(who_can, request)
+
+    async def _what_can(self, request: Request) -> object:
+        from sluicegate.analysis.grants import what_can
+
+        return await self._reason(what_can, request)
+
+    async def _reason(self, answer: Callable[[Revision, Request], dict[str, Any]], request: Request) -> object:
+        """On another thread, so that traffic flows while all policies are looked at. It runs no filter."""
+        async with self._reasoning:
+            return views.grants(await asyncio.to_thread(answer, self._status.enforcer.revision.uncounted(), request))
+
+
+async def _answer(answer: Callable[[Request], Awaitable[object]], request: web.Request) -> web.Response:
+    from sluicegate.analysis.requests import parse_request
+
+    try:
+        fields = await request.json() if request.content_type == "application/json" else None
+    except (ValueError, LookupError, RecursionError):
+        fields = None
+    if not isinstance(fields, dict):
+        return _bad_request("send a JSON object, as application/json")
+    try:
+        return web.json_response(await answer(parse_request(fields)))
+    except InvalidInput as invalid:
+        return _bad_request(*map(str, invalid.faults))
+
+
+def _number(text: str) -> int | None:
+    return int(text) if text.isascii() and text.isdecimal() and len(text) < 20 else None
 
 
 async def _local_only(handler: Handler, request: web.Request) -> web.StreamResponse:

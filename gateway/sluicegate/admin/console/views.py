@@ -1,16 +1,20 @@
 """What the console shows, as data of bounded size."""
 
 from dataclasses import asdict
-from itertools import islice
+from itertools import chain, islice
+from typing import Any
 
 from sluicegate import __version__
 from sluicegate.admin.status import Status
+from sluicegate.engine.claims import claims_in_use
 from sluicegate.engine.revision import Revision
 from sluicegate.net.connections import Connections
 from sluicegate.net.sessions import Description, Session
 
 MOST_CLIENTS = 100
-MOST_SUBSCRIPTIONS = 20  # for each client, and as many groups
+MOST_REFUSALS = MOST_GRANTS = 200
+MOST_SUBSCRIPTIONS = 20  # for each client
+_MOST_GROUPS = 1024
 _LONGEST_TEXT = 512
 
 Json = dict[str, object]
@@ -19,16 +23,19 @@ Json = dict[str, object]
 def activity(status: Status, after: int) -> Json:
     """All that changes by the second, with the refusals whose numbers are past `after`."""
     revision, records = status.enforcer.revision, status.enforcer.records
+    records.settle()
     return {
         "revision": revision.id,
         "ready": status.ready,
-        "error": status.error,
+        "reloadError": status.reload_error,
+        "listenerError": status.listener_error,
+        "stalled": records.is_stalled,
         "connections": status.connections.count,
         "published": asdict(records.published),
         "delivered": asdict(records.delivered),
         "hits": [revision.hits[policy.name].count for policy in revision.policies],
         "filters": {name: asdict(step.stats) for name, step in revision.filters.items()},
-        "refusals": [line for line in records.recent if isinstance(n := line["sequence"], int) and n > after],
+        "refusals": [line for number, (line, _) in records.recent.items() if number > after][-MOST_REFUSALS:],
         "suppressed": records.suppressed_lines,
     }
 
@@ -54,10 +61,10 @@ def configuration(revision: Revision) -> Json:
     }
 
 
-async def clients(connections: Connections, search: str) -> Json:
+async def clients(connections: Connections, revision: Revision, search: str) -> Json:
     """The first clients that have `search` in their identity or in a subscription, whatever its case."""
     shown: list[Json] = []
-    matching, search = 0, search.casefold()
+    matching, search = 0, search.strip().casefold()
 
     def consider(session: Session) -> None:
         nonlocal matching
@@ -65,7 +72,7 @@ async def clients(connections: Connections, search: str) -> Json:
         if description and (not search or _mentions(description, search)):
             matching += 1
             if len(shown) < MOST_CLIENTS:
-                shown.append(_client(description, search))
+                shown.append(_client(description, revision, search))
 
     if search:
         await connections.for_each(consider)
@@ -77,32 +84,41 @@ async def clients(connections: Connections, search: str) -> Json:
     return {"clients": shown, "matching": matching}
 
 
+def grants(answer: dict[str, Any]) -> Json:
+    """An answer of `who_can` or `what_can`, with its lists cut short."""
+    lists = {name: value for name, value in answer.items() if isinstance(value, list)}
+    left_out = sum(len(value[MOST_GRANTS:]) for value in lists.values())
+    return answer | {name: value[:MOST_GRANTS] for name, value in lists.items()} | {"leftOut": left_out}
+
+
 def _mentions(description: Description, search: str) -> bool:
-    client = description.client
-    texts = (
-        client.id,
-        client.user,
-        client.common_name,
-        client.protocol,
-        client.virtual_host,
-        *client.groups,
-        *description.subscriptions,
-    )
-    return search in "\0".join(texts).casefold() or search in str(client.address or "")
-
-
-def _client(description: Description, search: str) -> Json:
+    """Whether the text is in the client's row, as the page words it."""
     client, subscriptions = description.client, description.subscriptions
-    keys = sorted(subscriptions, key=lambda key: search not in key.casefold()) if search else subscriptions
+    groups = ", ".join(dict.fromkeys(client.groups))
+    facts = {"user": client.user, "name": client.common_name, "groups": groups, "virtual host": client.virtual_host}
+    identity = [f"{name} {value}" for name, value in facts.items() if value] or ["anonymous"]
+    texts = [client.id or "no ID", *identity, f"{client.protocol} {client.address or ''}", *subscriptions]
+    return search in "\0".join(chain(texts, *subscriptions.values())).casefold()
+
+
+def _client(description: Description, revision: Revision, search: str) -> Json:
+    client, subscriptions = description.client, description.subscriptions
+
+    def misses(key: str) -> bool:
+        return search not in "\0".join((key, *subscriptions[key])).casefold()
+
+    keys = sorted(subscriptions, key=misses) if search else subscriptions
     return {
         "id": _clip(client.id),
         "user": _clip(client.user),
-        "groups": [_clip(group) for group in client.groups[:MOST_SUBSCRIPTIONS]],
+        "groups": [_clip(group) for group in islice(dict.fromkeys(client.groups), _MOST_GROUPS)],
+        "claims": claims_in_use(revision, client),
+        "virtualHost": _clip(client.virtual_host),
+        "origin": _clip(client.foreign_origin),
         "commonName": _clip(client.common_name),
         "address": str(client.address or ""),
         "protocol": client.protocol,
         "listener": client.listener,
-        "virtualHost": _clip(client.virtual_host),
         "subscriptionCount": len(subscriptions),
         "subscriptions": [
             {"destination": _clip(key), "rules": [_clip(rule) for rule in subscriptions[key]]}

@@ -9,6 +9,7 @@ from typing import cast
 from sluicegate.dialects import routing
 from sluicegate.dialects.base import Unsupported
 from sluicegate.dialects.subscriptions import Subject
+from sluicegate.enforcement.access_log import Access
 from sluicegate.enforcement.backlog import Entry
 from sluicegate.enforcement.delivery import Deliver, Deliveries, DeliveryRoute
 from sluicegate.enforcement.pending import Pending
@@ -29,7 +30,7 @@ from sluicegate.protocols.amqp.context import Context
 from sluicegate.protocols.amqp.methods import Method
 from sluicegate.protocols.amqp.operations import envelope_of, milliseconds_to_live, text_of
 from sluicegate.protocols.errors import Hangup, ProtocolError
-from sluicegate.resources.vocabulary import Space
+from sluicegate.resources.vocabulary import Action, Space
 
 _DELIVER = Method.BASIC_DELIVER
 
@@ -53,7 +54,7 @@ class Outbound:
     """Each consumer is a lane of the backlog."""
 
     def __init__(self, context: Context) -> None:
-        self._context, self._counters = context, context.host.enforcer.records.delivered
+        self._context = context
         self.deliveries: Deliveries[Delivery] = Deliveries(context.principal)
         self.backlog, self.routes = self.deliveries.backlog, self.deliveries.routes
         self.is_pending = False  # a verdict is awaited, and all else from the broker waits behind it
@@ -76,7 +77,7 @@ class Outbound:
         else:
             # Whether it can be handed back is not known, so it stays as it is until the channel closes.
             channel.acks.reordered = True
-            self._counters.discarded += 1
+            self._context.principal.undelivered(Action.RECEIVE, "")
 
     def judge(self, delivery: Delivery, waited: Entry[Delivery] | None = None) -> None:
         consumer, command = delivery.consumer, delivery.command
@@ -135,7 +136,7 @@ class Outbound:
         consumer.is_active = False
 
     def turn_away(self, delivery: Delivery) -> None:
-        self._counters.discarded += 1
+        self._context.principal.undelivered(Action.RECEIVE, delivery.consumer.queue)
         if delivery.consumer.broker_awaits:
             delivery.channel.acks.unwanted.append(delivery.tag)
             self._context.owing.add(delivery.channel)
@@ -184,7 +185,7 @@ class Outbound:
             outgoing = replace(delivery, command=replace(command, body=verdict.message.content))
         has_room = self.has_room(channel, consumer)
         if delivery.on_withheld or (has_room and not waited and consumer not in self.backlog.lanes):
-            self._send(outgoing, command.properties)
+            self._send(outgoing, command.properties, verdict.access)
             return
         channel.acks.reordered = True
         # A lifetime of zero means "only if it can be delivered at once", which the broker has done.
@@ -202,14 +203,14 @@ class Outbound:
         if entry.expires:
             left = b"%d" % max(self.backlog.seconds_left(entry) * 1000, 1)
             properties = encode_properties(decode_properties(properties) | {EXPIRATION: left})
-        self._send(delivery, properties)
+        self._send(delivery, properties, entry.access)
 
     def _acknowledge(self, delivery: Delivery) -> None:
         if delivery.consumer.broker_awaits:
             delivery.channel.acks.owed.append(delivery.tag)
             self._context.owing.add(delivery.channel)
 
-    def _send(self, delivery: Delivery, properties: bytes) -> None:
+    def _send(self, delivery: Delivery, properties: bytes, access: Access | None) -> None:
         context, channel, command = self._context, delivery.channel, delivery.command
         if (tag := channel.acks.hand_over(delivery.consumer, delivery.tag)) == delivery.tag:
             method = command.unchanged()
@@ -218,7 +219,7 @@ class Outbound:
             values[command.method is _DELIVER] = tag
             method = method_frame(channel.number, command.method, *values)
         context.to_client += method, content_frames(channel.number, properties, command.body, context.frame_max)
-        self._counters.forwarded += 1
+        context.principal.delivered(access)
         if channel.acks.owed:
             context.owing.add(channel)
         if properties[0] << 8 & REPLY_TO:

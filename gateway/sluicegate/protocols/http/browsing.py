@@ -68,6 +68,6 @@ async def _fill(listing: Listing, call: Call, subscription: Subscription, messag
         judged = asyncio.get_running_loop().create_future()
         call.allowance.jobs.take(judge(received, judged), received.size)
         if isinstance(verdict := await judged, Deliver):
-            listing.put(verdict.message)
+            listing.put(verdict.message, verdict.access)
         elif (refusal := await resolve(caller.host, verdict) if isinstance(verdict, Pending) else verdict).disconnect:
             raise Problem.of(refusal)

@@ -26,7 +26,7 @@ class Call:
     allowance: Allowance
 
     def listing(self, space: Space, most: int) -> Listing:
-        return Listing(space, most, self.caller.host.enforcer.records.delivered, self.allowance)
+        return Listing(space, most, self.caller.principal, self.allowance)
 
     def carrier(self, action: Action, space: Space) -> BrokerDriver:
         driver = carrier_for(self.caller.host.enforcer.revision, action, space)

@@ -49,6 +49,8 @@ class Caller:
     def follow(self) -> Principal:
         """Catch up with the revision in force. Call it again after any wait."""
         principal = self.principal
+        if principal.enforcer.records.is_stalled:
+            raise Problem(503, "the access log cannot be written", headers={"Retry-After": "5"}, closes=True)
         if not (self._admitted and principal.is_current):
             refusal = admission.admit(principal)
             self._admitted = refusal is None
@@ -59,6 +61,12 @@ class Caller:
         if (left := admission.seconds_left(principal)) is not None and left <= 0:
             raise Problem.of(principal.refuse(CONNECT, "", admission.TOKEN_EXPIRED))
         return principal
+
+    def leave(self) -> None:
+        """Its connection has ended, or has gone on with another login."""
+        if self.accepted:
+            self.accepted = False
+            self.principal.logged_out()
 
     async def connect(self, driver: BrokerDriver) -> BrokerClient:
         """A connection for one request alone, which the caller closes."""
@@ -136,7 +144,7 @@ class Caller:
             raise self.broker_failed(CONNECT, "", error) from None
         if not self.accepted:
             self.accepted = True
-            self.host.enforcer.records.connections[self.principal.client.protocol, True] += 1
+            self.principal.logged_in()
 
     def _should_log_in(self) -> bool:
         """Whether credentials might help. Many HTTP clients send theirs only when challenged."""

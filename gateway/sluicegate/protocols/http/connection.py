@@ -54,6 +54,7 @@ class Connection(web.RequestHandler):
         self.host, self.congested = host, False
         self._pool, self._peer = pool, peer
         self._caller: Caller | None = None
+        self._latest: Caller | None = None  # whose login lasts until another's begins
         self._evidence: object = None  # what the caller was identified by
         self._identified_at = 0.0
         self._subscriber: Subscriber | None = None
@@ -71,7 +72,7 @@ class Connection(web.RequestHandler):
         finally:
             self._busy = False
             if self._gone:
-                self.host.release(self)
+                self._release()
             elif not self.is_ending:
                 self._deadline = self.host.enforcer.clock() + (IDLE_SECONDS if self._counted else HANDSHAKE_SECONDS)
 
@@ -94,6 +95,7 @@ class Connection(web.RequestHandler):
             self._caller = last
             last.follow()
             return last
+        self._end_login()
         reading.fit(client_id, "the Client-ID header")
         principal = Principal(host.enforcer, Login(peer, client_id))
         if not (self._counted or (not self._gone and host.reserve(self))):
@@ -105,7 +107,7 @@ class Connection(web.RequestHandler):
         except Problem as problem:
             principal.refuse(CONNECT, "", denied(problem.detail))
             raise
-        self._caller = await identify(host, self._pool, principal, offered)
+        self._caller = self._latest = await identify(host, self._pool, principal, offered)
         self._evidence, self._identified_at = evidence, host.enforcer.clock()
         return self._caller
 
@@ -154,7 +156,7 @@ class Connection(web.RequestHandler):
         if self._subscriber:
             self._subscriber.end()
         if not self._busy:  # otherwise it stays counted, which is what bounds the requests under way
-            self.host.release(self)
+            self._release()
 
     def pause_writing(self) -> None:
         super().pause_writing()
@@ -203,7 +205,7 @@ class Connection(web.RequestHandler):
             self._subscriber.end(Problem(503, "the gateway is shutting down"))
         if not (self._busy and self._counted):
             self.force_close()
-            self.host.release(self)
+            self._release()
 
     def describe(self) -> Description | None:
         if self._caller is None or not self._caller.accepted:
@@ -214,9 +216,18 @@ class Connection(web.RequestHandler):
     def end_shared_subscription(self, name: str) -> None:
         """No HTTP client is a member of one."""
 
+    def _end_login(self) -> None:
+        if self._latest:
+            self._latest.leave()
+            self._latest = None
+
+    def _release(self) -> None:
+        self._end_login()
+        self.host.release(self)
+
     def _cut_off(self) -> None:
         self._socket.abort()
-        self.host.release(self)
+        self._release()
 
     def _watch(self) -> None:
         """One timer for all requests, which costs less than setting one for each."""

@@ -6,13 +6,13 @@ import base64
 import orjson
 from aiohttp import web
 
-from sluicegate.enforcement.enforcer import Enforcer
+from sluicegate.enforcement.access_log import Access
+from sluicegate.enforcement.enforcer import Enforcer, Principal
 from sluicegate.enforcement.memory import Holding
-from sluicegate.enforcement.records import Counters
 from sluicegate.filters.message import Message
 from sluicegate.protocols.http.connection import IDLE_SECONDS
 from sluicegate.protocols.http.jobs import Jobs
-from sluicegate.resources.vocabulary import Space
+from sluicegate.resources.vocabulary import Action, Space
 
 MOST_MESSAGES = 10_000
 MOST_BYTES = 16 * 2**20  # of JSON; a first message is listed whatever its size
@@ -48,10 +48,11 @@ class Allowance:
 class Listing:
     """A context manager, which gives its memory back and counts the messages of a list that is never sent."""
 
-    def __init__(self, space: Space, most: int, counters: Counters, allowance: Allowance) -> None:
-        self.truncated, self.counters = False, counters
+    def __init__(self, space: Space, most: int, principal: Principal, allowance: Allowance) -> None:
+        self.truncated, self._principal = False, principal
         self._space, self._most, self._allowance = space, most, allowance
         self._entries: list[bytes] = []
+        self._listed: list[tuple[str, Access | None]] = []  # the destination and record of each entry
         self._size, self._may_grow = 0, True
         self._client: asyncio.Transport | None = None  # while the list is being sent
 
@@ -59,18 +60,23 @@ class Listing:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.counters.discarded += len(self._entries)
+        for name, _access in self._listed:
+            self.leave_out(name, "the list was never sent")
         self._allowance.memory.release(self)
 
-    def put(self, message: Message) -> None:
+    def leave_out(self, name: str, reason: str) -> None:
+        self._principal.undelivered(Action.SUBSCRIBE if self._space is Space.TOPIC else Action.BROWSE, name, reason)
+
+    def put(self, message: Message, access: Access | None) -> None:
         entry = to_json(self._space, message)
         size = self._size + len(entry) + 1
         fits = not self._entries or size <= _FREE_BYTES or (size <= MOST_BYTES and self._may_grow)
         if self.truncated or len(self._entries) >= self._most or not fits:
             self.truncated = True
-            self.counters.discarded += 1
+            self.leave_out(message.destination, "the list is full")
         else:
             self._entries.append(entry)
+            self._listed.append((message.destination, access))
             self._size = size
             self.revise()
 
@@ -84,7 +90,9 @@ class Listing:
 
     async def send(self, request: web.BaseRequest) -> web.Response:
         """Return once the client has read the list, or has been cut off."""
-        self.counters.forwarded += len(self._entries)
+        for _name, access in self._listed:
+            self._principal.delivered(access)
+        self._listed.clear()
         body = b'{"messages":[%b],"truncated":%b}' % (b",".join(self._entries), orjson.dumps(self.truncated))
         self._entries.clear()
         self._client = request.transport

@@ -72,7 +72,7 @@ async def _forward(caller: Caller, client: BrokerClient, to: Destination, envelo
     except NotSent as error:
         raise Problem.of(publisher.refuse(route, error.refusal)) from None
     except BrokerError as error:
-        publisher.forwarded(route) if isinstance(error, BrokerRefusal) else publisher.lost()
+        publisher.forwarded(route) if isinstance(error, BrokerRefusal) else publisher.lost(route)
         raise caller.broker_failed(route.decision.action, to.name, error) from None
     publisher.forwarded(route)
 

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Protocol
 
 from sluicegate.enforcement import subscribing
+from sluicegate.enforcement.access_log import Access
 from sluicegate.enforcement.backlog import Entry
 from sluicegate.enforcement.delivery import Deliver, Deliveries
 from sluicegate.enforcement.operations import Envelope
@@ -33,7 +34,7 @@ class Sink(Protocol):
     def wants(self, envelope: Envelope) -> bool:
         """False for a message that is no part of the answer, and so is neither judged nor counted."""
 
-    def put(self, message: Message) -> None:
+    def put(self, message: Message, access: Access | None) -> None:
         """Take a message that has passed, and count it."""
 
 
@@ -94,7 +95,8 @@ class Subscriber:
         while (entry := self._backlog.first()) and (passed := entry.outgoing) and not self.sink.congested:
             if self._backlog.take(entry):
                 sent = passed.envelope
-                self.sink.put(Message(passed.name, sent.content, sent.label or "", properties=sent.properties))
+                message = Message(passed.name, sent.content, sent.label or "", properties=sent.properties)
+                self.sink.put(message, entry.access)
         queued = self._backlog.bytes + (self._unjudged[0].size if self._unjudged else 0)
         self._client.hold(bool(self._unjudged) or self._backlog.is_full(), queued)
         self.settled.clear() if self._unjudged or self._backlog.pending else self.settled.set()
@@ -105,7 +107,8 @@ class Subscriber:
             self.ended.set()
             self.settled.set()
             self._backlog.abandon()
-            self._caller.host.enforcer.records.delivered.discarded += len(self._unjudged)
+            for received in self._unjudged:
+                self._caller.principal.undelivered(Action.SUBSCRIBE, received.name)
             self._unjudged.clear()
             self._client.close()
 
@@ -154,7 +157,7 @@ class Subscriber:
         # What no target matches is left over from a query's earlier selection, and would meet none of its rules.
         is_stray = self.subscription.is_special and route.matches_for(received.identifiers)[0].subscription is None
         if is_stray or self.ended.is_set():
-            self._caller.host.enforcer.records.delivered.discarded += 1
+            self._caller.principal.undelivered(Action.SUBSCRIBE, route.name)
             return
         verdict = deliveries.judge(route, received.envelope, received.identifiers)
         if isinstance(verdict, Deliver) and self.subscription.rules.steps:
@@ -171,7 +174,7 @@ class Subscriber:
             self._conclude(None, verdict)
             return
         if isinstance(verdict, Deliver) and not (waited or self._backlog.lanes or self.sink.congested):
-            self.sink.put(verdict.message)
+            self.sink.put(verdict.message, verdict.access)
             return
         entry = waited or self._backlog.entry(received, received.size, received.seconds_to_live)
         if isinstance(verdict, Pending):

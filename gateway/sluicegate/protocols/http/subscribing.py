@@ -8,6 +8,7 @@ from aiohttp import web
 
 from sluicegate.dialects.subscriptions import QUERY_PREFIX, has_wildcards
 from sluicegate.enforcement import admission
+from sluicegate.enforcement.access_log import Access
 from sluicegate.enforcement.backlog import PAUSE_BYTES
 from sluicegate.enforcement.operations import Envelope
 from sluicegate.enforcement.subscriptions import Subscription
@@ -79,12 +80,12 @@ class _Retained:
         self.received += wanted
         return wanted
 
-    def put(self, message: Message) -> None:
+    def put(self, message: Message, access: Access | None) -> None:
         if message.destination in self._topics:  # it came for two targets of a query
-            self._listing.counters.discarded += 1
+            self._listing.leave_out(message.destination, "a second copy, for an overlapping subscription")
         else:
             self._topics.add(message.destination)
-            self._listing.put(message)
+            self._listing.put(message, access)
 
 
 async def _list(call: Call, client: TopicClient, subscription: Subscription, most: int) -> web.Response:
@@ -122,8 +123,8 @@ class _Events:
 
     is_endless = True
 
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+    def __init__(self, connection: Connection, caller: Caller) -> None:
+        self._connection, self._caller = connection, caller
         self._early: list[bytes] | None = []  # what comes before the answer has begun
         self._early_bytes = 0
         self._chunked = False
@@ -141,8 +142,8 @@ class _Events:
     def wants(self, envelope: Envelope) -> bool:
         return True
 
-    def put(self, message: Message) -> None:
-        self._connection.host.enforcer.records.delivered.forwarded += 1
+    def put(self, message: Message, access: Access | None) -> None:
+        self._caller.principal.delivered(access)
         self.write(b"data: %b\n\n" % to_json(Space.TOPIC, message))
 
     def write(self, event: bytes) -> None:
@@ -157,7 +158,7 @@ async def _stream(call: Call, client: TopicClient, subscription: Subscription) -
     caller, connection = call.caller, call.connection
     response = web.StreamResponse(headers={"Content-Type": EVENT_STREAM, "X-Accel-Buffering": "no", **PRIVATE})
     response.force_close()
-    events = _Events(connection)
+    events = _Events(connection, caller)
     subscriber = Subscriber(caller, client, subscription, events, call.allowance.jobs)
     with connection.following(subscriber):
         await _start(caller, subscriber)

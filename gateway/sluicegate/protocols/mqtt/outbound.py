@@ -4,6 +4,7 @@ import heapq
 import math
 from functools import partial
 
+from sluicegate.enforcement.access_log import Access
 from sluicegate.enforcement.backlog import WAITING_OVERHEAD, Entry
 from sluicegate.enforcement.delivery import Deliver, Deliveries, DeliveryRoute, Match
 from sluicegate.enforcement.pending import Pending
@@ -122,7 +123,7 @@ class Outbound:
             publish = Publish.parse(entry.received, False)
             if backlog.take(entry):
                 self._context.delivering.waiting.pop(publish.id, None)
-                self._send(publish, self._aged(entry, entry.outgoing))
+                self._send(publish, self._aged(entry, entry.outgoing), entry.access)
                 budget -= len(entry.outgoing)
             else:
                 self._acknowledge(publish, entry)
@@ -170,7 +171,7 @@ class Outbound:
             if overlapping and self._copies.may_come_higher(publish, route.matches):
                 self._await_copies(self._hold(self._entry(packet, publish), outgoing, verdict))
             else:
-                self._send(publish, outgoing)
+                self._send(publish, outgoing, verdict.access)
         elif publish.qos == 2 and not waited and not context.delivering.begin_wait(publish):
             context.principal.refuse_message(Action.SUBSCRIBE, "", RETRY)
         else:
@@ -235,10 +236,10 @@ class Outbound:
                 properties = properties.replace({Property.SUBSCRIPTION_ID: [number for number in own if number]})
         return Publish(publish.first, publish.topic, publish.id, properties, content).encode(context.client_v5)
 
-    def _send(self, publish: Publish, packet: bytes) -> None:
+    def _send(self, publish: Publish, packet: bytes, access: Access | None) -> None:
         context = self._context
         context.to_client.append(packet)
-        context.down.counters.forwarded += 1
+        context.principal.delivered(access)
         if publish.id:
             context.delivering.forwarded(publish.id)
 

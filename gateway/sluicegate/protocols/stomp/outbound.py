@@ -6,6 +6,7 @@ from typing import cast
 from sluicegate.dialects.base import Destination, Reach
 from sluicegate.dialects.stomp import Plan
 from sluicegate.dialects.subscriptions import Subject
+from sluicegate.enforcement.access_log import Access
 from sluicegate.enforcement.backlog import Entry
 from sluicegate.enforcement.delivery import Deliver, Deliveries, DeliveryRoute
 from sluicegate.enforcement.pending import Pending
@@ -29,7 +30,7 @@ class Outbound:
     """Each consumer is a lane of the backlog."""
 
     def __init__(self, context: Context, acks: Acknowledgements) -> None:
-        self._context, self._acks, self._counters = context, acks, context.host.enforcer.records.delivered
+        self._context, self._acks = context, acks
         self._deliveries: Deliveries[Frame] = Deliveries(context.principal)
         self.backlog = self._deliveries.backlog
         self.at_broker: dict[str | None, Consumer] = {}  # by the id that the broker knows
@@ -84,7 +85,7 @@ class Outbound:
             outgoing = frame.with_body(verdict.message.content) if verdict.changed else frame
             has_room = self.has_room(consumer)
             if has_room and not waited and consumer not in self.backlog.lanes:
-                self._send(consumer, outgoing)
+                self._send(consumer, outgoing, verdict.access)
                 return
             entry = waited or self._entry(consumer, frame)
             for evicted in self._deliveries.hold(entry, outgoing, verdict, client_is_slow=not has_room):
@@ -104,9 +105,9 @@ class Outbound:
                 elif not entry.name:  # the end of a browse
                     context.to_client.append(self._for_client(consumer, frame))
                 elif entry.expires and (aged := context.dialect.expiry_headers(backlog.seconds_left(entry))):
-                    self._send(consumer, Frame(frame.command, frame.headers | aged, frame.body))
+                    self._send(consumer, Frame(frame.command, frame.headers | aged, frame.body), entry.access)
                 else:
-                    self._send(consumer, frame)
+                    self._send(consumer, frame, entry.access)
         return False
 
     def revise(self) -> None:
@@ -140,7 +141,9 @@ class Outbound:
     def _turn_away(self, consumer: Consumer | None, frame: Frame) -> None:
         """The message stays unacknowledged, so the broker has it back when the subscription or connection ends."""
         context = self._context
-        self._counters.discarded += not context.dialect.is_browse_end(frame.headers, frame.body)
+        if not context.dialect.is_browse_end(frame.headers, frame.body):
+            subject = consumer.subscription.subject if consumer else Subject()
+            context.principal.undelivered(subject.action, subject.name)
         closing = consumer and consumer.state is State.CLOSING and consumer.awaits_acks
         if closing and context.dialect.needs_messages_returned and "ack" in frame.headers:
             context.to_broker.append(return_frame(frame.headers["ack"]))
@@ -170,10 +173,10 @@ class Outbound:
         if consumer.awaits_acks:
             self._context.to_broker.append(ack_frame(frame.headers["ack"]))
 
-    def _send(self, consumer: Consumer, frame: Frame) -> None:
+    def _send(self, consumer: Consumer, frame: Frame, access: Access | None) -> None:
         context = self._context
         context.to_client.append(self._for_client(consumer, frame))
-        self._counters.forwarded += 1
+        context.principal.delivered(access)
         if address := frame.get("reply-to"):
             context.publisher.allow_reply(address)
         if consumer.awaits_acks and consumer.mode is _AUTO:

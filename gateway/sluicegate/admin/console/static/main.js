@@ -2,9 +2,10 @@
 
 import { ask, badge, byId, fill } from "./dom.js";
 import { showConfiguration, showCounts } from "./policies.js";
-import { addRefusals, showClients, showTotals } from "./traffic.js";
+import { addRefusals, markRestart, showClients, showTotals } from "./traffic.js";
 
 const ACTIVITY_MS = 1000;
+const PATIENCE = { seconds: 3 };
 const CLIENTS_MS = 3000;
 const TYPING_MS = 250;
 
@@ -13,22 +14,28 @@ let started = null; // tells one run of the gateway from the next, which numbers
 let lastRefusal = 0;
 
 async function refresh() {
-  const activity = await ask(`activity?after=${lastRefusal}`);
-  if (activity.revision !== configuration?.revision) {
+  const activity = await ask(`activity?after=${lastRefusal}`, PATIENCE);
+  if (activity.revision !== configuration?.revision || activity.started !== started) {
     configuration = await ask("configuration");
     showHeader();
     showConfiguration(configuration);
   }
   if (started !== null && activity.started !== started) {
     lastRefusal = 0;
+    markRestart();
   } else if (!byId("pause").checked) {
-    addRefusals(activity.refusals, activity.suppressed);
+    addRefusals(activity.refusals, activity.suppressed, activity.started);
     lastRefusal = activity.refusals.at(-1)?.sequence ?? lastRefusal;
   }
   started = activity.started;
   showTotals(activity);
   showCounts(activity);
-  const troubles = [activity.error, ...configuration.missing].filter(Boolean);
+  const troubles = [
+    activity.reloadError && `The last edit is invalid, so revision ${activity.revision} still holds.\n${activity.reloadError}`,
+    activity.listenerError,
+    activity.stalled && "The access log cannot be written, so traffic is stopped.",
+    ...configuration.missing,
+  ].filter(Boolean);
   fill(byId("trouble"), troubles, () => [troubles.join("\n")]);
   byId("trouble").hidden = !troubles.length;
   showState(...(activity.ready ? ["live", "good"] : ["not ready", "warn"]));
@@ -43,13 +50,16 @@ function showHeader() {
   byId("facts").textContent = [`revision ${revision}`, ...ports, `version ${version}`].join(" · ");
 }
 
-const showState = (text, tone) => fill(byId("state"), text, () => [badge(text, tone)]);
+function showState(text, tone) {
+  fill(byId("state"), text, () => [badge(text, tone)]);
+  document.body.classList.toggle("stale", tone === "bad");
+}
 
 async function attempt(step) {
   try {
     await step();
   } catch (error) {
-    showState("no answer from the gateway", "bad");
+    if (step === refresh) showState("no answer from the gateway", "bad");
     console.warn(error);
   }
 }

@@ -1,6 +1,6 @@
 // The configuration in force: policies in order with their hits, and filters with their decisions.
 
-import { aside, badge, byId, code, count, element, prose, row } from "./dom.js";
+import { aside, badge, byId, code, count, criteria, element, facts, prose, row, searchText } from "./dom.js";
 
 const MOST_ROWS = 200;
 const SPACES = ["topic", "queue", "subscription"];
@@ -45,10 +45,8 @@ export function showCounts(latest) {
 
 function listPolicies() {
   if (!configuration) return;
-  const search = byId("policy-search").value.toLowerCase();
-  const matching = [...configuration.policies.entries()].filter(([, policy]) =>
-    JSON.stringify(policy).toLowerCase().includes(search),
-  );
+  const search = searchText(byId("policy-search")).toLowerCase();
+  const matching = [...configuration.policies.entries()].filter(([, policy]) => !search || textOf(policy).includes(search));
   const listed = matching.slice(0, MOST_ROWS);
   hitCells = new Map(listed.map(([position]) => [position, element("td.number", element("div"), element("div.bar"))]));
   byId("policies").replaceChildren(...listed.map(([position, policy]) => policyRow(position, policy)));
@@ -58,7 +56,8 @@ function listPolicies() {
   showCounts(activity);
 }
 
-function policyRow(position, { name, spec }) {
+/** The words of a policy's row, from which it is both built and searched. */
+function describe({ name, spec }) {
   const space = SPACES.find((key) => key in spec);
   const { rateLimit } = spec;
   const terms = [
@@ -71,18 +70,23 @@ function policyRow(position, { name, spec }) {
     spec.maxMessages && `at most ${spec.maxMessages} waiting`,
     spec.maxMessagesTimeToLive && `expires within ${spec.maxMessagesTimeToLive}`,
   ].filter(Boolean);
+  const kind = space === "topic" ? "" : `${space} `;
+  return { name, actions: spec.actions, kind, destination: spec[space], terms: terms.join(" · "), clients: criteria(spec.clients) };
+}
+
+function textOf(policy) {
+  const { name, actions, kind, destination, terms, clients } = describe(policy);
+  const lines = [name, `${actions.join(" ")} ${kind}${destination}`, terms, ...clients.map((each) => each.join(" "))];
+  return lines.join("\n").toLowerCase();
+}
+
+function policyRow(position, policy) {
+  const { name, actions, kind, destination, terms, clients } = describe(policy);
   return row(
     element("td.number.quiet", position + 1),
     element("strong", name),
-    [
-      ...spec.actions.map((action) => badge(action, "accent")),
-      space !== "topic" && `${space} `,
-      code(spec[space]),
-      aside(prose(terms.join(" · "))),
-    ],
-    Object.entries(spec.clients).map(([criterion, wanted]) =>
-      element("div", element("small", `${criterion} `), code(Array.isArray(wanted) ? wanted.join(", ") : JSON.stringify(wanted))),
-    ),
+    [...actions.map((action) => badge(action, "accent")), kind, code(destination), aside(prose(terms))],
+    facts(clients),
     hitCells.get(position),
   );
 }

@@ -1,9 +1,11 @@
 // What is going on: totals, refusals and connected clients.
 
-import { aside, ask, badge, button, byId, code, count, element, fill, prose, row } from "./dom.js";
-import { explain, takeIdentity } from "./explain.js";
+import { aside, ask, badge, button, byId, code, count, element, facts, fill, fillRows, prose, row, searchText } from "./dom.js";
+import { askWhatCan, explainRefusal, takeIdentity } from "./questions.js";
 
 const MOST_REFUSALS = 200;
+const MOST_GROUPS = 20;
+const LONGEST_NAME = 80;
 const TONES = { denied: "bad", failed: "bad", filtered: "warn", discarded: "warn" };
 
 let previous = null;
@@ -30,50 +32,70 @@ export function showTotals({ connections, published, delivered }) {
   );
 }
 
-export function addRefusals(refusals, suppressed) {
+export function addRefusals(refusals, suppressed, started) {
   const table = byId("refusals");
-  for (const refusal of refusals) table.prepend(refusalRow(refusal));
-  while (table.rows.length > MOST_REFUSALS) table.lastChild.remove();
+  for (const refusal of refusals) table.prepend(refusalRow({ ...refusal, started }));
+  for (const old of [...table.rows].slice(MOST_REFUSALS)) if (!old.contains(document.activeElement)) old.remove();
   byId("refusals-note").hidden = table.rows.length > 0;
   byId("suppressed").textContent = suppressed ? `the log's rate limit has left out ${count(suppressed)}` : "";
 }
 
+export function markRestart() {
+  for (const old of byId("refusals").querySelectorAll("tr:not(.earlier)")) {
+    old.classList.add("earlier");
+    old.cells[3].prepend(badge("before the restart"));
+  }
+}
+
 function refusalRow(refusal) {
-  const { client, user, address, protocol, action, destination, outcome, event } = refusal;
+  const { client, user, action, destination, outcome, event, sequence } = refusal;
+  const time = new Date(refusal.time * 1000).toLocaleTimeString("en-GB");
+  const name = `Explain refusal ${sequence} at ${time}: ${action} by ${(client || user || "no ID").slice(0, LONGEST_NAME)}`;
   return row(
-    element("time.quiet", new Date(refusal.time * 1000).toLocaleTimeString("en-GB")),
-    [client ? code(client) : aside("no ID"), user && user !== client && aside("user ", prose(user))],
-    [`${action} `, code(destination)],
+    element("time.quiet", time),
+    element("div.clamped", client ? code(client) : aside("no ID"), user && user !== client && aside("user ", prose(user))),
+    element("div.clamped", `${action} `, code(destination)),
     [event === "audited" ? badge("audited") : badge(outcome, TONES[outcome]), prose(refusal.reason)],
-    button("Explain", () => explain(action, destination, { id: client, user, address, protocol })),
+    button("Explain", name, () => explainRefusal({ ...refusal, time })),
   );
 }
 
 export async function showClients() {
-  const search = byId("client-search").value;
+  const search = searchText(byId("client-search"));
   const turn = ++latestSearch;
   const { clients, matching } = await ask(`clients?${new URLSearchParams({ search })}`);
   if (turn !== latestSearch) return;
-  fill(byId("clients"), clients, () => clients.map(clientRow));
+  const named = new Map();
+  for (const client of clients) {
+    const plain = `${client.id || client.user || "a client with no ID"} over ${client.protocol}`;
+    let name = plain;
+    for (let number = 2; named.has(name); number++) name = `${plain} (${number})`;
+    named.set(name, { ...client, name });
+  }
+  fillRows(byId("clients"), named, clientRow);
   const none = search ? "No client matches." : "No client is connected.";
   const cut = `The first ${clients.length} of ${count(matching)}. Search to find the others.`;
   byId("clients-note").textContent = !clients.length ? none : matching > clients.length ? cut : "";
 }
 
 function clientRow(client) {
-  const facts = { user: client.user, name: client.commonName, groups: client.groups.join(", ") };
-  const known = Object.entries(facts).filter(([, value]) => value);
+  const groups = client.groups.slice(0, MOST_GROUPS).join(", ") + (client.groups.length > MOST_GROUPS ? ", …" : "");
+  const identity = { user: client.user, name: client.commonName, groups, "virtual host": client.virtualHost };
+  const known = Object.entries(identity).filter(([, value]) => value);
   const more = client.subscriptionCount - client.subscriptions.length;
   return row(
-    client.id ? code(client.id) : aside("no ID"),
-    known.length ? known.map(([name, value]) => element("div", element("small", `${name} `), prose(value))) : aside("anonymous"),
-    [badge(client.protocol), client.address],
+    element("div.clamped", client.id ? code(client.id) : aside("no ID")),
+    known.length ? facts(known) : aside("anonymous"),
+    [badge(client.protocol), prose(client.address)],
     [
       ...client.subscriptions.map(({ destination, rules }) =>
         element("div", code(destination), rules.map((rule) => aside(code(rule)))),
       ),
       more > 0 && aside(`and ${count(more)} more`),
     ],
-    button("Explain as", () => takeIdentity(client)),
+    [
+      button("Explain as", `Explain as ${client.name}`, () => takeIdentity(client)),
+      button("What it can do", `What it can do: ${client.name}`, () => askWhatCan(client)),
+    ],
   );
 }
