@@ -30,6 +30,7 @@ def explain(
     paths: Paths,
     action: requests.ActionName,
     topic: requests.Topic = None,
+    exchange: requests.Exchange = None,
     queue: requests.Queue = None,
     subscription: requests.Subscription = None,
     client_id: requests.ClientID = None,
@@ -66,7 +67,7 @@ def explain(
     from sluicegate.engine.compiler import compile_revision
     from sluicegate.resources.loading import load
 
-    asked = requests.asked(action, topic, queue, subscription)
+    asked = requests.asked(action, topic, exchange, queue, subscription)
     identity = requests.identity(client_id, user, group, common_name, claim)
     way_in = requests.way_in(address, protocol, listener, virtual_host, origin, durable)
     message = {

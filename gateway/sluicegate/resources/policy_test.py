@@ -50,8 +50,10 @@ class Request(Model):
 
     action: RequestAction
     """What the client wants to do. Connect needs no destination."""
-    topic: Destination | None = None
-    """A topic, or for Subscribe a topic filter as the client would send it."""
+    topic: Value | None = None
+    """A topic, or for Subscribe a topic filter as the client would send it. Only an AMQP routing key may be empty."""
+    exchange: Text | None = None
+    """The topic's exchange, on RabbitMQ. Defaults to `amq.topic`."""
     queue: Destination | None = None
     """A queue."""
     subscription: Destination | None = None
@@ -108,6 +110,10 @@ class Request(Model):
             raise FieldError(given[1], f"cannot stand beside {given[0]}; give one destination")
         if given and self.action not in ACTIONS[given[0]]:
             raise FieldError(given[0], f"does not go with {self.action}; give {fitting or 'no destination'}")
+        if self.topic == "" and not self.exchange:
+            raise FieldError("topic", "is empty; give a topic, or the exchange that takes an empty routing key")
+        if self.exchange and self.topic is None:
+            raise FieldError("exchange", "goes only beside topic; give the routing key as the topic")
         if fitting and not given:
             raise FieldError("action", f"{self.action} needs a destination; give {fitting}")
         return self
