@@ -143,9 +143,8 @@ class EndpointSpec(Model):
 
     @model_validator(mode="after")
     def _listeners_can_serve(self) -> Self:
-        links = {Protocol.MQTT: self.broker.mqtt, Protocol.STOMP: self.broker.stomp, Protocol.HTTP: self.broker}
         for position, listener in enumerate(self.listeners):
-            if links[listener.protocol] is None:
+            if listener.protocol is not Protocol.HTTP and listener.protocol not in self.broker.links:
                 missing = f"broker.{listener.protocol.lower()}"
                 raise FieldError(("listeners", position, "protocol"), f"has no broker to talk to; add {missing}")
             for earlier in self.listeners[:position]:
