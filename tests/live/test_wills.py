@@ -3,6 +3,7 @@
 from support import codes
 from support.manifests import access_filter, connection_policy, messaging_policy
 from support.mqtt import MARKER, V5, Will
+from support.processes import free_port
 
 SHORT = access_filter("short", "ContentLength", "5")
 STATUS = messaging_policy("status", "status/${ClientID}", filters=["short"])
@@ -82,3 +83,9 @@ def test_audit_mode_lets_a_will_stand_and_logs_it(gateway, observer, version):
     gateway.start(STATUS, SHORT, mode="Audit").client("d1", version, will=Will("status/d2", b"gone")).vanish()
     assert observer.receive().topic == "status/d2"
     assert gateway.record(event="audited", action="Publish", destination="status/d2")
+
+
+def test_a_will_fires_when_its_listener_is_changed(gateway, observer, version):
+    gateway.start(STATUS, SHORT).client("d1", version, will=Will("status/d1", b"gone"))
+    gateway.reload(STATUS, SHORT, port=free_port())
+    assert observer.receive().topic == "status/d1"
