@@ -121,6 +121,27 @@ spec:
                       maxLength: 1024
                     x-kubernetes-list-type: atomic
                     nullable: true
+                  subjectAltNames:
+                    description: Patterns for any one of the DNS names, URIs and e-mail addresses in a verified client certificate.
+                    type: array
+                    minItems: 1
+                    maxItems: 10000
+                    items:
+                      type: string
+                      minLength: 1
+                      maxLength: 1024
+                    x-kubernetes-list-type: atomic
+                    nullable: true
+                  fingerprints:
+                    description: SHA-256 fingerprints of verified client certificates, in hex. Colons and case do not count.
+                    type: array
+                    minItems: 1
+                    maxItems: 10000
+                    items:
+                      type: string
+                      maxLength: 200
+                    x-kubernetes-list-type: atomic
+                    nullable: true
                   addresses:
                     description: Source addresses, each an address, a CIDR block or `low-high`, in IPv4 or IPv6.
                     type: array

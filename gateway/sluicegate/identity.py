@@ -22,6 +22,8 @@ class Client:
     virtual_host: str = ""  # RabbitMQ's; other brokers have none
     qualified_user: str = ""  # `VHOST:USER`, where the broker reads a name so
     foreign_origin: str = ""  # of a web page that the listener does not trust, whose address is only its visitor's
+    fingerprint: str = ""  # of its certificate: SHA-256, in lower-case hex
+    alt_names: tuple[str, ...] = ()  # the DNS names, URIs and e-mail addresses in its certificate
 
     def claim(self, name: str) -> object:
         """The value of a token claim, or None. Dots in `name` may step into objects."""
@@ -50,9 +52,10 @@ def _find_claim(claims: Mapping[str, object], name: str) -> object:
     return None
 
 
-def holder_name(user: str, common_name: str) -> str:
+def holder_name(user: str, common_name: str, alt_names: tuple[str, ...] = ()) -> str:
     """To whom a client's ID belongs, or "" for nobody. It is part of the stored format."""
-    return f"user:{user}" if user else f"name:{common_name}" if common_name else ""
+    name = common_name or min(alt_names, default="")
+    return f"user:{user}" if user else f"name:{name}" if name else ""
 
 
 def is_loopback(host: str) -> bool:

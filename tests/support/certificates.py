@@ -20,6 +20,10 @@ class Identity:
     key: Path
 
     @property
+    def fingerprint(self):
+        return x509.load_pem_x509_certificate(self.certificate.read_bytes()).fingerprint(hashes.SHA256()).hex()
+
+    @property
     def secret(self):
         """The keys of a Secret that holds it."""
         return {"tls.crt": self.certificate.read_text(), "tls.key": self.key.read_text()}
@@ -37,14 +41,25 @@ class Authority:
     def secret(self):
         return {"ca.crt": self.certificate.read_text()}
 
-    def issue(self, name, *groups, host=LOOPBACK, lasts=timedelta(days=1)):
+    def issue(self, name, *groups, host=LOOPBACK, lasts=timedelta(days=1), names=()):
         key = ec.generate_private_key(ec.SECP256R1())
         bearer = x509.IPAddress(ip_address(host)) if host == LOOPBACK else x509.DNSName(host)
-        draft = _draft(_name(name, *groups), key, lasts).add_extension(x509.SubjectAlternativeName([bearer]), False)
+        draft = _draft(_name(name, *groups), key, lasts).add_extension(
+            x509.SubjectAlternativeName([bearer, *names]), False
+        )
         certificate = self._sign(draft)
         form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
         certificate.with_suffix(".key").write_bytes(key.private_bytes(*form))
         return Identity(certificate, certificate.with_suffix(".key"))
+
+    def revoking(self, *holders, age=60, lasts=3600):
+        """A revocation list in PEM, issued `age` seconds ago."""
+        issued = datetime.now(UTC) - timedelta(seconds=age)
+        draft = x509.CertificateRevocationListBuilder(self._name, issued, issued + timedelta(seconds=lasts))
+        for holder in holders:
+            serial = x509.load_pem_x509_certificate(holder.certificate.read_bytes()).serial_number
+            draft = draft.add_revoked_certificate(x509.RevokedCertificateBuilder(serial, issued).build())
+        return draft.sign(self._key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM).decode()
 
     def client(self, identity=None):
         """The context of a client that trusts this authority, and shows `identity`."""

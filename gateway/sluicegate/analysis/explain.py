@@ -109,6 +109,8 @@ def _identity(authorizer: Authorizer, request: Request) -> Iterator[Step]:
     for field, unfounded, source in (
         ("groups", request.groups and not (certificates or tokens), "certificates or tokens"),
         ("commonName", request.common_name and not certificates, "client certificates"),
+        ("subjectAltNames", request.subject_alt_names and not certificates, "client certificates"),
+        ("fingerprint", request.fingerprint and not certificates, "client certificates"),
         ("claims", request.claims and not tokens, "tokens"),
     ):
         if unfounded:
@@ -123,6 +125,8 @@ def describe_client(client: Client) -> str:
         f"user {client.user!r}" if client.user else "anonymous",
         f"groups {', '.join(map(repr, dict.fromkeys(client.groups)))}" if client.groups else "",
         f"common name {client.common_name!r}" if client.common_name else "",
+        f"alternative names {', '.join(map(repr, client.alt_names))}" if client.alt_names else "",
+        f"fingerprint {client.fingerprint}" if client.fingerprint else "",
         f"virtual host {client.virtual_host!r}" if client.virtual_host else "",
         f"a page of {client.foreign_origin}, which the listener's origins do not list" if client.foreign_origin else "",
         f"from {client.address}" if client.address else "",

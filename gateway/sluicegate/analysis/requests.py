@@ -33,6 +33,7 @@ def login_of(revision: Revision, asking: Client) -> Login:
         token = Token(issuer.issuer, issuer.accepted_audiences[0], user, held, asking.claims, float("inf"))
     address, origin = asking.address, asking.foreign_origin
     peer = Peer(asking.protocol, asking.listener, address, asking.common_name, groups, origin=origin)
+    peer = replace(peer, fingerprint=asking.fingerprint, alt_names=asking.alt_names)
     return Login(peer, asking.id, asking.user, token=token, virtual_host=asking.virtual_host, typed_name=asking.user)
 
 

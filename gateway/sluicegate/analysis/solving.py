@@ -12,7 +12,13 @@ from sluicegate.policy.templates import literal
 Values = Mapping[Variable, str]
 Kind = list[dict[str, Any]]  # criteria as manifests write them, all of which hold for a kind of client
 
-_FIELDS = {"ClientID": "clientIDs", "UserID": "userIDs", "CommonName": "commonNames", "GroupID": "groupIDs"}
+_FIELDS = {
+    "ClientID": "clientIDs",
+    "UserID": "userIDs",
+    "CommonName": "commonNames",
+    "SubjectAltName": "subjectAltNames",
+    "GroupID": "groupIDs",
+}
 
 
 def solutions(tokens: Sequence[Token], name: str, reserved: str, known: Values, budget: Budget) -> list[Values]:

@@ -93,7 +93,8 @@ def applicant(spec: EndpointSpec, request: Request) -> Client:
     protocol, listener = (fitting[0].protocol, fitting[0].name) if fitting else (Protocol.MQTT, "")
     identity = request.client_id, request.user, request.groups, request.common_name, request.claims
     way_in = address, request.protocol or protocol, request.listener or listener, request.virtual_host or ""
-    return Client(*identity, *way_in, foreign_origin=other_origin(request.origin, ""))
+    origin, fingerprint = other_origin(request.origin, ""), request.fingerprint or ""
+    return Client(*identity, *way_in, "", origin, fingerprint, request.subject_alt_names)
 
 
 def trace_request(

@@ -44,6 +44,8 @@ class Identity(NamedTuple):
     origin: str
     groups: tuple[str, ...]
     claims: bytes  # as JSON, which can be hashed
+    fingerprint: str = ""
+    alt_names: tuple[str, ...] = ()
 
     def connecting(self) -> Request:
         try:
@@ -56,6 +58,8 @@ class Identity(NamedTuple):
             user=self.user,
             groups=self.groups,
             common_name=self.common_name,
+            subject_alt_names=self.alt_names,
+            fingerprint=self.fingerprint or None,
             claims=orjson.loads(self.claims or b"{}"),
             address=address,
             protocol=Protocol(self.protocol) if self.protocol in _PROTOCOLS else None,
@@ -199,14 +203,17 @@ def _record(fields: dict[str, Any]) -> Record:
         get("claims"),
     )
     repeats, outcome = _whole(get("count", 1)), fields["outcome"]
-    "".join((*texts, *groups, name, endpoint, exchange))  # the quickest way to hold them all to being text
+    fingerprint, alt_names = get("fingerprint") or "", get("subjectAltNames") or []
+    # The quickest way to hold them all to being text.
+    "".join((*texts, *groups, name, endpoint, exchange, fingerprint, *alt_names))
     if (
         type(repeats) is not int
         or outcome not in _OUTCOMES
         or type(groups) is not list
+        or type(alt_names) is not list
         or type(claims or {}) is not dict
     ):
         raise ValueError
-    who = Identity(*texts, tuple(groups), orjson.dumps(claims) if claims else b"")
+    who = Identity(*texts, tuple(groups), orjson.dumps(claims) if claims else b"", fingerprint, tuple(alt_names))
     asked = Asked(action, None if get("temporary") else space, name, exchange, "stage" in fields)
     return Record(endpoint, who, asked, outcome, repeats, fields)

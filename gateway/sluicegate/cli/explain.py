@@ -37,6 +37,8 @@ def explain(
     user: requests.User = None,
     group: requests.Groups = None,
     common_name: requests.CommonName = None,
+    subject_alt_name: requests.AltNames = None,
+    fingerprint: requests.Fingerprint = None,
     claim: requests.Claims = None,
     address: requests.Address = None,
     protocol: requests.ProtocolName = None,
@@ -69,6 +71,7 @@ def explain(
 
     asked = requests.asked(action, topic, exchange, queue, subscription)
     identity = requests.identity(client_id, user, group, common_name, claim)
+    identity |= requests.certificate(subject_alt_name, fingerprint)
     way_in = requests.way_in(address, protocol, listener, virtual_host, origin, durable)
     message = {
         "content": content if content and content.encode(errors="replace").decode() == content else None,

@@ -53,6 +53,8 @@ def what_can(
     user: requests.User = None,
     group: requests.Groups = None,
     common_name: requests.CommonName = None,
+    subject_alt_name: requests.AltNames = None,
+    fingerprint: requests.Fingerprint = None,
     claim: requests.Claims = None,
     address: requests.Address = None,
     protocol: requests.ProtocolName = None,
@@ -74,6 +76,7 @@ def what_can(
     from sluicegate.resources.loading import load
 
     identity = requests.identity(client_id, user, group, common_name, claim)
+    identity |= requests.certificate(subject_alt_name, fingerprint)
     way_in = requests.way_in(address, protocol, listener, virtual_host, origin, durable)
     request = requests.parse({"action": "Connect"} | identity | way_in)
     answer = grants.what_can(compile_revision(load(paths), endpoint), request)

@@ -11,6 +11,7 @@ NEGATIVE_ANSWER, UNUSABLE_INPUT = 1, 2
 REQUEST_OPTIONS = {
     "clientID": "client-id",
     "commonName": "common-name",
+    "subjectAltNames": "subject-alt-name",
     "contentType": "content-type",
     "groups": "group",
     "claims": "claim",

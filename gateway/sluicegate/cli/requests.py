@@ -22,6 +22,8 @@ ClientID = Annotated[str | None, option("client-id", "The client's ID.", "ID")]
 User = Annotated[str | None, option("user", "The user that it logs in as.", "NAME")]
 Groups = Annotated[list[str] | None, option("group", "A group in its certificate or token; repeatable.", "NAME")]
 CommonName = Annotated[str | None, option("common-name", "The common name in its certificate.", "NAME")]
+AltNames = Annotated[list[str] | None, option("subject-alt-name", "Another name in it; repeatable.", "NAME")]
+Fingerprint = Annotated[str | None, option("fingerprint", "The SHA-256 fingerprint of its certificate.", "HEX")]
 Claims = Annotated[list[str] | None, option("claim", "A claim in its token; repeatable.", "NAME=VALUE")]
 Address = Annotated[str | None, option("address", "Its IP address.", "IP")]
 ProtocolName = Annotated[str | None, option("protocol", "MQTT, STOMP, AMQP or HTTP.", "NAME")]
@@ -46,6 +48,10 @@ def identity(
 ) -> Fields:
     held = _claims(pairs("claim", claims))
     return {"clientID": client_id, "user": user, "groups": groups, "commonName": common_name, "claims": held}
+
+
+def certificate(alt_names: list[str] | None, fingerprint: str | None) -> Fields:
+    return {"subjectAltNames": alt_names, "fingerprint": fingerprint}
 
 
 def way_in(

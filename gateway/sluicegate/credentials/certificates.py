@@ -1,7 +1,15 @@
 """What a certificate says of its holder, and why OpenSSL turned one down."""
 
 import ssl
+import sys
+from collections.abc import Iterable
+from hashlib import sha256
 from typing import Any
+
+from sluicegate.cache import Cache
+
+# By fingerprint, the intermediate authorities that vouched for a certificate. A resumed session does not show them.
+_intermediates: Cache[str, tuple[str, ...]] = Cache(65_536)
 
 
 def subject_of(certificate: dict[str, Any]) -> tuple[str, tuple[str, ...]]:
@@ -9,6 +17,42 @@ def subject_of(certificate: dict[str, Any]) -> tuple[str, tuple[str, ...]]:
     parts = [part for level in certificate.get("subject", ()) for part in level]
     names = [value for kind, value in parts if kind == "commonName"]
     return names[-1] if names else "", tuple(value for kind, value in parts if kind == "organizationName")
+
+
+def alt_names_of(certificate: dict[str, Any]) -> tuple[str, ...]:
+    """Policies match all three kinds with one list, so a name that is spelled like another kind is left out."""
+
+    def kind_of(name: str) -> str:
+        return "URI" if ":" in name else "email" if "@" in name else "DNS"
+
+    names = certificate.get("subjectAltName", ())
+    return tuple(name for kind, name in names if isinstance(name, str) and kind == kind_of(name))
+
+
+def issuer_key(values: Iterable[str]) -> str:
+    """A short form of an authority's name, whatever its case, spacing and encoding. It is part of the stored format."""
+    return sha256("\0".join(sorted(" ".join(value.casefold().split()) for value in values)).encode()).hexdigest()[:16]
+
+
+def serial_key(issuer: str, serial: int) -> str:
+    return f"{issuer}:{serial:x}"
+
+
+def credentials_of(tls: ssl.SSLObject) -> tuple[str, tuple[str, ...]]:
+    """The fingerprint of a verified certificate, and the serials by which it or its intermediates can be revoked."""
+    fingerprint = sha256(tls.getpeercert(binary_form=True) or b"").hexdigest()
+    above = _intermediates.get(fingerprint) or ()
+    if not tls.session_reused:
+        chain = tls._sslobj.get_verified_chain()  # type: ignore[attr-defined]  # public only from Python 3.13
+        authorities = (each.get_info() for each in chain[1:])
+        if above := tuple(sys.intern(_serial_of(each)) for each in authorities if each["issuer"] != each["subject"]):
+            _intermediates.put(fingerprint, above)
+    return fingerprint, (_serial_of(tls.getpeercert() or {}), *above)
+
+
+def _serial_of(certificate: dict[str, Any]) -> str:
+    issuer = issuer_key(value for level in certificate["issuer"] for _, value in level)
+    return serial_key(issuer, int(certificate["serialNumber"], 16))
 
 
 def explain(error: ssl.SSLError) -> str:

@@ -1,5 +1,6 @@
 """Secrets as the kubelet mounts them: `<directory>/<secret name>/<key>`."""
 
+import os
 import re
 from pathlib import Path
 
@@ -27,6 +28,9 @@ class Secrets:
             return path.read_bytes()
         except OSError as error:
             raise SecretError(f"Secret {name!r} has no readable key {key!r} at {path}: {error.strerror}") from None
+
+    def read_optional(self, name: str, key: str) -> bytes | None:
+        return self.read(name, key) if os.path.exists(self.path(name, key)) else None  # never raises
 
     def line(self, name: str, key: str) -> bytes:
         """A value of one line, without the byte order mark and line ending that an editor may have added."""

@@ -134,6 +134,8 @@ class ClientLog:
                 "user": client.user,
                 "groups": list(dict.fromkeys(client.groups)),
                 "commonName": client.common_name,
+                "subjectAltNames": client.alt_names,
+                "fingerprint": client.fingerprint,
                 "claims": claims_in_use(self._revision, client),
                 "virtualHost": client.virtual_host,
                 "origin": client.foreign_origin,

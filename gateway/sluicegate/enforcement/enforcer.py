@@ -2,7 +2,7 @@
 
 import copy
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from sluicegate.dialects import DIALECTS
 from sluicegate.dialects.unstated import MaybeRabbitMQ
@@ -38,13 +38,22 @@ class Enforcer:
         self.run_chain = run_chain  # the tools replace it, to see what each filter does
         self.note_published: Callable[[str], None] = lambda _topic: None  # for reports on offline clients
         self._maybe_rabbitmq = False
+        self._revoked = revision.revoked
 
     def adopt(self, revision: Revision) -> None:
         """Put a revision in force for all connections at once."""
+        revision = copy.copy(revision)
+        revision.revoked = self._revoked
         if revision.spec.broker.flavor is None:
-            revision = copy.copy(revision)
             revision.dialect = MaybeRabbitMQ() if self._maybe_rabbitmq else DIALECTS[None]
         self.revision = revision
+
+    def revoke(self, serials: Mapping[str, frozenset[str]]) -> bool:
+        """Put in force what the revocation lists of each Secret say. Returns whether that is news."""
+        if is_news := serials != self._revoked:
+            self._revoked = serials
+            self.adopt(self.revision)
+        return is_news
 
     def observe_broker(self, looks_like_rabbitmq: bool) -> None:
         if looks_like_rabbitmq != self._maybe_rabbitmq:

@@ -24,7 +24,7 @@ def hold_for(principal: Principal) -> Hold | None:
     if spec.authentication.passwords != "Broker" and not takes_certificates(spec):
         return None
     policy = principal.authorizer.connection_policy()
-    holder = holder_name(principal.client.user, principal.client.common_name)
+    holder = holder_name(principal.client.user, principal.client.common_name, principal.client.alt_names)
     return Hold(login.client_id, holder, takes=policy is not None and policy.spec.allow_takeover)
 
 

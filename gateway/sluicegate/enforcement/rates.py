@@ -17,7 +17,7 @@ class Rates:
     def take(self, policy: str, limit: RateLimit, client: Client) -> float:
         """Take a token and return 0, or else the seconds until there is one."""
         # A hash, so that a long client ID costs no memory here.
-        key = hash((policy, client.user, client.common_name, client.id or client.address))
+        key = hash((policy, client.user, client.common_name or client.alt_names, client.id or client.address))
         now, burst, rate = self._clock(), limit.burst or limit.messages, limit.messages / limit.per
         tokens, counted = self._buckets.get(key, (burst, now))
         tokens = min(burst, tokens + (now - counted) * rate)

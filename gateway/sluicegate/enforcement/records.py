@@ -109,6 +109,8 @@ class Records:
         }
         optional = {
             "user": client.user[:_LONGEST_TEXT],
+            "commonName": client.common_name[:_LONGEST_TEXT],
+            "fingerprint": client.fingerprint,
             "address": str(client.address or ""),
             "protocol": str(client.protocol),
             "policy": refusal.policy,

@@ -49,6 +49,8 @@ def _unknowable(spec: EndpointSpec, variable: str) -> tuple[str, str] | None:
             return "a group", "list groups under authentication with passwords: Broker, or take tokens or certificates"
         case "CommonName" if not takes_certificates(spec):
             return "a common name", "set tls.clientCertificate on a listener"
+        case "SubjectAltName" | "Fingerprint" if not takes_certificates(spec):
+            return "a certificate", "set tls.clientCertificate on a listener"
         case "Claim" if not tokens:
             return "a token's claim", "add an issuer to authentication.jwt"
         case "VirtualHost" if not has_virtual_hosts(spec.broker):
@@ -66,6 +68,8 @@ def criteria_lack(spec: EndpointSpec, clients: ClientCriteria) -> Iterator[Lack]
         ("anonymous", "UserID", clients.anonymous is False),
         ("groupIDs", "GroupID", clients.group_ids),
         ("commonNames", "CommonName", clients.common_names),
+        ("subjectAltNames", "SubjectAltName", clients.subject_alt_names),
+        ("fingerprints", "Fingerprint", clients.fingerprints),
         ("claims", "Claim", clients.claims),
         ("virtualHosts", "VirtualHost", clients.virtual_hosts),
     ):
@@ -180,7 +184,11 @@ def _may_overlap(one: ClientCriteria, other: ClientCriteria) -> bool:
     named = [{each.anonymous, False if each.user_ids else None} for each in (one, other)]
     if named[0] | named[1] >= {True, False}:
         return False
-    for ours, theirs in ((one.protocols, other.protocols), (one.listeners, other.listeners)):
+    for ours, theirs in (
+        (one.protocols, other.protocols),
+        (one.listeners, other.listeners),
+        (one.fingerprints, other.fingerprints),
+    ):
         if ours and theirs and set(ours).isdisjoint(theirs):
             return False
     users = [

@@ -71,6 +71,24 @@ class Peer:
     groups: tuple[str, ...] = ()  # likewise
     ingress: Ingress | None = None  # None where there is no connection
     origin: str = ""  # of the web page that made the request, unless that is on the host which the request names
+    fingerprint: str = ""  # of a verified certificate
+    alt_names: tuple[str, ...] = ()  # likewise
+    serials: tuple[str, ...] = ()  # by which a revocation list would name it, or an authority above it
+
+    @property
+    def is_named(self) -> bool:
+        """Whether a certificate says who it is."""
+        return bool(self.common_name or self.alt_names)
+
+    def revocation(self, revision: Revision) -> str:
+        """Why its certificate no longer counts, or ""."""
+        listeners = revision.spec.listeners if self.serials else ()
+        secret = next((_client_ca(each) for each in listeners if each.name == self.listener), None)
+        if secret is None:
+            return ""
+        if (revoked := revision.revoked.get(secret)) is None:
+            return "the listener's revocation list cannot be used, so no certificate is accepted"
+        return "" if revoked.isdisjoint(self.serials) else "the client's certificate has been revoked"
 
     def foreign_origin(self, revision: Revision) -> str:
         """The origin, unless the listener trusts it."""
@@ -135,7 +153,7 @@ class Login:
         """Who the revision takes the client to be."""
         peer, token = self.peer, self.token
         if origin := peer.foreign_origin(revision):
-            peer = replace(peer, common_name="", groups=())
+            peer = replace(peer, common_name="", groups=(), fingerprint="", alt_names=())
         if token:
             return self._known_as(revision, peer, self.virtual_host, *token.identity(revision), origin)
         host, user = read_user_name(revision.spec.broker, self.name, peer.protocol)
@@ -159,12 +177,15 @@ class Login:
         qualified = f"{host}:{user}" if host and user and qualifies_users(broker) else ""
         groups = (*peer.groups, *groups, *revision.groups.get(user, ()), *revision.groups.get(qualified, ()))
         identity = self.client_id, user, groups, peer.common_name, self.token.claims if self.token else {}
-        return Client(*identity, peer.address, peer.protocol, peer.listener, host, qualified, origin)
+        way_in = peer.address, peer.protocol, peer.listener, host
+        return Client(*identity, *way_in, qualified, origin, peer.fingerprint, peer.alt_names)
 
     def objection(self, revision: Revision) -> str:
         """Why the revision does not take this kind of login, or ""."""
         authentication = revision.spec.authentication
         if self.peer.ingress and (objection := self.peer.ingress.objection(revision)):
+            return objection
+        if objection := self.peer.revocation(revision):
             return objection
         if self.token:
             return self.token.objection(revision)

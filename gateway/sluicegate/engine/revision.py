@@ -2,7 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
@@ -58,6 +58,7 @@ class Revision:
         self.name, self.spec = bundle.endpoint.name, bundle.endpoint.spec
         self.audit = self.spec.mode is Mode.AUDIT
         self.dialect = DIALECTS[self.spec.broker.flavor]
+        self.revoked: Mapping[str, frozenset[str]] = {}  # serials by Secret, which only a running gateway reads
         self.rule_types = frozenset(self.spec.subscriber_filter_types)
 
         self.blocked = ClientList([Criteria(criteria) for criteria in self.spec.blocked_clients])

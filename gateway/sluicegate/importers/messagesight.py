@@ -128,9 +128,7 @@ class _Import:
                 warn("certificates and cipher settings are not imported", "create the Secrets that the listener names")
             for field in ("OAuthProfile", "LTPAProfile", "CRLProfile"):
                 if profile.text(field):
-                    hint = (
-                        "list revoked clients in blockedClients" if field == "CRLProfile" else "see authentication.jwt"
-                    )
+                    hint = "put the list in ca.crl of client-ca" if field == "CRLProfile" else "see authentication.jwt"
                     self._warn(profile, field, f"{field} does not carry over", hint)
         if needs_passwords or any(word in policies for word in ("userIDs", "${UserID}", "groupIDs", "${GroupID}")):
             spec["authentication"] = {"passwords": "Broker"}

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 from typing import cast
 
-from sluicegate.credentials.certificates import subject_of
+from sluicegate.credentials.certificates import alt_names_of, credentials_of, subject_of
 from sluicegate.credentials.keyring import Keyring
 from sluicegate.credentials.secrets import SecretError
 from sluicegate.enforcement.enforcer import Enforcer, Principal
@@ -131,6 +131,10 @@ class Handshake(asyncio.Protocol):
             is_old = self._transport.get_extra_info("tls_version") != "TLSv1.3"
             ingress = replace(ingress, certified=bool(certificate), old_tls=is_old)
             self._peer = replace(self._peer, common_name=name, groups=groups, ingress=ingress)
+        if certificate:
+            fingerprint, serials = credentials_of(self._transport.get_extra_info("ssl_object"))
+            alt_names = alt_names_of(certificate)
+            self._peer = replace(self._peer, fingerprint=fingerprint, alt_names=alt_names, serials=serials)
         self._frame()
 
     def _frame(self) -> None:

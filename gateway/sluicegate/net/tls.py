@@ -70,6 +70,8 @@ class TlsLayer(Layer):
     def get_extra_info(self, name: str, default: Any = None) -> Any:
         if name == "tls_version":
             return self._tls.version()
+        if name == "ssl_object":
+            return self._tls
         if name == "sslcontext":
             return self._tls.context
         return self._tls.getpeercert() if name == "peercert" else super().get_extra_info(name, default)

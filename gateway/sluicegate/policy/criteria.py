@@ -17,6 +17,8 @@ def criteria_patterns(spec: ClientCriteria) -> Iterator[tuple[FieldPath, tuple[s
         ("userIDs", spec.user_ids),
         ("groupIDs", spec.group_ids),
         ("commonNames", spec.common_names),
+        ("subjectAltNames", spec.subject_alt_names),
+        ("fingerprints", spec.fingerprints),
         ("virtualHosts", spec.virtual_hosts),
     ):
         if texts:
@@ -100,6 +102,10 @@ def criterion_values(client: Client, path: FieldPath) -> Iterable[str]:
             return client.groups
         case "commonNames":
             return (client.common_name,)
+        case "subjectAltNames":
+            return client.alt_names
+        case "fingerprints":
+            return (client.fingerprint,)
         case "virtualHosts":
             return (client.virtual_host,)
     name = str(path[1])

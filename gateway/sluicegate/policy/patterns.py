@@ -14,7 +14,7 @@ from sluicegate.resources.faults import nearest
 
 MOST_BINDINGS = 1024  # of one pattern, for a client with many groups or list-valued claims
 
-_NAMES = ("ClientID", "UserID", "CommonName", "GroupID")
+_NAMES = ("ClientID", "UserID", "CommonName", "SubjectAltName", "GroupID")
 _MOSQUITTO_NAMES = {"%c": "ClientID", "%u": "UserID"}
 _PIECE = re.compile(r"\$\{[^}]*\}?|\*+|[+#]|[^$*+#]+|\$")
 
@@ -53,6 +53,8 @@ class Variable:
                 return (client.user,)
             case "CommonName":
                 return (client.common_name,)
+            case "SubjectAltName":
+                return client.alt_names
             case "GroupID":
                 return client.groups
         return client.claim_values(self.name.removeprefix("Claim."))

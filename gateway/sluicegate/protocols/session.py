@@ -229,7 +229,7 @@ class SessionLoop(ABC, Generic[Context, Handshake]):
         if not self._yielding:
             context, client = self._context, self._context.principal.client
             self._yielding = context.unsettled = True
-            who = client.user or client.common_name or client.address
+            who = client.user or client.common_name or client.alt_names or client.address
             context.host.enforcer.turns.wait(who, self._is_costly, context.then(self._resume))
 
     def _resume(self) -> None:

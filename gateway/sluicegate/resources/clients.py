@@ -1,5 +1,6 @@
 """Client criteria, as policies and `blockedClients` write them."""
 
+import re
 from ipaddress import IPv6Network, ip_network
 from typing import Annotated, Self
 
@@ -35,6 +36,16 @@ def _check_range(text: str) -> str:
     return text
 
 
+def _plain_fingerprint(text: str) -> str:
+    digits = text.replace(":", "").lower()
+    if not re.fullmatch("[0-9a-f]{64}", digits):
+        raise ValueError(
+            f"{text!r} is not a SHA-256 fingerprint; write the 64 hex digits from openssl x509 -fingerprint -sha256"
+        )
+    return digits
+
+
+Fingerprint = Annotated[StrictStr, Field(max_length=200), AfterValidator(_plain_fingerprint)]
 AddressRange = Annotated[StrictStr, Field(max_length=100), AfterValidator(_check_range)]
 Addresses = Annotated[tuple[AddressRange, ...], Field(min_length=1, max_length=10_000)]
 Patterns = Annotated[tuple[Text, ...], Field(min_length=1, max_length=10_000)]
@@ -51,6 +62,10 @@ class ClientCriteria(Model):
     """Patterns for any one of the client's groups."""
     common_names: Patterns | None = None
     """Patterns for the common name in a verified client certificate."""
+    subject_alt_names: Patterns | None = None
+    """Patterns for any one of the DNS names, URIs and e-mail addresses in a verified client certificate."""
+    fingerprints: Annotated[tuple[Fingerprint, ...], Field(min_length=1, max_length=10_000)] | None = None
+    """SHA-256 fingerprints of verified client certificates, in hex. Colons and case do not count."""
     addresses: Addresses | None = None
     """Source addresses, each an address, a CIDR block or `low-high`, in IPv4 or IPv6."""
     protocols: Annotated[tuple[Protocol, ...], Field(min_length=1, max_length=len(Protocol))] | None = None

@@ -16,6 +16,7 @@ from pydantic import (
 
 from sluicegate.identity import parse_address
 from sluicegate.resources.access_filter import Setting
+from sluicegate.resources.clients import Fingerprint
 from sluicegate.resources.faults import FieldError
 from sluicegate.resources.values import Model, Name, Text
 from sluicegate.resources.vocabulary import ACTIONS, Protocol, Space
@@ -66,6 +67,10 @@ class Request(Model):
     """The groups in its certificate or token. Those that the endpoint gives its user are added."""
     common_name: Value = ""
     """The common name in its certificate."""
+    subject_alt_names: tuple[Text, ...] = Field((), max_length=10_000)
+    """The DNS names, URIs and e-mail addresses in its certificate."""
+    fingerprint: Fingerprint | None = None
+    """The SHA-256 fingerprint of its certificate."""
     claims: dict[Text, Any] = Field(default_factory=dict, max_length=256)
     """The claims in its token."""
     address: Annotated[StrictStr, Field(max_length=100), AfterValidator(_check_address)] | None = None

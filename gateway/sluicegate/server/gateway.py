@@ -19,6 +19,7 @@ from sluicegate.admin.letters.replaying import Replayer
 from sluicegate.admin.routes import serve_admin
 from sluicegate.admin.status import Status
 from sluicegate.credentials.keyring import Keyring
+from sluicegate.credentials.revocation import Revocations
 from sluicegate.credentials.secrets import Secrets
 from sluicegate.enforcement.enforcer import Enforcer
 from sluicegate.engine.revision import Revision
@@ -102,7 +103,7 @@ class _Gateway:
         secrets, tasks = Secrets(options.secrets), Tasks()
         self._store = StateStore(Database(lambda: locate(options.state, secrets, self._enforcer.revision)), tasks)
         host = self._host = ServerHost(self._enforcer, Keyring(secrets), self._store, tasks)
-        self._connections = host.connections
+        self._connections, self._revocations = host.connections, Revocations(secrets)
         memory, available = self._enforcer.memory, available_memory()
         memory.size = lambda: budget_size(self._enforcer.revision.spec.limits, available, host.connections.count)
         memory.wake_all = self._wake_sessions
@@ -206,11 +207,14 @@ class _Gateway:
         faults = self._host.keyring.follow(self._enforcer.revision)
         if issuers := self._enforcer.revision.spec.authentication.jwt:
             self._host.verifier.follow(issuers)
+        faults += self._revocations.follow(self._enforcer.revision)
+        if self._enforcer.revoke(self._revocations.serials):
+            await self._connections.for_each(lambda session: session.revise())
         return faults + await self._listeners.follow()
 
     async def _follow_listeners(self) -> None:
         """A port that cannot be opened is reported and tried again. It never holds up a change of policy."""
-        error = _summary(await self._open_listeners()) or None
+        error = _summary([*await self._open_listeners(), *self._revocations.expired]) or None
         if error and error != self._status.listener_error:
             log.error("listener or Secret unusable", extra={"fields": {"error": error}})
         self._status.listener_error = error

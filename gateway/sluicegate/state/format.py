@@ -16,12 +16,23 @@ _NAMES = {
     "session": ("record", "gateway", "saved", "absence"),
     "record": ("key", "owner", "login", "expiry", "tagged", "subscriptions", "keep_alive", "will_delay"),
     "login": ("peer", "client_id", "name", "has_password", "token", "assigned", "virtual_host"),
-    "peer": ("protocol", "listener", "address", "common_name", "groups", "origin"),
+    "peer": (
+        "protocol",
+        "listener",
+        "address",
+        "common_name",
+        "groups",
+        "origin",
+        "fingerprint",
+        "alt_names",
+        "serials",
+    ),
     "token": ("issuer", "audience", "user", "groups", "claims", "expires"),
     "subscriptions": ("key", "rules", "options", "identifier", "targets", "ended"),
     "absence": ("since", "noted", "doubt", "counts", "unreported", "visited_until"),
 }
-_LEFT_OUT: dict[str, object] = {"origin": "", "virtual_host": ""}  # with these values, which most sessions have
+# With these values, which most sessions have.
+_LEFT_OUT: dict[str, object] = {"origin": "", "virtual_host": "", "fingerprint": "", "alt_names": (), "serials": ()}
 _ATTRIBUTES = {"visited_until": "locked_until"}  # where a class has another name for it
 
 

@@ -45,7 +45,11 @@ class Holding:
         """For a session that was stored before IDs had rows of their own. `asking` is the holder that wants it."""
         record, absence = session.record, session.absence
         left = absence.since + absence.doubt if absence else now
-        holder = "" if record.login.token else holder_name(record.login.name, record.login.peer.common_name)
+        holder = (
+            ""
+            if record.login.token
+            else holder_name(record.login.name, record.login.peer.common_name, record.login.peer.alt_names)
+        )
         if asking.startswith("user:") and holder.endswith(asking.removeprefix("user")):
             holder = asking  # the record has RabbitMQ's `VHOST:USER`
         return cls(holder, {}, {name: record.expiry}, left) if holder else None

@@ -96,6 +96,7 @@ def _mentions(description: Description, search: str) -> bool:
     client, subscriptions = description.client, description.subscriptions
     groups = ", ".join(dict.fromkeys(client.groups))
     facts = {"user": client.user, "name": client.common_name, "groups": groups, "virtual host": client.virtual_host}
+    facts |= {"other names": ", ".join(client.alt_names), "fingerprint": client.fingerprint}
     identity = [f"{name} {value}" for name, value in facts.items() if value] or ["anonymous"]
     texts = [client.id or "no ID", *identity, f"{client.protocol} {client.address or ''}", *subscriptions]
     return search in "\0".join(chain(texts, *subscriptions.values())).casefold()
@@ -116,6 +117,8 @@ def _client(description: Description, revision: Revision, search: str) -> Json:
         "virtualHost": _clip(client.virtual_host),
         "origin": _clip(client.foreign_origin),
         "commonName": _clip(client.common_name),
+        "subjectAltNames": [_clip(name) for name in client.alt_names[:_MOST_GROUPS]],
+        "fingerprint": client.fingerprint,
         "address": str(client.address or ""),
         "protocol": client.protocol,
         "listener": client.listener,

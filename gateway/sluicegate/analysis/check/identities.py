@@ -71,7 +71,7 @@ def _binds_id(clients: ClientCriteria) -> bool:
 def _names_someone(clients: ClientCriteria) -> bool:
     """Whether the criteria ask for something that a client cannot just claim."""
     lists = (clients.user_ids, clients.group_ids, clients.common_names, *(clients.claims or {}).values())
-    return any(texts and "*" not in texts for texts in lists)
+    return any(texts and "*" not in texts for texts in (*lists, clients.subject_alt_names, clients.fingerprints))
 
 
 def _unmeetable(

@@ -66,6 +66,8 @@ def request_for(
         "user": client.user,
         "groups": tuple(dict.fromkeys(client.groups)),
         "common_name": client.common_name,
+        "subject_alt_names": client.alt_names,
+        "fingerprint": client.fingerprint or None,
         "claims": dict(client.claims),
         "address": str(client.address) if client.address else None,
         "virtual_host": client.virtual_host or None,

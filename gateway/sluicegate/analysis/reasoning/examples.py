@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from sluicegate.analysis.reasoning.marks import fill, has_wild_mark, marks_in
-from sluicegate.analysis.reasoning.population import COMMON_NAME, GROUP_ID, USER_ID, Generic
+from sluicegate.analysis.reasoning.population import ALT_NAME, COMMON_NAME, GROUP_ID, USER_ID, Generic
 from sluicegate.identity import Client
 from sluicegate.policy.patterns import Pattern, Variable
 
@@ -19,7 +19,7 @@ def instances(generic: Generic, hints: Sequence[str]) -> Iterator[Client]:
     applicant = generic.applicant
     claims = [value for name in applicant.claims for value in applicant.claim_values(name)]
     values = (applicant.id, applicant.user, applicant.common_name, *applicant.groups, *claims, applicant.virtual_host)
-    marks = list(dict.fromkeys(marks_in("".join(values))))
+    marks = list(dict.fromkeys(marks_in("".join((*values, *applicant.alt_names)))))
     plain = {each: _LETTERS[n % len(_LETTERS)] + str(n // len(_LETTERS) or "") for n, each in enumerate(marks)}
 
     def filled(filling: dict[str, str], base: Client = applicant) -> Client:
@@ -49,6 +49,7 @@ def _filled(client: Client, filling: Callable[[str], str]) -> Client:
         id=fill(client.id, filling),
         user=fill(client.user, filling),
         common_name=fill(client.common_name, filling),
+        alt_names=tuple(filter(None, (fill(name, filling) for name in client.alt_names))),
         virtual_host=fill(client.virtual_host, filling),
         groups=tuple(filter(None, (fill(group, filling) for group in client.groups))),
         claims={name: [fill(value, filling) for value in client.claim_values(name)] for name in client.claims},
@@ -68,6 +69,8 @@ def _tied(client: Client, ties: Sequence[Pattern]) -> Client:
                 client = replace(client, user=value)
             elif variable == COMMON_NAME:
                 client = replace(client, common_name=value)
+            elif variable == ALT_NAME:
+                client = replace(client, alt_names=(*client.alt_names, value))
             elif variable == GROUP_ID:
                 client = replace(client, groups=(*client.groups, value))
             elif (claim := variable.name.removeprefix("Claim.")) != variable.name:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address
 from itertools import count, product
@@ -20,7 +20,8 @@ from sluicegate.resources.virtual_hosts import has_virtual_hosts
 from sluicegate.resources.vocabulary import Protocol
 
 CLIENT_ID, USER_ID, COMMON_NAME, GROUP_ID = map(Variable, ("ClientID", "UserID", "CommonName", "GroupID"))
-SINGLE_VALUED = (CLIENT_ID, USER_ID, COMMON_NAME)
+ALT_NAME, _FINGERPRINT = Variable("SubjectAltName"), Variable("Fingerprint")  # no pattern can name the second
+SINGLE_VALUED = (CLIENT_ID, USER_ID, COMMON_NAME, _FINGERPRINT)
 _FIRST_HOST_MARK = 200  # past those of an identity
 
 
@@ -111,9 +112,12 @@ class Population:
                 slots = list(_slots(demands, patterns, user, self.regrouped.get(user or "", ()), budget))
                 for globs in product(*(slot.globs for slot in slots)):
                     for identity, ties in _identities(demands, patterns, slots, globs, user, budget):
-                        for address, ingress, host in product(addresses, self._ingresses, hosts):
+                        for address, (protocol, listener), host in product(addresses, self._ingresses, hosts):
                             budget.spend(10)
-                            yield Generic(Client(*identity, address, *ingress, host), ties)
+                            client = replace(
+                                identity, address=address, protocol=protocol, listener=listener, virtual_host=host
+                            )
+                            yield Generic(client, ties)
 
     def _virtual_hosts(self, specs: Sequence[ClientCriteria], budget: Budget) -> list[str]:
         if not self._tells_hosts_apart:
@@ -190,6 +194,7 @@ def _slots(
     for variable, lists in (
         (USER_ID, [spec.user_ids for spec in specs]),
         (COMMON_NAME, [spec.common_names for spec in specs]),
+        (_FINGERPRINT, [spec.fingerprints for spec in specs]),
     ):
         if variable == USER_ID and user:
             globs = [user]
@@ -205,6 +210,8 @@ def _slots(
     for spec in specs:
         if spec.group_ids:
             yield _Slot(GROUP_ID, optional + _globs(spec.group_ids), tame=False)
+        if spec.subject_alt_names:
+            yield _Slot(ALT_NAME, _globs(spec.subject_alt_names), tame=False)
         for claim, texts in (spec.claims or {}).items():
             yield _Slot(Variable(f"Claim.{claim}"), _globs(texts), tame=False)
     for variable in used:
@@ -215,9 +222,6 @@ def _slots(
             yield _Slot(variable, [*(held if variable == GROUP_ID else ()), STAR], CLIENT_ID in used, in_id=True)
 
 
-_Identity = tuple[str, str, tuple[str, ...], str, dict[str, object]]  # the first fields of a Client
-
-
 def _identities(
     demands: Sequence[Demand],
     patterns: Sequence[Pattern],
@@ -225,7 +229,7 @@ def _identities(
     globs: Sequence[str],
     user: str | None,
     budget: Budget,
-) -> Iterator[tuple[_Identity, tuple[Pattern, ...]]]:
+) -> Iterator[tuple[Client, tuple[Pattern, ...]]]:
     numbers = count()
 
     in_id: dict[Variable, str] = {}
@@ -237,7 +241,7 @@ def _identities(
         is_held_anyway = user and slot.in_id and glob != STAR
         if value and slot.variable not in SINGLE_VALUED and not is_held_anyway:
             several.setdefault(slot.variable, []).append(value)
-    groups = tuple(several.pop(GROUP_ID, ()))
+    groups, alt_names = tuple(several.pop(GROUP_ID, ())), tuple(several.pop(ALT_NAME, ()))
     claims: dict[str, object] = {each.name.removeprefix("Claim."): values for each, values in several.items()}
 
     needs_id = CLIENT_ID in _used(demands)
@@ -249,7 +253,8 @@ def _identities(
     elif any(CLIENT_ID in pattern.variables for pattern in patterns):
         ties = tuple(patterns)
     for glob in dict.fromkeys(ids):
-        yield (_frozen(glob, numbers, needs_id), in_id[USER_ID], groups, in_id[COMMON_NAME], claims), ties
+        names = _frozen(glob, numbers, needs_id), in_id[USER_ID], groups, in_id[COMMON_NAME]
+        yield Client(*names, claims, fingerprint=in_id[_FINGERPRINT], alt_names=alt_names), ties
 
 
 def _known(values: dict[Variable, str]) -> dict[Variable, str]:

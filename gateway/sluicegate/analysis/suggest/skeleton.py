@@ -13,7 +13,7 @@ _TLS = {"secretName": "server-tls", "clientCertificate": "Optional", "clientCASe
 def skeleton(clients: Collection[Identity], uses_queues: bool) -> Object:
     """Its spec, without policies."""
     protocols = {_listener(who): _protocol(who) for who in clients} or {"mqtt": "MQTT"}
-    certified = {_listener(who) for who in clients if who.common_name}
+    certified = {_listener(who) for who in clients if who.common_name or who.fingerprint}
     listeners: list[Object] = []
     for name, protocol in sorted(protocols.items()):
         port = _PORTS[protocol][0] + sum(each["protocol"] == protocol for each in listeners) * 10

@@ -125,7 +125,7 @@ class Handshake:
 
     def _greet(self, properties: bytes) -> None:
         context = self._context
-        mechanisms = b"PLAIN AMQPLAIN" + (b" EXTERNAL" if context.principal.login.peer.common_name else b"")
+        mechanisms = b"PLAIN AMQPLAIN" + (b" EXTERNAL" if context.principal.login.peer.is_named else b"")
         context.to_client.append(method_frame(0, Method.CONNECTION_START, 0, 9, properties, mechanisms, b"en_US"))
         context.holds.discard(_TURN)
 
@@ -135,7 +135,7 @@ class Handshake:
         properties, peer = decode_table(encoded), principal.login.peer
         context.takes_cancels = table_in(properties.get(b"capabilities")).get(b"consumer_cancel_notify") == _TRUE
         client_id = text_of(string_in(properties.get(b"connection_name")) or b"", "connection_name")
-        by_certificate = mechanism == b"EXTERNAL" and bool(peer.common_name)
+        by_certificate = mechanism == b"EXTERNAL" and peer.is_named
         principal.identify(Login(peer, client_id, by_certificate=by_certificate))
 
         def identified(shown: Credentials) -> None:

@@ -84,7 +84,7 @@ class Caller:
         # Token holders all have the gateway's login. Kept apart, none can provoke the broker into dropping another.
         login = self.principal.login
         holder = login.token and (login.token.issuer, login.token.user)
-        owner = (holder, login.peer.common_name, login.peer.address, login.client_id)
+        owner = (holder, login.peer.fingerprint, login.peer.address, login.client_id)
         async with AsyncExitStack() as stack:
             with self._logging_in():
                 client = await stack.enter_async_context(self._pool.shared(driver, self._shown, owner))

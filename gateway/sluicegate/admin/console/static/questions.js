@@ -3,7 +3,8 @@
 import { clientGrants, describe, explanation, failure, recorded, showAnswer, whoCan } from "./answers.js";
 import { ask, byId } from "./dom.js";
 
-const IDENTITY = ["clientID", "user", "commonName", "address", "protocol", "listener", "virtualHost", "origin", "groups", "claims"];
+const CERTIFICATE = ["commonName", "subjectAltNames", "fingerprint"];
+const IDENTITY = ["clientID", "user", ...CERTIFICATE, "address", "protocol", "listener", "virtualHost", "origin", "groups", "claims"];
 const MESSAGE = ["content", "contentType", "properties"];
 
 const form = byId("explain");
@@ -34,7 +35,8 @@ function forget() {
 function setIdentity(client) {
   forget();
   const claims = Object.keys(client.claims).length ? JSON.stringify(client.claims) : "";
-  const values = { ...client, clientID: client.id, groups: client.groups.join("\n"), claims };
+  const lists = { groups: client.groups.join("\n"), subjectAltNames: client.subjectAltNames?.join("\n") };
+  const values = { ...client, clientID: client.id, ...lists, claims };
   for (const name of [...IDENTITY, ...MESSAGE]) fields[name].value = values[name] ?? "";
   more.open = true;
 }
@@ -81,7 +83,7 @@ function read(names) {
 }
 
 function parse(name, text) {
-  if (name === "groups") return text.split("\n").filter(Boolean);
+  if (name === "groups" || name === "subjectAltNames") return text.split("\n").filter(Boolean);
   if (name !== "claims" && name !== "properties") return text;
   try {
     return JSON.parse(text.trim() || "{}");

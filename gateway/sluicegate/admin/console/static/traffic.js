@@ -80,7 +80,14 @@ export async function showClients() {
 
 function clientRow(client) {
   const groups = client.groups.slice(0, MOST_GROUPS).join(", ") + (client.groups.length > MOST_GROUPS ? ", …" : "");
-  const identity = { user: client.user, name: client.commonName, groups, "virtual host": client.virtualHost };
+  const identity = {
+    user: client.user,
+    name: client.commonName,
+    "other names": client.subjectAltNames.join(", "),
+    groups,
+    "virtual host": client.virtualHost,
+    fingerprint: client.fingerprint,
+  };
   const known = Object.entries(identity).filter(([, value]) => value);
   const more = client.subscriptionCount - client.subscriptions.length;
   return row(
