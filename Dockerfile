@@ -1,20 +1,22 @@
 # One image serves as the gateway (the entry point) and as the operator (`python -m sluicegate_operator`).
+# For a build that can be repeated, pin the base: --build-arg BASE=python:3.13-slim@sha256:DIGEST
 ARG BASE=python:3.13-slim
 
 FROM ${BASE} AS build
 WORKDIR /source
-RUN python3 -m venv /opt/sluicegate
-ENV PATH=/opt/sluicegate/bin:$PATH PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
-# Dependencies come before the source, so that a change to the source reuses this layer.
-COPY pyproject.toml ./
-RUN python -c 'import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
-print(*project["dependencies"], *project["optional-dependencies"]["operator"], sep="\n")' > requirements.txt \
- && pip install -r requirements.txt
-COPY README.md LICENSE ./
+ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+# Dependencies come before the source, so that a change to the source reuses this layer. `make lock` writes the lists.
+COPY requirements requirements
+RUN python3 -m venv /opt/sluicegate \
+ && /opt/sluicegate/bin/pip install --require-hashes --only-binary :all: -r requirements/image.txt \
+ && python3 -m venv --without-pip /opt/build \
+ && /opt/sluicegate/bin/pip --python /opt/build install --require-hashes --only-binary :all: -r requirements/build.txt
+COPY pyproject.toml README.md LICENSE ./
 COPY gateway gateway
 COPY operator operator
 COPY examples examples
-RUN pip install --no-deps .
+RUN /opt/build/bin/hatchling build --target wheel \
+ && /opt/sluicegate/bin/pip install --no-index "$(echo dist/*.whl)[operator]"
 
 FROM ${BASE}
 LABEL org.opencontainers.image.title="Sluicegate" \

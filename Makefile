@@ -9,11 +9,18 @@ PYTEST_ARGS ?=
 BENCHMARKS ?= throughput scale air_traffic tls http_publish stomp buffers sessions crowd filters tools traffic
 # One more than there are cores, as many tests wait for a timer or a server.
 WORKERS ?= $(shell expr $$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN) + 1)
+# One or two files for each library that the product calls.
+LOWEST_TESTS ?= tests/filters tests/resources tests/cli/test_commands.py tests/demo tests/state/test_stores.py \
+	tests/server/test_tokens.py tests/server/test_ways_in.py tests/http/test_posting.py tests/live/test_access_log.py \
+	tests/operator/admission
+LOWEST := $(VENV)/lowest
+UV := $(BIN)/uv
+LOCK = $(UV) pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate $(LOCK_ARGS)
 
 export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.tools/bin
 
 .DEFAULT_GOAL := help
-.PHONY: help install tools bytecode demo test test-brokers lint format e2e generate bench soak fuzz
+.PHONY: help install tools bytecode demo test test-brokers test-lowest lock lint format e2e generate bench soak fuzz
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -33,6 +40,18 @@ test-brokers: install bytecode ## Test before ActiveMQ 6, Artemis and Keycloak; 
 	@scripts/fetch-servers
 	$(BIN)/pytest --numprocesses=$(WORKERS) --maxprocesses=4 --dist=loadgroup tests/conformance tests/brokers -ra \
 		-m 'maven$(if $(QUICK), and (variants or not conformance))' $(PYTEST_ARGS)
+
+test-lowest: tools $(UV) ## Run a selection of tests on the lowest versions that pyproject.toml allows
+	$(UV) venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(UV) pip compile --quiet --python $(LOWEST) --resolution lowest-direct --extra operator --extra demo \
+		pyproject.toml --output-file $(LOWEST)/versions.txt
+	$(UV) pip install --quiet --compile-bytecode --python $(LOWEST) --constraint $(LOWEST)/versions.txt --editable '.[dev]'
+	$(LOWEST)/bin/pytest --numprocesses=$(WORKERS) --maxprocesses=4 --dist=loadgroup -ra $(LOWEST_TESTS) $(PYTEST_ARGS)
+
+lock: $(UV) ## Lock the image's dependencies; LOCK_ARGS=--upgrade moves them to the newest
+	$(LOCK) --extra operator pyproject.toml --output-file requirements/image.txt
+	$(BIN)/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")' \
+		| $(LOCK) - --output-file requirements/build.txt
 
 lint: install ## Check style, types and the direction of imports
 	$(BIN)/ruff check .
@@ -69,6 +88,9 @@ bytecode: install
 $(BIN)/pip:
 	@test -n "$(PYTHON)" || { echo "Python 3.11 or later is needed. Name it with: make PYTHON=/path/to/python"; exit 1; }
 	$(PYTHON) -m venv $(VENV)
+
+$(UV): | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check uv
 
 # The stem is an extra of pyproject.toml, so the demo does not wait for the development tools.
 $(VENV)/.installed-%: pyproject.toml | $(BIN)/pip

@@ -1,14 +1,17 @@
 """The package as users get it: built, installed into a new environment, and run away from the checkout."""
 
+import re
 import shutil
 import site
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import venv
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from support import codes
 from support.gateway import supervised
@@ -76,5 +79,20 @@ def test_an_installed_gateway_enforces(request, origin, broker, tmp_path):
         assert answers == [codes.SUCCESS, codes.PAYLOAD_INVALID, codes.NOT_AUTHORIZED]
 
 
-def test_an_installed_demo_brings_its_manifests(from_wheel, tmp_path):
-    assert "All of it held" in run(from_wheel, "demo", "--seconds", "1", cwd=tmp_path)
+@pytest.mark.parametrize("origin", ["from_wheel", "from_git"])
+def test_an_installed_demo_brings_its_manifests(request, origin, tmp_path):
+    assert "All of it held" in run(request.getfixturevalue(origin), "demo", "--seconds", "1", cwd=tmp_path)
+
+
+def test_the_images_lock_meets_the_requirements_and_names_no_index():
+    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())
+    needed = {
+        "image": project["project"]["dependencies"] + project["project"]["optional-dependencies"]["operator"],
+        "build": project["build-system"]["requires"],
+    }
+    for name, requirements in needed.items():
+        text = (CHECKOUT / "requirements" / f"{name}.txt").read_text()
+        locked = dict(re.findall(r"^([\w.-]+)==(\S+).*\\\n +--hash=sha256:", text, re.MULTILINE))
+        assert "://" not in text
+        for each in map(Requirement, requirements):
+            assert each.name in locked and each.specifier.contains(locked[each.name]), f"{each}: run `make lock`"
