@@ -209,3 +209,47 @@ def test_any_text_is_refused_or_gives_a_verdict(tokens):
         assert "position" in error.message
     else:
         assert isinstance(outcome, Verdict)
+
+
+METRICS = [7, {"name": "hours", "value": 1}, {"name": "rpm", "value": 900}, {"alias": 1, "on": True, "odd key": "a"}]
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "message.levels[0] = 'plant' AND message.levels[1] = client.id AND message.levels[2] = ''",
+        "message.levels[3] = 'rpm' AND message.levels[4] IS NULL AND client.id IN message.levels",
+        "content.metrics[name = 'rpm'].value = 900 AND content.metrics[name = 'RPM'] IS NULL",
+        "content.metrics[alias = 1.0].on AND content.metrics[\"odd key\" = 'a'].alias = 1",
+        "content.metrics[on = TRUE].alias = 1 AND content.metrics[on = 1] IS NULL AND content[name = 'rpm'] IS NULL",
+    ],
+)
+def test_levels_of_the_topic_and_items_picked_by_a_field(condition):
+    check = try_filter("Selector", condition)
+    assert check(json.dumps({"metrics": METRICS}), destination="plant/c1//rpm", client=CLIENT) is Verdict.PASS
+
+
+def test_a_value_cannot_hide_behind_an_item_of_the_same_name():
+    check = try_filter("Selector", "content[name = 'rpm'].value IS NULL OR content[name = 'rpm'].value < 9000")
+    assert check(json.dumps([{"name": "rpm", "value": 1, "at": at} for at in (1, 2)])) is Verdict.PASS
+    with pytest.raises(ContentError, match="several items"):
+        check(json.dumps([{"name": "rpm", "value": value} for value in (1, 9999)]))
+
+
+def test_a_rule_cannot_pick_from_a_list_past_its_budget():
+    with pytest.raises(ContentError, match="too costly"):
+        rule(" OR ".join(["content[a = 1].b = 1"] * 100), json.dumps([0] * 1000))
+
+
+@pytest.mark.parametrize(
+    ("condition", "hint"),
+    [
+        ("message.levels = 'a'", r"message.levels\[0\]"),
+        ("message.level[0] = 'a'", r"did you mean message.levels\[0\]"),
+        ("content.a[name = client.id] = 1", "picked by text"),
+        ("content.a[name] = 1", "field = 'value'"),
+    ],
+)
+def test_a_bad_level_or_pick_says_what_to_write(condition, hint):
+    with pytest.raises(QueryError, match=hint):
+        try_filter("Selector", condition)

@@ -8,8 +8,8 @@ from sluicegate.filters.budget import over_budget
 from sluicegate.filters.message import Message
 from sluicegate.filters.selector import names
 from sluicegate.filters.selector.like import LikePattern
-from sluicegate.filters.selector.names import Evaluate, is_untyped
-from sluicegate.filters.selector.syntax import Apply, Arithmetic, Literal, Name, Node, names_in, refuse
+from sluicegate.filters.selector.names import Charge, Evaluate, is_untyped
+from sluicegate.filters.selector.syntax import Apply, Arithmetic, Literal, Name, Node, Pick, names_in, refuse
 from sluicegate.filters.selector.values import (
     COMPARISONS,
     NUMBERS,
@@ -24,6 +24,7 @@ from sluicegate.identity import Client
 
 # Work for each character or item.
 _COMPARING, _READING_A_NUMBER, _SEARCHING_A_LIST = 1, 15, 150
+_PICKING = 400  # for each item, and each step of the path
 
 
 class Compiler:
@@ -52,10 +53,19 @@ class Compiler:
             case Literal(_, constant):
                 return lambda message, client: constant
             case Name():
-                return self._bounded(names.resolve(node), cost)
+                return self._bounded(names.resolve(node, self._charge_for(node)), cost)
             case Arithmetic():
                 return self._arithmetic(node)
         return self._apply(node)
+
+    def _charge_for(self, name: Name) -> Charge:
+        self._sharers += sum(isinstance(step, Pick) for step in name.path)
+
+        def charge(items: int) -> None:
+            if items * _PICKING * len(name.path) * self._sharers > self._budget:
+                raise over_budget()
+
+        return charge
 
     def _bounded(self, value: Evaluate, cost: int) -> Evaluate:
         if not cost or self._budget == math.inf:
@@ -200,7 +210,7 @@ class Compiler:
     def _member(self, node: Node, collection: Node, wanted: bool) -> Evaluate:
         assert isinstance(collection, Name)
         value, is_text = self._value(node, _READING_A_NUMBER), is_untyped(node)
-        items = self._bounded(names.resolve_list(collection), _SEARCHING_A_LIST)
+        items = self._bounded(names.resolve_list(collection, self._charge_for(collection)), _SEARCHING_A_LIST)
         unlike = _for_unlike_types(node, collection)
 
         def member(message: Message, client: Client) -> bool | None:

@@ -12,9 +12,19 @@ class Literal(NamedTuple):
     value: str | int | float | bool | None
 
 
+class Pick(NamedTuple):
+    """`[field = value]`: the item of a list that has this value in that field."""
+
+    field: str
+    value: str | int | float | bool
+
+
+Path = tuple[str | int | Pick, ...]
+
+
 class Name(NamedTuple):
     position: int
-    path: tuple[str | int, ...]
+    path: Path
     is_quoted: bool = False
 
 
@@ -213,16 +223,24 @@ class _Parser:
         return Literal(token.position, _unquoted(token))
 
     def _name(self, first: _Token) -> Name:
-        path: list[str | int] = [_unquoted(first)]
+        path: list[str | int | Pick] = [_unquoted(first)]
         while step := self._take(".", "["):
             if step.kind == ".":
                 path.append(_unquoted(self._take("word", "quoted", *_KEYWORDS) or self._expected("a name")))
                 continue
-            if key := self._take("text", "quoted"):
+            if self._tokens[-1].kind in ("word", "quoted") and self._tokens[-2].kind == "=":
+                path.append(self._pick())
+            elif key := self._take("text", "quoted"):
                 path.append(_unquoted(key))
             elif re.fullmatch(r"[0-9]{1,9}", self._tokens[-1].text):
                 path.append(int(self._tokens.pop().text))
             else:
-                self._expected("a position counted from 0, or a quoted name")
+                self._expected("a position counted from 0, a quoted name, or field = 'value'")
             self._need("]", "']'")
         return Name(first.position, tuple(path), first.kind == "quoted")
+
+    def _pick(self) -> Pick:
+        field, _, value = _unquoted(self._tokens.pop()), self._tokens.pop(), self._nested(self._signed)
+        if not isinstance(value, Literal) or value.value is None:
+            refuse(value.position, "an item is picked by text, a number or a boolean", "write it as in [name = 'rpm']")
+        return Pick(field, value.value)
