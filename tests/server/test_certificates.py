@@ -34,7 +34,7 @@ def test_a_certificate_is_known_by_its_fingerprint_and_its_other_names(gateway, 
     assert van.publish("dev/van-8.example.com") == codes.NOT_AUTHORIZED
     van.publish("dev/van-7.example.com")
     assert gateway.outcomes("publish") == {"denied": 1, "forwarded": 1}
-    assert successor.fingerprint in gateway.get("/api/clients")[1]
+    assert successor.fingerprint in gateway.get("/console/clients")[1]
 
 
 def test_a_new_entry_ends_a_connection_and_a_bad_list_readmits_nobody(gateway, authority, callers, tmp_path):
