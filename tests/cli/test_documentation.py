@@ -12,10 +12,10 @@ import pytest
 import yaml
 
 from sluicegate.analysis.check.findings import MEANINGS, Code
+from support.pages import fenced
 from support.tools import sluicegate
 
 ROOT = Path(__file__).parents[2]
-FENCE = re.compile(r'^```(\w*)(?: title="([^"]+)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 EXAMPLES = sorted({path.parent for path in ROOT.glob("examples/*/*.yaml") if "sluicegate.io/v1" in path.read_text()})
 # Servers, and what changes the user's home, are only parsed.
 NOT_RUN = ("run", "demo", "--install-completion")
@@ -51,7 +51,7 @@ def test_the_commands_on_a_page_do_what_it_says(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     outcome = None
-    for language, title, text in FENCE.findall((ROOT / page).read_text()):
+    for language, title, text in fenced((ROOT / page).read_text()):
         if title == "output":
             assert outcome.out == text
         elif title:
@@ -70,7 +70,7 @@ def test_the_commands_on_a_page_do_what_it_says(page, tmp_path, monkeypatch):
 
 def shown_manifests():
     for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))):
-        for number, (language, _, text) in enumerate(FENCE.findall(page.read_text())):
+        for number, (language, _, text) in enumerate(fenced(page.read_text())):
             if language == "yaml" and "apiVersion: sluicegate.io/v1" in text:
                 yield pytest.param(text, id=f"{page.name}-{number}")
 
@@ -110,3 +110,18 @@ def test_the_pre_commit_hooks_run(monkeypatch):
     monkeypatch.chdir(ROOT / "examples/air-traffic")
     hooks = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     assert [sluicegate(*hook["entry"].split()[1:], *hook["args"]).status for hook in hooks] == [0, 0]
+
+
+def test_every_link_in_the_manual_leads_somewhere():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+    broken = []
+    for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/**/*.md")):
+        prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", page.read_text())
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.relative_to(ROOT)}: {path}#{anchor}")
+    assert broken == []
