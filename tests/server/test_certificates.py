@@ -1,8 +1,13 @@
 """Fingerprints, alternative names and revocation lists, on real TLS connections."""
 
+import contextlib
+import ssl
+
 import pytest
 from cryptography import x509
 
+from sluicegate.cache import Cache
+from sluicegate.credentials import certificates
 from sluicegate.credentials.revocation import Revocations
 from sluicegate.credentials.secrets import Secrets
 from support import codes, tools
@@ -74,6 +79,38 @@ def test_only_a_newer_sound_list_takes_an_entry_back(tmp_path, authority, key, r
         reported = " ".join(map(str, [*lists.follow(revision), *lists.expired]))
     assert f"{key} of Secret 'ca' {report}" in reported if report else not reported
     assert len(lists.serials["ca"]) == stays_revoked
+
+
+def shake_hands(server_context, client_context, session=None):
+    """Both ends of a connection in memory."""
+    up, down = ssl.MemoryBIO(), ssl.MemoryBIO()
+    server = server_context.wrap_bio(up, down, server_side=True)
+    client = client_context.wrap_bio(down, up, server_hostname="127.0.0.1", session=session)
+    for step in (client.do_handshake, server.do_handshake) * 3 + (client.read,):
+        with contextlib.suppress(ssl.SSLWantReadError):
+            step()
+    return server, client
+
+
+def test_resuming_never_hides_an_intermediate(authority, tmp_path, monkeypatch):
+    monkeypatch.setattr(certificates, "MOST_CHAINS", 2)
+    monkeypatch.setattr(certificates, "_intermediates", Cache(2))
+    branch, own = Authority(tmp_path, "branch", authority), authority.issue("gateway")
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=authority.certificate)
+    context.load_cert_chain(own.certificate, own.key)
+    context.verify_mode = ssl.CERT_REQUIRED
+    holders = [branch.issue(name) for name in "abc"]
+    for each in holders:
+        each.certificate.write_text(each.certificate.read_text() + branch.certificate.read_text())
+    first, *others = map(authority.client, holders)
+    server, client = shake_hands(context, first)
+    known = certificates.credentials_of(server)
+    resumed = shake_hands(context, first, client.session)[0]
+    assert (resumed.session_reused, certificates.credentials_of(resumed), len(known[1])) == (True, known, 2)
+    for other in others:
+        certificates.credentials_of(shake_hands(context, other)[0])
+    assert certificates.credentials_of(resumed) is None
+    assert certificates.credentials_of(shake_hands(context, first, client.session)[0]) == known
 
 
 @pytest.mark.parametrize("criterion", [{"fingerprints": ["AB:" * 31 + "AB"]}, {"subjectAltNames": ["*.example.com"]}])

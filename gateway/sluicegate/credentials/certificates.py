@@ -9,7 +9,8 @@ from typing import Any
 from sluicegate.cache import Cache
 
 # By fingerprint, the intermediate authorities that vouched for a certificate. A resumed session does not show them.
-_intermediates: Cache[str, tuple[str, ...]] = Cache(65_536)
+MOST_CHAINS = 65_536
+_intermediates: Cache[str, tuple[str, ...]] = Cache(MOST_CHAINS)
 
 
 def subject_of(certificate: dict[str, Any]) -> tuple[str, tuple[str, ...]]:
@@ -38,14 +39,23 @@ def serial_key(issuer: str, serial: int) -> str:
     return f"{issuer}:{serial:x}"
 
 
-def credentials_of(tls: ssl.SSLObject) -> tuple[str, tuple[str, ...]]:
-    """The fingerprint of a verified certificate, and the serials by which it or its intermediates can be revoked."""
+def credentials_of(tls: ssl.SSLObject) -> tuple[str, tuple[str, ...]] | None:
+    """The fingerprint of a verified certificate, and the serials by which it or its intermediates can be revoked.
+
+    None for a resumed session whose intermediates may have been forgotten.
+    """
     fingerprint = sha256(tls.getpeercert(binary_form=True) or b"").hexdigest()
-    above = _intermediates.get(fingerprint) or ()
-    if not tls.session_reused:
+    if forgets := len(_intermediates) >= MOST_CHAINS:
+        tls.context.options |= ssl.OP_NO_TICKET  # so that clients show their chains again, instead of being refused
+    if tls.session_reused:
+        if forgets and fingerprint not in _intermediates:
+            return None
+        above = _intermediates.get(fingerprint, ())
+    else:
         chain = tls._sslobj.get_verified_chain()  # type: ignore[attr-defined]  # public only from Python 3.13
         authorities = (each.get_info() for each in chain[1:])
-        if above := tuple(sys.intern(_serial_of(each)) for each in authorities if each["issuer"] != each["subject"]):
+        above = tuple(sys.intern(_serial_of(each)) for each in authorities if each["issuer"] != each["subject"])
+        if above or forgets:
             _intermediates.put(fingerprint, above)
     return fingerprint, (_serial_of(tls.getpeercert() or {}), *above)
 

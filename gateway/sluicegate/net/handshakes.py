@@ -132,7 +132,10 @@ class Handshake(asyncio.Protocol):
             ingress = replace(ingress, certified=bool(certificate), old_tls=is_old)
             self._peer = replace(self._peer, common_name=name, groups=groups, ingress=ingress)
         if certificate:
-            fingerprint, serials = credentials_of(self._transport.get_extra_info("ssl_object"))
+            if (credentials := credentials_of(self._transport.get_extra_info("ssl_object"))) is None:
+                self.refuse("the TLS session is too old to be resumed", Outcome.FAILED)
+                return
+            fingerprint, serials = credentials
             alt_names = alt_names_of(certificate)
             self._peer = replace(self._peer, fingerprint=fingerprint, alt_names=alt_names, serials=serials)
         self._frame()
