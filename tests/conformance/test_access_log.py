@@ -22,7 +22,7 @@ def logged(site, client, *fields, **wanted):
     site.records(topic="last", stage="publish")
     counts = Counter()
     for record in site.records(client=client.id):
-        if "count" in record and wanted.items() <= record.items():
+        if "count" in record and "temporary" not in record and wanted.items() <= record.items():
             counts[tuple(record.get(field) for field in fields)] += record["count"]
     return counts
 
@@ -103,7 +103,7 @@ def test_what_audit_mode_waives_is_forwarded_and_marked(site):
 
 def test_logins_are_recorded_with_only_the_claims_that_policies_read(site):
     gold = messaging_policy("gold", "site/${Claim.site}", clients={"claims": {"tier": ["gold"]}})
-    site.serve(gold, authentication=TOKENS, **LOG)
+    site.serve(gold, authentication=TOKENS | {"passwords": "Broker"}, **LOG)
     ana = site.token_holder("ana", ["red"], {"site": "north", "tier": "gold", "email": "ana@example.com"})
     assert ana.publish("site/north") == FORWARDED
     counts = logged(site, ana, "action", outcome="forwarded")

@@ -62,7 +62,7 @@ def refusals(site, new):
         (client := new()).request("closed")
         yield client, "denied", "no policy grants Subscribe", None
         (client := new()).request("checked", "Regex:(")
-        yield client, "failed", "bad regular expression", "checked"
+        yield client, "failed", "bad regular expression", None if site.can("bindings") else "checked"
     if site.can("durable"):
         (client := new(durable=True)).request("checked")
         yield client, "denied", "no durable session", "passing"
@@ -71,9 +71,9 @@ def refusals(site, new):
         yield client, "denied", reason, None
 
 
-def explained(site, client):
+def explained(site, client_id):
     def latest():
-        return [each for each in console(site, "activity")["refusals"] if each["client"] == client.id]
+        return [each for each in console(site, "activity")["refusals"] if each["client"] == client_id]
 
     return console(site, f"refusal?sequence={eventually(latest, 'the refusal')[-1]['sequence']}")
 
@@ -81,9 +81,11 @@ def explained(site, client):
 @pytest.mark.parametrize("identity", IDENTITIES)
 def test_each_refusal_is_explained_as_the_client_got_it(site, identity):
     make, described = IDENTITIES[identity]
+    if identity == "anonymous" and site.can("named logins"):
+        pytest.skip("the protocol has no anonymous clients")
     site.serve(*RESOURCES, **SETTINGS)
     for client, outcome, reason, policy in refusals(site, lambda **login: make(site, **login)):
-        account = explained(site, client)
+        account = explained(site, client.id)
         assert (account["outcome"], account["today"]) == (outcome, None), account
         assert reason in account["reason"]
         told = client.connection.reason  # as far as its protocol tells it anything
@@ -101,7 +103,7 @@ def test_bad_credentials_and_a_dead_broker_are_explained(site):
         (site.token_holder("a", lasts=-5), "expired"),
     ):
         assert not client.logs_in()
-        account = explained(site, client)
+        account = explained(site, client.id)
         assert account["outcome"] == "denied" and reason in account["reason"]
 
     links = {link: {"port": free_port()} for link in ("mqtt", "stomp", "amqp") if link in site.broker.settings}
@@ -110,6 +112,7 @@ def test_bad_credentials_and_a_dead_broker_are_explained(site):
         assert not client.logs_in()
     else:
         send(client, "checked")
-    assert "unavailable" in explained(site, client)["reason"]
+    named = "" if site.can("greets first") else client.id
+    assert "unavailable" in explained(site, named)["reason"]
     site.serve(*RESOURCES, **SETTINGS)
-    assert explained(site, client)["today"] == ["the endpoint's field broker has changed"]
+    assert explained(site, named)["today"] == ["the endpoint's field broker has changed"]

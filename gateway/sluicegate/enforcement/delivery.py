@@ -28,6 +28,7 @@ from sluicegate.resources.vocabulary import TOPIC_EXCHANGE, Action, Space
 
 _BUDGET_SECONDS = 0.2  # for the rules of all the subscriptions that one delivery may belong to
 _MATCH_BYTES = 64
+_RECEIVE = Action.RECEIVE  # reading an enum's member is slow
 _UNWANTED = Refusal(Outcome.FILTERED, "the subscriber did not ask for it", routine=True)
 _OVER_BUDGET = failed("the rules of the overlapping subscriptions take too long")
 _NO_TOPIC = denied("the broker does not say which topic the message is from")
@@ -225,6 +226,8 @@ def _had_tag(match: Match, identifiers: tuple[int, ...]) -> bool:
 
 def _shared_message(route: DeliveryRoute, envelope: Envelope) -> Message:
     decision, content, properties = route.decision, envelope.content, envelope.properties
+    if decision.action is _RECEIVE:  # a queue's message goes to one consumer, so nobody would share its parse
+        return message_of(decision, route.name, envelope)
     sent = envelope.qos, envelope.retain, envelope.label, envelope.correlation, properties
     rest = route.name, decision.content_type, decision.meta, decision.coding, decision.states_encoding, sent
     known = _recent.get(content)

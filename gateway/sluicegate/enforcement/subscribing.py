@@ -75,7 +75,7 @@ def _granting(principal: Principal, subject: Subject) -> list[MessagingPolicy] |
             policies.append(found)
         elif narrows and not revision.dialect.objection(name):
             continue
-        elif not principal.waives(action, name, found, Target(action, space, name)):
+        elif not principal.waives(action, name, found, Target(action, space, name, subject.exchange)):
             return found
     lossy = subject.competes and loss(principal.authorizer, subject)
     return lossy if lossy and not principal.waives(subject.action, subject.name, lossy) else policies

@@ -36,6 +36,7 @@ CAPABILITIES = {
     "browse": "reading a queue without emptying it",
     # And these may hold of its protocol and broker:
     "named logins": "every login needs a name or a certificate",
+    "greets first": "the broker speaks first, so a client that finds it down has not named itself yet",
     "unowned IDs": "a client ID belongs to nobody",
     "bindings": "a subscription is granted before its rules are seen",
     "fixed consumers": "a consumer is never started again, be it for a new bound or a grant that has returned",
@@ -74,7 +75,7 @@ _MQTT = {"subscribe", "connection", "qos", "topic queries", "durable", "private 
 _MQTT_5 = _MQTT | {"metadata", "window", "rate refusals"}
 _STOMP = {"subscribe", "connection", "metadata", "window", "durable", "shared", "queues", "consume", "wide window"}
 _AMQP = {"subscribe", "connection", "metadata", "window", "queues", "consume", "wide window", "dotted"}
-_AMQP_TRAITS = {"named logins", "unowned IDs", "bindings", "fixed consumers"}
+_AMQP_TRAITS = {"named logins", "greets first", "unowned IDs", "bindings", "fixed consumers"}
 _HTTP = {"metadata", "rate refusals"}
 _HTTP_TO_MQTT = _HTTP | {"subscribe", "qos", "topic queries"}
 

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Hashable, Sequence
 
 from sluicegate.dialects.base import Unsupported
+from sluicegate.enforcement.operations import Target
 from sluicegate.engine.decisions import Cause, Refusal, denied
 from sluicegate.protocols.amqp.channel import Channel, OnAnswer, State
 from sluicegate.protocols.amqp.codec import LARGEST_FRAME_MAX, Command, close_frame, method_frame
 from sluicegate.protocols.amqp.methods import Code, Method
 from sluicegate.protocols.context import BaseContext
-from sluicegate.resources.vocabulary import Action
+from sluicegate.resources.vocabulary import Action, Space
 
 _CONFIRM_SECONDS = 10.0  # for which a refusal waits for the confirms of earlier messages
 
@@ -66,9 +67,8 @@ class Context(BaseContext):
         except Refused as refused:
             self.refuse_on(channel, refused.code, refused.reason, command.method)
         except Unsupported as error:
-            reads = command.method in (Method.BASIC_CONSUME, Method.BASIC_GET)
-            action, name = Action.RECEIVE if reads else Action.CONFIGURE, command.values[1].decode(errors="replace")
-            self.principal.refuse(action, name, denied(str(error), Cause.MALFORMED))
+            target = _target_of(command)
+            self.principal.refuse(target.action, target.name, denied(str(error), Cause.MALFORMED), target)
             self.refuse_on(channel, Code.ACCESS_REFUSED, str(error), command.method)
         self.learned.clear()
 
@@ -133,3 +133,12 @@ class Context(BaseContext):
 
     def answer(self, channel: Channel, method: Method, *values: object) -> None:
         self.to_client.append(method_frame(channel.number, method, *values))
+
+
+def _target_of(command: Command) -> Target:
+    """The queue or exchange that a request names first, as the client wrote it."""
+    name = command.values[1].decode(errors="replace")
+    if command.method.label.startswith("exchange."):
+        return Target(Action.CONFIGURE, Space.TOPIC, "#", name)
+    reads = command.method in (Method.BASIC_CONSUME, Method.BASIC_GET)
+    return Target.of(Action.RECEIVE if reads else Action.CONFIGURE, name)

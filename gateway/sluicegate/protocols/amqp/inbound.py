@@ -2,9 +2,10 @@
 
 from sluicegate.dialects import routing
 from sluicegate.dialects.base import Destination, Unsupported
+from sluicegate.enforcement.operations import Target
 from sluicegate.enforcement.pending import Pending
 from sluicegate.enforcement.publishing import Forward, PublishRoute, Throttle
-from sluicegate.engine.decisions import Cause, Outcome, Refusal, denied
+from sluicegate.engine.decisions import Cause, Outcome, Refusal, denied, failed
 from sluicegate.protocols.amqp.channel import Channel
 from sluicegate.protocols.amqp.codec import (
     EXPIRATION,
@@ -45,7 +46,7 @@ class Inbound:
             return
         most = context.principal.revision.spec.limits.max_message_size
         if command.size > most or command.size > len(command.body):  # which the reader did not keep
-            refusal = denied(f"the message has {command.size} bytes, and maxMessageSize is {most}", Cause.TOO_LARGE)
+            refusal = failed(f"the message has {command.size} bytes, and maxMessageSize is {most}", Cause.TOO_LARGE)
             raise Refused(self._record(command, refusal), Code.PRECONDITION_FAILED)
         properties = decode_properties(command.properties)
         try:
@@ -138,4 +139,7 @@ class Inbound:
     def _record(self, command: Command, refusal: Refusal) -> Refusal:
         _, exchange, key, _ = command.values
         action, name = Action.PUBLISH if exchange else Action.SEND, key.decode(errors="replace")
-        return self._context.principal.refuse_message(action, name.replace(".", "/") if exchange else name, refusal)
+        target = Target.of(action, name)
+        if exchange:
+            target = Target.of(action, name.replace(".", "/"), exchange=exchange.decode(errors="replace"))
+        return self._context.principal.refuse_message(action, target.name, refusal, target)
