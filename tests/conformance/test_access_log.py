@@ -80,9 +80,10 @@ def test_a_queue_is_recorded_as_a_queue(site, name):
 
 @pytest.mark.needs("shared")
 def test_a_shared_subscription_is_recorded_with_each_grant_that_it_needs(site, name):
-    member = site.serve(PLAIN, mode="Audit", **LOG).client().subscribe("plain/a", share=name)
+    topic = f"VirtualTopic/{name}"  # ActiveMQ shares no other
+    member = site.serve(messaging_policy("plain", topic), mode="Audit", **LOG).client().subscribe(topic, share=name)
     assert logged(site, member, "action", "audited", subscription=name) == {("Receive", True): 1, ("Control", True): 1}
-    assert site.records(client=member.id, action="Subscribe", topic="plain/a", policy="plain", count=1)
+    assert site.records(client=member.id, action="Subscribe", topic=topic, policy="plain", count=1)
 
 
 def test_what_audit_mode_waives_is_forwarded_and_marked(site):

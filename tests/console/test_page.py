@@ -4,7 +4,8 @@ import pytest
 from selenium.webdriver.common.by import By
 
 from support.browser import chromium
-from support.manifests import connection_policy, messaging_policy
+from support.commands import ask
+from support.manifests import access_filter, connection_policy, messaging_policy
 from support.mqtt_packets import Will
 from support.processes import LOOPBACK, eventually
 
@@ -207,6 +208,53 @@ def test_it_says_who_can_and_what_a_client_can(page, gateway, resources):
     gateway.reload(*resources, connection_policy("vans", {"clientIDs": ["van-*"]}))
     click(page, "[value=what-can]")
     shows(page, "#explanation .verdict", "It cannot connect")
+    gateway.reload(*resources)
+
+
+def test_it_shows_what_became_of_one_clients_messages(page, gateway):
+    with gateway.client("d9") as client:
+        for content in ("x", "too long", "too long"):
+            client.publish("dev/d9", content)
+        shows(page, "#clients", "d9")
+        click(page, "[aria-label^='Its messages: d9']")
+        shows(page, "#explanation", "1 forwarded, 2 filtered")
+        assert "rejected by filter short" in text_of(page, "#explanation")
+        assert "1 forwarded, 2 filtered" in ask(gateway, "client", "d9", output="text").text
+    answer = ask(gateway, "client", "d9")
+    assert (answer.status, answer.json["connected"]) == (1, False)
+    click(page, "[value=client]")
+    shows(page, "#explanation .verdict", answer.json["lastLeft"]["reason"])
+
+
+def test_a_flood_of_refusals_leaves_other_clients_rows(page, gateway):
+    with gateway.client("quiet") as client:
+        client.publish("rare")
+    shows(page, "#refusals", "rare")
+    flood = """
+        const { addRefusals } = await import("/console/traffic.js");
+        const refusal = { time: 0, client: "noisy", address: "127.0.0.1", action: "Subscribe", stage: "deliver" };
+        addRefusals(Array(300).fill({ ...refusal, destination: "t", outcome: "denied", reason: "no" }), 0, "");
+        return document.querySelector("#refusals").rows.length;
+    """
+    assert page.execute_script(flood) == 200
+    assert "Delivery of t" in text_of(page, "#refusals tr") and "rare" in text_of(page, "#refusals")
+
+
+def test_it_lists_dead_letters_and_no_page_can_drop_or_replay_them(page, gateway, resources):
+    check = access_filter("check", "Contains", "good", onReject="DeadLetter")
+    gateway.reload(messaging_policy("p", "*", filters=["check"]), check, deadLetter={"topic": "dead"})
+    with gateway.client("sender") as client:
+        client.publish(MARKUP, "private")
+    page.refresh()
+    shows(page, "#letters", MARKUP)
+    assert "private" not in page.page_source and page.find_elements(By.CSS_SELECTOR, "#letters :is(img, button)") == []
+    gateway.reload(*resources, messaging_policy("p", "*"))
+    attempt = """
+        const sending = { method: "POST", headers: { "Sec-Sluicegate-Command": "1" }, body: '{"all": true}' };
+        return (await fetch(`/commands/dead-letters/${arguments[0]}`, sending)).status;
+    """
+    assert [page.execute_script(attempt, command) for command in ("replay", "drop")] == [403, 403]
+    assert len(ask(gateway, "dead-letters", "list").json["letters"]) == 1
     gateway.reload(*resources)
 
 

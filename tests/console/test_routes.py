@@ -12,13 +12,23 @@ from sluicegate.net.sessions import Description
 from support.engine import revision
 from support.web import Web
 
-PATHS = ["/", "/console/main.js", "/console/activity", "/console/configuration", "/console/clients"]
+PATHS = [
+    "/",
+    "/console/main.js",
+    "/console/activity",
+    "/console/configuration",
+    "/console/clients",
+    "/console/dead-letters",
+]
 JSON = "application/json"
 
 
 def statuses(web):
-    request = json.dumps({"action": "Connect"})
-    asked = (web.post(f"/console/{name}", request, Content_Type=JSON) for name in ("explain", "who-can", "what-can"))
+    request = json.dumps({"action": "Connect", "clientID": "a"})
+    asked = (
+        web.post(f"/console/{name}", request, Content_Type=JSON)
+        for name in ("explain", "who-can", "what-can", "client")
+    )
     return {*(web.get(path).status for path in PATHS), *(answer.status for answer in asked)}
 
 

@@ -1,4 +1,10 @@
+from ipaddress import ip_address
+from itertools import count
+
+import pytest
+
 from sluicegate.enforcement.enforcer import Enforcer, Principal
+from sluicegate.enforcement.histories import MOST_REASONS
 from sluicegate.enforcement.records import LINES_A_SECOND, LINES_A_SECOND_FOR_A_CLIENT, Records
 from sluicegate.engine.decisions import denied
 from sluicegate.engine.login import Login, Peer
@@ -29,5 +35,45 @@ def test_recent_refusals_keep_only_the_latest_revisions_alive():
     for number in range(60):
         enforcer.adopt(revision())
         Principal(enforcer, Login(Peer("MQTT"), str(number))).refuse(Action.PUBLISH, "t", denied("no"))
-    kept = [refused.revision is not None for _, refused in enforcer.records.recent.values()]
+    kept = [enforcer.records.recent.get(sequence).revision is not None for sequence in range(1, 61)]
     assert kept == sorted(kept) and 30 < sum(kept) < 50
+
+
+def principal(enforcer, client_id, address="192.0.2.1"):
+    return Principal(enforcer, Login(Peer("MQTT", address=ip_address(address)), client_id))
+
+
+@pytest.mark.parametrize("noisy", [("noisy", "192.0.2.1"), ("made-up-{}", "192.0.2.2")], ids=["one ID", "many IDs"])
+def test_one_clients_refusals_push_no_others_out(noisy, monkeypatch):
+    monkeypatch.setattr("sluicegate.enforcement.records.log.disabled", True)
+    enforcer = Enforcer(revision())
+    enforcer.records = records = Records(count().__next__)  # so slow that the log leaves none out
+    for name in ("a", "b", "b"):
+        principal(enforcer, name).refuse(Action.PUBLISH, "t", denied("no"))
+    for number in range(1500):
+        principal(enforcer, noisy[0].format(number), noisy[1]).refuse(Action.PUBLISH, "t", denied("no"))
+    assert [line["sequence"] for line in records.recent.lines(0, 200)] == [1, 2, 3, *range(1307, 1504)]
+    assert records.recent.get(1) and not records.recent.get(4)
+
+
+def test_a_clients_reasons_are_bounded_and_a_flood_of_one_hides_no_other():
+    client = principal(enforcer := Enforcer(revision()), "van")
+    client.logged_in()
+    for number in range(30):
+        client.refuse_message(Action.PUBLISH, "t", denied(f"reason {number}"))
+    for number in range(100):
+        client.refuse_message(Action.PUBLISH, f"t/{number}", denied("flood"))
+    client.logged_out("it was done")
+    *earlier, last = enforcer.records.histories.of("van").refusals.values()
+    assert (len(earlier), last.times, last.destination) == (MOST_REASONS - 1, 100, "t/99")
+
+
+def test_refused_logins_do_not_make_the_gateway_forget_its_clients():
+    client = principal(enforcer := Enforcer(revision()), "van")
+    client.logged_in()
+    client.logged_out("it was done")
+    for number in range(2000):
+        principal(enforcer, f"{number:0500}").refuse("Connect", "", denied("no"))
+    histories = enforcer.records.histories
+    assert histories.of("van").left.reason == "it was done"
+    assert histories.of(f"{1999:0500}").refusals and not histories.of(f"{0:0500}").refusals

@@ -14,6 +14,7 @@ from typing import Annotated
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict, Field
 
+from sluicegate.admin.clients import client_view
 from sluicegate.admin.console import access
 from sluicegate.admin.letters import views
 from sluicegate.admin.letters.replaying import Report
@@ -62,6 +63,7 @@ def routes(status: Status) -> list[web.RouteDef]:
         "dead-letters/show": _show,
         "dead-letters/drop": _drop,
         "dead-letters/replay": _replay,
+        "client": _client,
     }
     return [web.post(f"/commands/{name}", partial(_serve, status, command)) for name, command in commands.items()]
 
@@ -122,3 +124,9 @@ async def _drop(status: Status, asked: _Request, report: Report) -> object:
 
 async def _replay(status: Status, asked: _Request, report: Report) -> object:
     return asdict(await status.replayer.replay(asked.named(), asked.dry_run, report))
+
+
+async def _client(status: Status, asked: _Request, _: Report) -> object:
+    if not asked.client:
+        raise _Misuse("give a client's ID, or the user name of one that has none")
+    return await client_view(status, asked.client)

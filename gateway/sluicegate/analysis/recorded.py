@@ -9,7 +9,8 @@ from sluicegate.analysis.explain import _walk as policy_steps
 from sluicegate.analysis.tracing import Recorder
 from sluicegate.enforcement import admission
 from sluicegate.enforcement.enforcer import Enforcer, Principal
-from sluicegate.enforcement.records import CONNECT, Refused
+from sluicegate.enforcement.recent import Refused
+from sluicegate.enforcement.records import CONNECT
 from sluicegate.engine.authorizer import Authorizer
 from sluicegate.engine.decisions import Decision, Outcome, Refusal
 from sluicegate.engine.revision import Revision

@@ -27,7 +27,15 @@ from sluicegate.protocols.driver import Operation
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.origins import other_origin
 from sluicegate.resources.policy_test import Request, Verdict
-from sluicegate.resources.vocabulary import MANAGING_ACTIONS, TOPIC_EXCHANGE, WRITING_ACTIONS, Action, Protocol, Space
+from sluicegate.resources.vocabulary import (
+    MANAGING_ACTIONS,
+    TOPIC_EXCHANGE,
+    WRITING_ACTIONS,
+    Action,
+    Protocol,
+    Space,
+    Stage,
+)
 
 
 class Recorder(Records):
@@ -41,7 +49,14 @@ class Recorder(Records):
         self.has_content, self.is_labelled = has_content, False
 
     def log(
-        self, client: Client, action: str, destination: str, refusal: Refusal, revision: str, audited: bool = False
+        self,
+        client: Client,
+        action: str,
+        destination: str,
+        refusal: Refusal,
+        revision: str,
+        audited: bool = False,
+        stage: Stage | None = None,
     ) -> None:
         self.waived += [refusal] * audited
 

@@ -7,7 +7,7 @@ import heapq
 from collections import OrderedDict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from sluicegate.enforcement.access_log import Access
 from sluicegate.enforcement.enforcer import Principal
@@ -48,6 +48,14 @@ class _Bound(Generic[Item]):
     expiring: list[tuple[float, int, Entry[Item]]] = field(default_factory=list)  # a heap, with some that have left
 
 
+class Waiting(NamedTuple):
+    messages: int
+    size: int  # in bytes
+
+
+NOTHING_WAITS = Waiting(0, 0)
+
+
 class Backlog(Generic[Item]):
     def __init__(self, principal: Principal) -> None:
         self._principal = principal
@@ -58,6 +66,11 @@ class Backlog(Generic[Item]):
         self.bytes = 0
         self.pending = 0  # how many entries wait for their verdict
         self.discards = 0  # for `maxMessages`, so far
+
+    @property
+    def waiting(self) -> Waiting:
+        messages = sum(map(len, self.lanes.values()))
+        return Waiting(messages, self.bytes - messages * WAITING_OVERHEAD)
 
     def entry(self, received: Item, size: int, seconds_to_live: float | None, lane: Hashable = None) -> Entry[Item]:
         """An entry for a message that has just arrived."""

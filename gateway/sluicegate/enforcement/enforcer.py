@@ -8,17 +8,19 @@ from sluicegate.dialects import DIALECTS
 from sluicegate.dialects.unstated import MaybeRabbitMQ
 from sluicegate.enforcement.access_log import Access
 from sluicegate.enforcement.client_log import ClientLog
+from sluicegate.enforcement.histories import LONGEST_TEXT, Departure, History
 from sluicegate.enforcement.memory import Budget
 from sluicegate.enforcement.operations import Target
 from sluicegate.enforcement.rates import Rates
-from sluicegate.enforcement.records import CONNECT, DISCONNECT, Records, Refused
+from sluicegate.enforcement.recent import Refused
+from sluicegate.enforcement.records import CONNECT, DISCONNECT, Records
 from sluicegate.enforcement.turns import Later, Turns
 from sluicegate.engine.authorizer import Authorizer
 from sluicegate.engine.decisions import Outcome, Refusal
 from sluicegate.engine.login import Login
 from sluicegate.engine.revision import Revision, stage_of
 from sluicegate.filters.chain import run_chain
-from sluicegate.resources.vocabulary import Action, Space
+from sluicegate.resources.vocabulary import WRITING_ACTIONS, Action, Space, Stage
 
 _USUAL_MEMORY = 2**30  # until a server says how much its machine has
 
@@ -61,13 +63,18 @@ class Enforcer:
             self.adopt(self.revision)
 
 
+def _stage_of_request(action: str) -> Stage | None:
+    """Whatever publishes or sends is a message. The other actions name both a request and the deliveries for it."""
+    return Stage.PUBLISH if action in WRITING_ACTIONS else None
+
+
 class Principal:
     """One client, as the revision that it last caught up with sees it."""
 
     access: ClientLog | None = None  # set only where there is an access log, so that others pay no memory for it
 
     def __init__(self, enforcer: Enforcer, login: Login) -> None:
-        self.enforcer = enforcer
+        self.enforcer, self.history, self._is_logged_in = enforcer, History(), False
         self.identify(login)
 
     @property
@@ -85,11 +92,15 @@ class Principal:
     def logged_in(self) -> None:
         """The broker has accepted the client too."""
         self.enforcer.records.connections[self.client.protocol, True] += 1
+        self._is_logged_in = True
         if self.access:
             policy = self.authorizer.connection_policy()
             self.access.logged_in(Target.of(CONNECT), policy.name if policy else "")
 
-    def logged_out(self) -> None:
+    def logged_out(self, reason: str) -> None:
+        history, self.history, self._is_logged_in = self.history, History(), False
+        history.left = Departure(time.time(), reason[:LONGEST_TEXT])
+        self.enforcer.records.histories.add(self.client, history)
         if self.enforcer.records.access and not self.is_current:
             self.identify(self.login)
         if self.access:
@@ -109,20 +120,28 @@ class Principal:
         if self.access:
             self.access.granted(target, policy)
 
-    def waives(self, action: str, destination: str, refusal: Refusal, target: Target | None = None) -> bool:
+    def waives(
+        self, action: str, destination: str, refusal: Refusal, target: Target | None = None, stage: Stage | None = None
+    ) -> bool:
         """Whether Audit mode lets pass what would be refused, which is then recorded."""
         if self.revision.audit:
-            self.audit(action, destination, refusal, target)
+            self.audit(action, destination, refusal, target, stage)
         return self.revision.audit
 
-    def audit(self, action: str, destination: str, refusal: Refusal, target: Target | None = None) -> None:
-        target = self._log(action, destination, refusal, target, audited=True)
+    def audit(
+        self, action: str, destination: str, refusal: Refusal, target: Target | None = None, stage: Stage | None = None
+    ) -> None:
+        target = self._log(action, destination, refusal, target, stage or _stage_of_request(action), audited=True)
         if self.access:
             self.access.waive(target, refusal)
 
     def refuse(self, action: str, destination: str, refusal: Refusal, target: Target | None = None) -> Refusal:
         """Record the refusal of a request. `target` is needed where the action and destination do not spell it."""
-        target = self._log(action, destination, refusal, target)
+        stage, history = _stage_of_request(action), self.history if self._is_logged_in else History()
+        history.note(action, stage, destination, refusal)
+        if not self._is_logged_in:
+            self.enforcer.records.histories.add(self.client, history)
+        target = self._log(action, destination, refusal, target, stage)
         if self.access:
             self.access.record(target, refusal=refusal)
         return refusal
@@ -131,9 +150,12 @@ class Principal:
         self, action: Action, destination: str, refusal: Refusal, target: Target | None = None
     ) -> Refusal:
         """Record the refusal of a message, and count its outcome."""
-        self.enforcer.records.counters(stage_of(action)).add(refusal.outcome)
+        stage = stage_of(action)
+        self.enforcer.records.counters(stage).add(refusal.outcome)
+        self.history.counters(stage).add(refusal.outcome)
+        self.history.note(action, stage, destination, refusal)
         if not refusal.routine:
-            target = self._log(action, destination, refusal, target)
+            target = self._log(action, destination, refusal, target, stage)
         if self.access:
             self.access.add(self.access.stopped(target or Target.of(action, destination), refusal))
         return refusal
@@ -141,6 +163,7 @@ class Principal:
     def delivered(self, access: Access | None) -> None:
         """Count a message that has gone to the client. `access` is that of its verdict."""
         self.enforcer.records.delivered.forwarded += 1
+        self.history.delivered.forwarded += 1
         if access and self.access:
             self.access.add(access)
 
@@ -149,9 +172,15 @@ class Principal:
         self.refuse_message(action, destination, Refusal(Outcome.DISCARDED, reason, routine=True))
 
     def _log(
-        self, action: str, destination: str, refusal: Refusal, target: Target | None, audited: bool = False
+        self,
+        action: str,
+        destination: str,
+        refusal: Refusal,
+        target: Target | None,
+        stage: Stage | None,
+        audited: bool = False,
     ) -> Target:
         records, target = self.enforcer.records, target or Target.of(action, destination)
-        if line := records.log(self.client, action, destination, refusal, self.revision.id, audited):
-            records.remember(line, Refused(refusal, target, self.login, self.client, self.revision, audited))
+        if line := records.log(self.client, action, destination, refusal, self.revision.id, audited, stage):
+            records.recent.add(line, Refused(refusal, target, self.login, self.client, self.revision, audited))
         return target

@@ -51,7 +51,7 @@ def screen(principal: Principal, decision: Decision, message: Message) -> Messag
             message.share()
 
         def audited(stop: Stop) -> None:
-            principal.audit(action, message.destination, _refusal(principal, decision, message, stop))
+            principal.audit(action, message.destination, _refusal(principal, decision, message, stop), stage=stage)
 
         result = principal.enforcer.run_chain(steps, message, principal.client, audited)
         if not isinstance(result, Stop):
@@ -61,7 +61,7 @@ def screen(principal: Principal, decision: Decision, message: Message) -> Messag
                 principal.access.waive(Target.of(action, message.destination), _skipped_transform(steps))
             return message
         refusal = _refusal(principal, decision, message, result)
-    return message if principal.waives(action, message.destination, refusal) else refusal
+    return message if principal.waives(action, message.destination, refusal, stage=stage_of(action)) else refusal
 
 
 def apply_rules(principal: Principal, rules: Rules, message: Message) -> Message | Refusal:

@@ -127,6 +127,7 @@ class Publisher:
         """The message has been handed to the broker. It stays forwarded, whatever the broker makes of it."""
         principal, destination = self._principal, route.destination
         principal.enforcer.records.published.forwarded += 1
+        principal.history.published.forwarded += 1
         if access := principal.access:
             access.add(access.passed(route.log or access.route(route.target, route.decision)))
         if (in_transaction or principal.revision.reports_offline) and destination.reach is Reach.NAMED:

@@ -1,9 +1,11 @@
 """What the server needs of a client's session, and what a session needs of its sockets."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
+from sluicegate.enforcement.backlog import NOTHING_WAITS, Waiting
+from sluicegate.enforcement.histories import History
 from sluicegate.identity import Client
 
 HANDSHAKE_SECONDS = 10.0  # for a client to log in, the broker's answer included
@@ -34,6 +36,8 @@ class Description:
 
     client: Client
     subscriptions: Mapping[str, tuple[str, ...]]  # each with its rules
+    history: History = field(default_factory=History)
+    waiting: Waiting = NOTHING_WAITS
 
 
 class Session(Protocol):

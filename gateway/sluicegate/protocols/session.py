@@ -6,17 +6,17 @@ revision in force, takes the step, does whatever has become possible, and writes
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from time import perf_counter
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from sluicegate.enforcement import admission
-from sluicegate.enforcement.backlog import PAUSE_BYTES
+from sluicegate.enforcement.backlog import PAUSE_BYTES, Backlog
 from sluicegate.enforcement.memory import STALLED, UNCOUNTED_BYTES, Holding
 from sluicegate.enforcement.turns import COSTLY_SECONDS, TURN_SECONDS
 from sluicegate.engine.decisions import Cause, failed
-from sluicegate.net.sessions import HANDSHAKE_SECONDS, Transport
+from sluicegate.net.sessions import HANDSHAKE_SECONDS, Description, Transport
 from sluicegate.protocols.context import BaseContext
 from sluicegate.protocols.errors import Closed, Hangup, ProtocolError
 
@@ -29,6 +29,7 @@ _CHEAP_BYTES = 256  # of a read that is taken to be little work
 
 BROKER_UNAVAILABLE = failed("the broker is unavailable", Cause.UNAVAILABLE)
 SHUTTING_DOWN = failed("the gateway is shutting down", Cause.SHUTTING_DOWN)
+CLIENT_LEFT = "the client disconnected"
 
 log = logging.getLogger("sluicegate")
 
@@ -51,6 +52,7 @@ class SessionLoop(ABC, Generic[Context, Handshake]):
         self._handshake: Handshake | None = handshake  # until the client is logged in
         self._closed = self._client_gone = self._yielding = self._is_costly = False
         self._unread = 0  # bytes written to the client since it became congested
+        self._parting = ""  # why the connection ends, once either side has said so
         context.set_timer("deadline", HANDSHAKE_SECONDS, self._handshake_timed_out)
 
     # What a protocol supplies. Each may raise Hangup.
@@ -137,6 +139,10 @@ class SessionLoop(ABC, Generic[Context, Handshake]):
     def evict(self) -> None:
         if not self._closed:
             self._end(self._context.refuse(STALLED))
+
+    def _description(self, subscriptions: Mapping[str, tuple[str, ...]], backlog: Backlog[Any]) -> Description:
+        principal = self._context.principal
+        return Description(principal.client, subscriptions, principal.history, backlog.waiting)
 
     # The loop
 
@@ -254,6 +260,7 @@ class SessionLoop(ABC, Generic[Context, Handshake]):
         self._lose_broker(f"the login took more than {HANDSHAKE_SECONDS:.0f} s")
 
     def _lose_broker(self, reason: str) -> None:
+        self._parting = self._parting or f"the link to the broker ended: {reason}"
         self._drain_broker()
         if self._handshake:
             self._context.refuse(failed(f"the broker is unavailable: {reason}"))
@@ -292,5 +299,5 @@ class SessionLoop(ABC, Generic[Context, Handshake]):
         self._say_goodbye(hangup)
         self._flush()
         if not self._handshake:
-            context.principal.logged_out()
+            context.principal.logged_out(self._parting or hangup.reason or "the connection was lost without a goodbye")
         context.close()

@@ -10,11 +10,14 @@ from typing import Any
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from sluicegate.admin.clients import client_view
 from sluicegate.admin.console import access, views
+from sluicegate.admin.letters.views import newest
 from sluicegate.admin.status import Status
 from sluicegate.engine.revision import Revision
-from sluicegate.resources.faults import InvalidInput
+from sluicegate.resources.faults import Fault, InvalidInput
 from sluicegate.resources.policy_test import Request
+from sluicegate.state.backend import StoreError
 
 _FILES = {
     "/": ("index.html", "text/html"),
@@ -22,7 +25,7 @@ _FILES = {
     "/console/icon.svg": ("icon.svg", "image/svg+xml"),
     **{
         f"/console/{name}": (name, "text/javascript")
-        for name in ("main.js", "dom.js", "policies.js", "traffic.js", "questions.js", "answers.js")
+        for name in ("main.js", "dom.js", "policies.js", "traffic.js", "letters.js", "questions.js", "answers.js")
     },
 }
 
@@ -41,9 +44,15 @@ class Console:
             "/console/configuration": self._configuration,
             "/console/clients": self._clients,
             "/console/refusal": self._refusal,
+            "/console/dead-letters": self._dead_letters,
         }
         reads = [web.get(path, partial(_local_only, handler)) for path, handler in pages.items()]
-        questions = {"explain": self._explain, "who-can": self._who_can, "what-can": self._what_can}
+        questions = {
+            "explain": self._explain,
+            "who-can": self._who_can,
+            "what-can": self._what_can,
+            "client": self._client,
+        }
         asking = {name: partial(_local_only, partial(_answer, answer)) for name, answer in questions.items()}
         return [*reads, *(web.post(f"/console/{name}", handler) for name, handler in asking.items())]
 
@@ -60,6 +69,18 @@ class Console:
         async with self._searching:
             return web.json_response(await views.clients(status.connections, status.enforcer.revision, search))
 
+    async def _client(self, request: Request) -> object:
+        if not (name := request.client_id or request.user or request.common_name):
+            raise InvalidInput([Fault("give a client's ID, or the user name of one that has none")])
+        async with self._searching:
+            return await client_view(self._status, name)
+
+    async def _dead_letters(self, _: web.Request) -> web.Response:
+        try:
+            return web.json_response(await newest(self._status.letters, views.MOST_LETTERS))
+        except StoreError as error:
+            return _bad_request(f"the state store cannot be used: {error}")
+
     # Most gateways are never asked, so the analysis is loaded only for a question.
 
     async def _refusal(self, request: web.Request) -> web.Response:
@@ -68,9 +89,9 @@ class Console:
         enforcer = self._status.enforcer
         if request.query.get("started", self._started) != self._started:
             return _bad_request("the gateway has restarted since, and no longer has its record")
-        if (recent := enforcer.records.recent.get(_number(request.query.get("sequence", "")) or 0)) is None:
+        if (refused := enforcer.records.recent.get(_number(request.query.get("sequence", "")) or 0)) is None:
             return _bad_request("later refusals have taken the place of its record")
-        return web.json_response({**explain_refusal(recent[1], enforcer.revision), "current": enforcer.revision.id})
+        return web.json_response({**explain_refusal(refused, enforcer.revision), "current": enforcer.revision.id})
 
     async def _explain(self, request: Request) -> object:
         from sluicegate.analysis.explain import explain

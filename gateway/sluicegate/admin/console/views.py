@@ -5,19 +5,15 @@ from itertools import chain, islice
 from typing import Any
 
 from sluicegate import __version__
+from sluicegate.admin.clients import Json, clip, identity, listed
 from sluicegate.admin.status import Status
-from sluicegate.engine.claims import claims_in_use
 from sluicegate.engine.revision import Revision
 from sluicegate.net.connections import Connections
 from sluicegate.net.sessions import Description, Session
 
-MOST_CLIENTS = 100
+MOST_CLIENTS = MOST_LETTERS = 100
 MOST_REFUSALS = MOST_GRANTS = 200
 MOST_SUBSCRIPTIONS = 20  # for each client
-_MOST_GROUPS = 1024
-_LONGEST_TEXT = 512
-
-Json = dict[str, object]
 
 
 def activity(status: Status, after: int) -> Json:
@@ -35,7 +31,7 @@ def activity(status: Status, after: int) -> Json:
         "delivered": asdict(records.delivered),
         "hits": [revision.hits[policy.name].count for policy in revision.policies],
         "filters": {name: asdict(step.stats) for name, step in revision.filters.items()},
-        "refusals": [line for number, (line, _) in records.recent.items() if number > after][-MOST_REFUSALS:],
+        "refusals": records.recent.lines(after, MOST_REFUSALS),
         "suppressed": records.suppressed_lines,
     }
 
@@ -54,9 +50,11 @@ def configuration(revision: Revision) -> Json:
         "connectionPolicies": [{"name": p.name, "spec": p.spec.manifest()} for p in revision.connection_policies],
         "policies": [{"name": policy.name, "spec": policy.spec.manifest()} for policy in revision.policies],
         "filters": [
-            {"name": found.name, "type": found.spec.type, "query": _clip(found.spec.query)}
+            {"name": found.name, "type": found.spec.type, "query": clip(found.spec.query)}
             for found in revision.bundle.filters
         ],
+        "makesLetters": any(found.spec.dead_letter for found in revision.bundle.filters)
+        or bool(revision.spec.dead_letter),
         "missing": [str(fault) for fault in revision.bundle.missing],
     }
 
@@ -97,8 +95,8 @@ def _mentions(description: Description, search: str) -> bool:
     groups = ", ".join(dict.fromkeys(client.groups))
     facts = {"user": client.user, "name": client.common_name, "groups": groups, "virtual host": client.virtual_host}
     facts |= {"other names": ", ".join(client.alt_names), "fingerprint": client.fingerprint}
-    identity = [f"{name} {value}" for name, value in facts.items() if value] or ["anonymous"]
-    texts = [client.id or "no ID", *identity, f"{client.protocol} {client.address or ''}", *subscriptions]
+    known = [f"{name} {value}" for name, value in facts.items() if value] or ["anonymous"]
+    texts = [client.id or "no ID", *known, f"{client.protocol} {client.address or ''}", *subscriptions]
     return search in "\0".join(chain(texts, *subscriptions.values())).casefold()
 
 
@@ -110,25 +108,7 @@ def _client(description: Description, revision: Revision, search: str) -> Json:
 
     keys = sorted(subscriptions, key=misses) if search else subscriptions
     return {
-        "id": _clip(client.id),
-        "user": _clip(client.user),
-        "groups": [_clip(group) for group in islice(dict.fromkeys(client.groups), _MOST_GROUPS)],
-        "claims": claims_in_use(revision, client),
-        "virtualHost": _clip(client.virtual_host),
-        "origin": _clip(client.foreign_origin),
-        "commonName": _clip(client.common_name),
-        "subjectAltNames": [_clip(name) for name in client.alt_names[:_MOST_GROUPS]],
-        "fingerprint": client.fingerprint,
-        "address": str(client.address or ""),
-        "protocol": client.protocol,
-        "listener": client.listener,
+        **identity(client, revision),
         "subscriptionCount": len(subscriptions),
-        "subscriptions": [
-            {"destination": _clip(key), "rules": [_clip(rule) for rule in subscriptions[key]]}
-            for key in islice(keys, MOST_SUBSCRIPTIONS)
-        ],
+        "subscriptions": listed(subscriptions, islice(keys, MOST_SUBSCRIPTIONS)),
     }
-
-
-def _clip(text: str) -> str:
-    return text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…"

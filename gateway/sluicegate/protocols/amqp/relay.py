@@ -107,6 +107,7 @@ class Relay:
         if at > start:
             context.to_broker.append(data[start:at])
             self._records.published.forwarded += published
+            context.principal.history.published.forwarded += published
             reader.at = at
 
     def from_broker(self, reader: Reader, turn_ends: float) -> tuple[Delivery, Verdict] | None:
@@ -168,6 +169,7 @@ class Relay:
         if at > start:
             context.to_client.append(data[start:at])
             self._records.delivered.forwarded += delivered
+            context.principal.history.delivered.forwarded += delivered
             reader.at = at
         if stopped and (command := reader.command()):
             return Delivery(*stopped[:2], command), stopped[2]

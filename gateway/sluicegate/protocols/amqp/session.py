@@ -30,7 +30,7 @@ from sluicegate.protocols.amqp.topology import Topology
 from sluicegate.protocols.context import Host
 from sluicegate.protocols.errors import Closed, Hangup, ProtocolError
 from sluicegate.protocols.heartbeats import keep_heartbeats
-from sluicegate.protocols.session import BURST_BYTES, MOST_HELD_BYTES, SessionLoop
+from sluicegate.protocols.session import BURST_BYTES, CLIENT_LEFT, MOST_HELD_BYTES, SessionLoop
 
 MOST_UNFINISHED = 8  # times maxMessageSize and a frame, in the messages that a client has begun on its channels
 _MOST_CALLS = 64  # unanswered on a channel, past which the client's next command waits
@@ -86,7 +86,7 @@ class AmqpSession(SessionLoop[Context, Handshake]):
         if self._handshake:
             return None
         rules = {consumer.queue: consumer.subscription.rules.texts for consumer in self._subscriber.active}
-        return Description(self._context.principal.client, rules)
+        return self._description(rules, self._subscriber.outbound.backlog)
 
     # What the loop calls
 
@@ -206,6 +206,7 @@ class AmqpSession(SessionLoop[Context, Handshake]):
         elif command.number and method is Method.CHANNEL_OPEN:
             self._channels.open(command)
         elif not command.number and method is Method.CONNECTION_CLOSE:
+            self._parting = CLIENT_LEFT
             self._close_at_broker()
             context.set_timer("deadline", _CLOSING_SECONDS, self._give_up)
         elif step:
@@ -284,7 +285,8 @@ class AmqpSession(SessionLoop[Context, Handshake]):
         if command.method is Method.CONNECTION_CLOSE:
             self._is_leaving = True
             context.to_broker.append(method_frame(0, Method.CONNECTION_CLOSE_OK))
-            context.refuse(failed(f"the broker closed the connection with the code {command.values[0]}"))
+            refusal = failed(f"the broker closed the connection with the code {command.values[0]}")
+            self._parting = context.refuse(refusal).reason
         if command.method in (Method.CONNECTION_CLOSE, Method.CONNECTION_CLOSE_OK):
             raise Closed
 

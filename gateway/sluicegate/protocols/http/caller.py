@@ -62,11 +62,10 @@ class Caller:
             raise Problem.of(principal.refuse(CONNECT, "", admission.TOKEN_EXPIRED))
         return principal
 
-    def leave(self) -> None:
-        """Its connection has ended, or has gone on with another login."""
+    def leave(self, reason: str) -> None:
         if self.accepted:
             self.accepted = False
-            self.principal.logged_out()
+            self.principal.logged_out(reason)
 
     async def connect(self, driver: BrokerDriver) -> BrokerClient:
         """A connection for one request alone, which the caller closes."""

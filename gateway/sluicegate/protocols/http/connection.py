@@ -57,6 +57,7 @@ class Connection(web.RequestHandler):
         self._latest: Caller | None = None  # whose login lasts until another's begins
         self._evidence: object = None  # what the caller was identified by
         self._identified_at = 0.0
+        self._parting = ""  # why the gateway ended the last stream or the login
         self._subscriber: Subscriber | None = None
         self._counted = self._busy = self.is_ending = self._gone = False
         self._deadline = 0.0  # for the next request
@@ -95,7 +96,7 @@ class Connection(web.RequestHandler):
             self._caller = last
             last.follow()
             return last
-        self._end_login()
+        self._end_login("its connection went on with a new login")
         reading.fit(client_id, "the Client-ID header")
         principal = Principal(host.enforcer, Login(peer, client_id))
         if not (self._counted or (not self._gone and host.reserve(self))):
@@ -124,6 +125,7 @@ class Connection(web.RequestHandler):
         finally:
             self._subscriber = None
             subscriber.end()
+            self._parting = subscriber.problem.detail if subscriber.problem else ""
 
     def broke_protocol(self, reason: str) -> None:
         self.host.enforcer.records.protocol_errors[Protocol.HTTP] += 1
@@ -190,7 +192,8 @@ class Connection(web.RequestHandler):
         elif self._caller and not self._busy:
             try:
                 self._caller.follow()
-            except Problem:
+            except Problem as problem:
+                self._parting = problem.detail
                 self.shut_down()
 
     def is_settled(self) -> bool:
@@ -210,19 +213,22 @@ class Connection(web.RequestHandler):
     def describe(self) -> Description | None:
         if self._caller is None or not self._caller.accepted:
             return None
-        held = [self._subscriber.subscription] if self._subscriber else []
-        return Description(self._caller.principal.client, {each.key: each.rules.texts for each in held})
+        principal, subscriber = self._caller.principal, self._subscriber
+        if subscriber is None:
+            return Description(principal.client, {}, principal.history)
+        held = {subscriber.subscription.key: subscriber.subscription.rules.texts}
+        return Description(principal.client, held, principal.history, subscriber.backlog.waiting)
 
     def end_shared_subscription(self, name: str) -> None:
         """No HTTP client is a member of one."""
 
-    def _end_login(self) -> None:
+    def _end_login(self, reason: str) -> None:
         if self._latest:
-            self._latest.leave()
+            self._latest.leave(reason)
             self._latest = None
 
     def _release(self) -> None:
-        self._end_login()
+        self._end_login(self._parting or "its connection was closed")
         self.host.release(self)
 
     def _cut_off(self) -> None:

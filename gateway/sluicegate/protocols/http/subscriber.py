@@ -48,7 +48,7 @@ class Subscriber:
         self.ended, self.settled = asyncio.Event(), asyncio.Event()  # the second, while no verdict is pending
         self._caller, self._client, self.sink = caller, client, sink
         self._deliveries: Deliveries[Received] = Deliveries(caller.principal)
-        self._backlog = self._deliveries.backlog
+        self.backlog = self._deliveries.backlog
         self._targets: set[str] = set()  # subscribed at the broker
         self._adopt(subscription)
         self.settled.set()
@@ -86,27 +86,27 @@ class Subscriber:
         self._adopt(subscribing.revised(principal, old))
         if self.subscription.targets != old.targets:
             self._caller.host.tasks.start("topic query", self._follow_query())
-        for entry in self._backlog.drain():
-            self._backlog.add(entry) if entry.outgoing is None else list(self._judge(entry.received, entry))
+        for entry in self.backlog.drain():
+            self.backlog.add(entry) if entry.outgoing is None else list(self._judge(entry.received, entry))
 
     def pump(self) -> None:
         """Send what waits, for as long as the client takes it."""
         self.revise()
-        while (entry := self._backlog.first()) and (passed := entry.outgoing) and not self.sink.congested:
-            if self._backlog.take(entry):
+        while (entry := self.backlog.first()) and (passed := entry.outgoing) and not self.sink.congested:
+            if self.backlog.take(entry):
                 sent = passed.envelope
                 message = Message(passed.name, sent.content, sent.label or "", properties=sent.properties)
                 self.sink.put(message, entry.access)
-        queued = self._backlog.bytes + (self._unjudged[0].size if self._unjudged else 0)
-        self._client.hold(bool(self._unjudged) or self._backlog.is_full(), queued)
-        self.settled.clear() if self._unjudged or self._backlog.pending else self.settled.set()
+        queued = self.backlog.bytes + (self._unjudged[0].size if self._unjudged else 0)
+        self._client.hold(bool(self._unjudged) or self.backlog.is_full(), queued)
+        self.settled.clear() if self._unjudged or self.backlog.pending else self.settled.set()
 
     def end(self, problem: Problem | None = None) -> None:
         if not self.ended.is_set():
             self.problem = problem
             self.ended.set()
             self.settled.set()
-            self._backlog.abandon()
+            self.backlog.abandon()
             for received in self._unjudged:
                 self._caller.principal.undelivered(Action.SUBSCRIBE, received.name)
             self._unjudged.clear()
@@ -148,7 +148,7 @@ class Subscriber:
             self._unjudged.popleft()
         if self._unjudged:
             self._jobs.take(self._judge_first(), self._unjudged[0].size)
-        if self._backlog.lanes or not self.settled.is_set():
+        if self.backlog.lanes or not self.settled.is_set():
             self.pump()
 
     def _judge(self, received: Received, waited: Entry[Received] | None) -> Iterator[None]:
@@ -173,10 +173,10 @@ class Subscriber:
         if isinstance(verdict, Refusal):
             self._conclude(None, verdict)
             return
-        if isinstance(verdict, Deliver) and not (waited or self._backlog.lanes or self.sink.congested):
+        if isinstance(verdict, Deliver) and not (waited or self.backlog.lanes or self.sink.congested):
             self.sink.put(verdict.message, verdict.access)
             return
-        entry = waited or self._backlog.entry(received, received.size, received.seconds_to_live)
+        entry = waited or self.backlog.entry(received, received.size, received.seconds_to_live)
         if isinstance(verdict, Pending):
             deliveries.defer(entry)
             verdict.start(self._caller.host, partial(self._conclude, entry))
@@ -188,5 +188,5 @@ class Subscriber:
     def _conclude(self, entry: Entry[Received] | None, refusal: Refusal) -> None:
         if refusal.disconnect:
             self.end(Problem.of(refusal))
-        elif entry and self._backlog.remove(entry):
+        elif entry and self.backlog.remove(entry):
             self.pump()

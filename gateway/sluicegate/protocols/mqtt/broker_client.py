@@ -10,7 +10,7 @@ from sluicegate.dialects.base import Destination
 from sluicegate.enforcement.enforcer import Enforcer
 from sluicegate.enforcement.operations import Envelope
 from sluicegate.enforcement.publishing import TOO_LARGE
-from sluicegate.enforcement.records import Counters
+from sluicegate.enforcement.histories import Counters
 from sluicegate.engine.decisions import Cause, Refusal, denied, failed
 from sluicegate.engine.login import RESERVED_ID_PREFIX, Credentials
 from sluicegate.net.broker_errors import BrokerError, BrokerRefusal, LoginRefused, NotSent
@@ -67,7 +67,7 @@ class MqttClient(BrokerConnection[int], TopicClient):
         self._enforcer, self._queued = enforcer, 0
         self.session_present = self._heard = self._held = self._paused = self._is_resumed = False
         self._v5, self._terms = v5, NO_PROPERTIES  # of the broker's CONNACK
-        self._relay = Relay([], {}, {}, Counters())  # only its framing is of use here
+        self._relay = Relay([], {}, {}, Counters(), Counters())  # only its framing is of use here
         self._relay.slow_path = self._relay.slow_publish = self._take
         self._ids = (number % 0xFFFF + 1 for number in count())
         self._pings, self._pongs = count(-1, -1), count(-1, -1)  # name those requests, which are answered in order

@@ -22,9 +22,9 @@ class Context(BaseContext):
     def _add_parts(self) -> None:
         self.publishing, self.delivering = Flow(self.to_client), Flow(self.to_broker)
         published, delivered = self.publishing.unacknowledged, self.delivering.unacknowledged
-        records = self.host.enforcer.records
-        self.up = Relay(self.to_broker, published, delivered, records.published)
-        self.down = Relay(self.to_client, delivered, published, records.delivered)
+        records, history = self.host.enforcer.records, self.principal.history
+        self.up = Relay(self.to_broker, published, delivered, records.published, history.published)
+        self.down = Relay(self.to_client, delivered, published, records.delivered, history.delivered)
 
         self.level = 0  # the client's protocol level, once known
         self.client_v5 = self.broker_v5 = False

@@ -36,7 +36,7 @@ class Outbound:
         """`orphans` is given for a session that the broker has resumed."""
         self._context, self.orphans = context, orphans
         self._deliveries: Deliveries[bytes] = Deliveries(context.principal)
-        self._backlog = self._deliveries.backlog
+        self.backlog = self._deliveries.backlog
         self._owed: list[tuple[int, bytes]] = []  # a heap of acknowledgements, each behind the entries before it
         self._copies = Copies()
         self._provisional: Entry[bytes] | None = None  # first in the backlog, while a copy at a higher QoS may follow
@@ -50,11 +50,11 @@ class Outbound:
 
     @property
     def is_idle(self) -> bool:
-        return not self._backlog.lanes
+        return not self.backlog.lanes
 
     @property
     def waiting_bytes(self) -> int:
-        return self._backlog.bytes + (self.orphans.held.bytes if self.orphans else 0)
+        return self.backlog.bytes + (self.orphans.held.bytes if self.orphans else 0)
 
     @property
     def is_full(self) -> bool:
@@ -65,7 +65,7 @@ class Outbound:
         if self.orphans and self.orphans.held.is_full(answer_due=True):
             return True
         # A client that does not read can wait for that answer, unless it is stuck in a write that waits for it too.
-        return self._backlog.is_full(bool(awaited) and (context.publishing.backed_up or not context.client.congested))
+        return self.backlog.is_full(bool(awaited) and (context.publishing.backed_up or not context.client.congested))
 
     def gather_backlog(self) -> None:
         """Hold deliveries until the broker has sent all that it kept, so that `maxMessages` can choose among them."""
@@ -86,13 +86,13 @@ class Outbound:
         """Judge what waits again, by the revision now in force."""
         self.forget_routes()
         self._provisional = None
-        for entry in self._backlog.drain():
-            self._backlog.add(entry) if entry.outgoing is None else self.deliver(entry.received, entry)
+        for entry in self.backlog.drain():
+            self.backlog.add(entry) if entry.outgoing is None else self.deliver(entry.received, entry)
         self._release_acks()
 
     def abandon(self) -> None:
         """The connection has ended. What waited is unacknowledged, so the broker keeps it for a durable session."""
-        self._backlog.abandon()
+        self.backlog.abandon()
         del self.subscriber
 
     def acknowledged(self, packet: bytes) -> None:
@@ -110,7 +110,7 @@ class Outbound:
 
     def pump(self, budget: int) -> bool:
         """Send up to about `budget` bytes of what waits. True if it stopped only for that."""
-        backlog = self._backlog
+        backlog = self.backlog
         if self.orphans and self.orphans.is_due and not self.subscriber.is_busy:
             for orphan in self.orphans.release():
                 self.deliver(orphan.received, orphan)
@@ -162,7 +162,7 @@ class Outbound:
             return
         unchanged = not verdict.changed and context.client_v5 == context.broker_v5 and not self._has_tags(publish)
         outgoing = packet if unchanged else self._rewritten(publish, verdict)
-        is_next = not self._backlog.lanes
+        is_next = not self.backlog.lanes
         if publish.first & 1 and is_next:
             self._follow_suback()
         if len(outgoing) > context.client_largest:
@@ -184,7 +184,7 @@ class Outbound:
 
     def _set_room(self) -> None:
         context = self._context
-        blocked = self._backlog.lanes or context.client.congested or self._backlog_rounds
+        blocked = self.backlog.lanes or context.client.congested or self._backlog_rounds
         context.down.room = 0 if blocked else context.delivering.room
 
     def _follow_suback(self) -> None:
@@ -251,7 +251,7 @@ class Outbound:
         is_copy = publish.qos <= before
         if (entry := self._provisional) and not (is_copy and self._copies.may_come_higher(publish, route.matches)):
             self._provisional = None
-            if before != NOT_PASSED and not is_copy and self._backlog.remove(entry):
+            if before != NOT_PASSED and not is_copy and self.backlog.remove(entry):
                 self._drop(Publish.parse(entry.received, False), _COPY, entry)
             self.pump(LARGEST_PACKET)
         return is_copy
@@ -273,7 +273,7 @@ class Outbound:
 
     def _entry(self, packet: bytes, publish: Publish) -> Entry[bytes]:
         self._context.down.room, self._context.unsettled = 0, True
-        return self._backlog.entry(packet, len(packet), seconds_to_live(publish))
+        return self.backlog.entry(packet, len(packet), seconds_to_live(publish))
 
     def _hold(self, entry: Entry[bytes], outgoing: bytes, verdict: Deliver) -> Entry[bytes]:
         entry.size = len(entry.received) + WAITING_OVERHEAD + (0 if outgoing is entry.received else len(outgoing))
@@ -285,15 +285,15 @@ class Outbound:
         """The packet with the time that it waited taken off its expiry."""
         if entry.expires is None or not self._context.client_v5:
             return outgoing
-        aged, left = Publish.parse(outgoing, True), math.ceil(self._backlog.seconds_left(entry))
+        aged, left = Publish.parse(outgoing, True), math.ceil(self.backlog.seconds_left(entry))
         aged.properties = outgoing_properties(aged.properties, None, max(left, 1))
         return aged.encode(True)
 
     def _backlog_round_ended(self, discards: int) -> None:
         # Acknowledging discards lets a broker with a narrow window send more, so they call for another round.
-        self._backlog_rounds = max(self._backlog_rounds - 1, 0) if self._backlog.discards > discards else 0
+        self._backlog_rounds = max(self._backlog_rounds - 1, 0) if self.backlog.discards > discards else 0
         if self._backlog_rounds:
-            self._context.ping(partial(self._backlog_round_ended, self._backlog.discards))
+            self._context.ping(partial(self._backlog_round_ended, self.backlog.discards))
 
     # Messages that go no further
 
@@ -310,7 +310,7 @@ class Outbound:
             self._acknowledge(publish, waited)
 
     def _concluded(self, entry: Entry[bytes], refusal: Refusal) -> None:
-        self._backlog.remove(entry)
+        self.backlog.remove(entry)
         self._withhold(entry.received, Publish.parse(entry.received, False), refusal, entry)
 
     def _drop(self, publish: Publish, refusal: Refusal, waited: Entry[bytes] | None) -> None:
@@ -324,12 +324,12 @@ class Outbound:
         if not publish.id:
             return
         ack = bare_ack(flow.stopped(publish), publish.id)
-        if waited or self._backlog.lanes:
-            heapq.heappush(self._owed, (waited.number if waited else self._backlog.next_number(), ack))
+        if waited or self.backlog.lanes:
+            heapq.heappush(self._owed, (waited.number if waited else self.backlog.next_number(), ack))
         else:
             flow.answer(ack)
 
     def _release_acks(self) -> None:
         owed = self._owed
-        while owed and ((first := self._backlog.first()) is None or owed[0][0] < first.number):
+        while owed and ((first := self.backlog.first()) is None or owed[0][0] < first.number):
             self._context.delivering.answer(heapq.heappop(owed)[1])

@@ -6,9 +6,9 @@ from time import perf_counter
 from typing import Final
 
 from sluicegate.enforcement.delivery import DeliveryRoute
+from sluicegate.enforcement.histories import Counters
 from sluicegate.enforcement.memory import Holding
 from sluicegate.enforcement.publishing import PublishRoute
-from sluicegate.enforcement.records import Counters
 from sluicegate.enforcement.turns import TURN_SECONDS
 from sluicegate.protocols.context import ignore
 from sluicegate.protocols.mqtt.codec import LARGEST_PACKET, Code, ProtocolError, varint
@@ -29,7 +29,8 @@ class Relay:
     out: list[bytes]
     unacknowledged: Unacknowledged  # of the messages that go this way; see `Flow`
     answered: Unacknowledged  # of those that go the other way, whose acknowledgements pass here
-    counters: Counters
+    counters: Counters  # the gateway's
+    own_counters: Counters  # this client's
     routes: Mapping[Hashable, PublishRoute | DeliveryRoute] = field(default_factory=dict)  # by topic
     slow_path: Callable[[bytes], None] = ignore
     slow_publish: Callable[[bytes], None] = ignore  # the same for a PUBLISH, which can then skip the dispatch
@@ -156,4 +157,6 @@ class Relay:
             # What came before a bad packet is still good.
             if run < at:
                 out.append(data[run:at])
-            self.counters.forwarded += forwarded
+            if forwarded:
+                self.counters.forwarded += forwarded
+                self.own_counters.forwarded += forwarded

@@ -19,11 +19,13 @@ from sluicegate.protocols.mqtt.packets import Ack
 from sluicegate.protocols.mqtt.relay import Relay
 from sluicegate.protocols.mqtt.subscriber import Subscriber
 from sluicegate.protocols.mqtt.wills import Wills, WithdrawnWills
-from sluicegate.protocols.session import BURST_BYTES, MOST_HELD_BYTES, SessionLoop
+from sluicegate.protocols.session import BURST_BYTES, CLIENT_LEFT, MOST_HELD_BYTES, SessionLoop
 
 PINGRESP = codec.frame(codec.PINGRESP)
 _CLOSING_SECONDS = 2.0  # for the broker to close after the client's DISCONNECT
 _MOST_CLIENT_PINGS = 64
+_SESSION_TAKEN_OVER = 0x8E
+_TAKEN_OVER = "another connection with its ID took the session over"
 
 _ACKS = (codec.PUBACK, codec.PUBREC, codec.PUBCOMP)
 _IN_TURN = (codec.SUBSCRIBE, codec.UNSUBSCRIBE, codec.PINGREQ, codec.DISCONNECT, codec.AUTH)
@@ -65,7 +67,7 @@ class MqttSession(SessionLoop[Context, Handshake]):
         if self._handshake:
             return None
         rules = {each.key: each.rules.texts for each in self._subscriber.table}
-        return Description(self._context.principal.client, rules)
+        return self._description(rules, self._outbound.backlog)
 
     # What the loop calls
 
@@ -234,9 +236,11 @@ class MqttSession(SessionLoop[Context, Handshake]):
         elif first == codec.AUTH and context.client_v5:
             context.to_client.append(packet)
         elif first == codec.DISCONNECT:
+            goodbye = Ack.parse(packet, True)
             if context.client_v5:
-                context.to_client.append(context.for_client(Ack.parse(packet, True)))
-            self._left = True
+                context.to_client.append(context.for_client(goodbye))
+            usual = f"the broker disconnected it with the code 0x{goodbye.code:02x}"
+            self._left, self._parting = True, _TAKEN_OVER if goodbye.code == _SESSION_TAKEN_OVER else usual
             raise Closed
         else:
             raise ProtocolError(f"a broker may not send a packet that begins with 0x{first:02x}")
@@ -245,7 +249,7 @@ class MqttSession(SessionLoop[Context, Handshake]):
         context = self._context
         if packet[0] == codec.DISCONNECT:
             self._wills.disconnect(Ack.parse(packet, context.client_v5))
-            self._left = True
+            self._left, self._parting = True, CLIENT_LEFT
             context.set_timer("closing", _CLOSING_SECONDS, self._give_up)
         elif packet[0] == codec.AUTH and context.client_v5:
             context.to_broker.append(packet)

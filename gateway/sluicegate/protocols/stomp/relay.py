@@ -95,6 +95,7 @@ class Relay:
         if forwarded:
             context.to_broker.append(data[begin:at])
             context.host.enforcer.records.published.forwarded += forwarded
+            context.principal.history.published.forwarded += forwarded
         return at
 
     def _acknowledgements(self, data: bytes, at: int, limit: int) -> int:
@@ -139,6 +140,7 @@ class Relay:
         if forwarded:
             out.append(data[run:at])
             context.host.enforcer.records.delivered.forwarded += forwarded
+            context.principal.history.delivered.forwarded += forwarded
         return at
 
     def _receipts(self, data: bytes, at: int) -> int:

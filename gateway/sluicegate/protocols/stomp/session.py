@@ -11,7 +11,7 @@ from sluicegate.engine.login import Peer
 from sluicegate.net.sessions import Description, Transport
 from sluicegate.protocols.context import Host
 from sluicegate.protocols.errors import Closed, Hangup, ProtocolError
-from sluicegate.protocols.session import BURST_BYTES, MOST_HELD_BYTES, SHUTTING_DOWN, SessionLoop
+from sluicegate.protocols.session import BURST_BYTES, CLIENT_LEFT, MOST_HELD_BYTES, SHUTTING_DOWN, SessionLoop
 from sluicegate.protocols.stomp.codec import LARGEST_HEAD, Frame, Reader, Version, escape, normal
 from sluicegate.protocols.stomp.context import Context
 from sluicegate.protocols.stomp.handshake import Handshake
@@ -71,7 +71,7 @@ class StompSession(SessionLoop[Context, Handshake]):
         if self._handshake:
             return None
         rules = {each.destination: each.subscription.rules.texts for each in self._subscriber.table.values()}
-        return Description(self._context.principal.client, rules)
+        return self._description(rules, self._subscriber.outbound.backlog)
 
     # What the loop calls
 
@@ -241,7 +241,7 @@ class StompSession(SessionLoop[Context, Handshake]):
 
     def _take_disconnect(self, frame: Frame) -> None:
         # RabbitMQ would close without the receipts that it still owes.
-        self._disconnect = frame.only("receipt")
+        self._disconnect, self._parting = frame.only("receipt"), CLIENT_LEFT
         self._wind_down(Closed())
 
     def _take_error(self, frame: Frame) -> None:
@@ -256,7 +256,9 @@ class StompSession(SessionLoop[Context, Handshake]):
         if context.receipts.is_own(frame.headers.get("receipt-id")):
             frame = Frame(frame.command, {k: v for k, v in frame.headers.items() if k != "receipt-id"}, frame.body)
         context.to_client.append(frame.for_client(context.version))
-        context.refuse(failed("the broker sent an ERROR frame"))  # whose words may quote a message
+        self._parting = context.refuse(
+            failed("the broker sent an ERROR frame")
+        ).reason  # whose words may quote a message
         self._end(Closed())
         raise Closed
 

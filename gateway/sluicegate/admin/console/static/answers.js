@@ -1,6 +1,6 @@
 // The answers to questions: a verdict, with the walk that led to it or the grants that make it up.
 
-import { aside, badge, byId, code, count, criteria, element, facts, prose } from "./dom.js";
+import { aside, badge, byId, code, count, criteria, element, facts, prose, requestOf } from "./dom.js";
 
 const MOST_STEPS = 200;
 const SPACES = ["topic", "queue", "subscription"];
@@ -29,17 +29,17 @@ export const failure = (error) => [verdict("bad", "Cannot answer this", ...error
 export function describe(question, request) {
   const who = code(request.clientID || request.user || "a client with no ID");
   const what = [`${request.action} `, code(SPACES.map((space) => request[space] ?? "").join(""))];
-  const words = { explain: [...what, " by ", who], "who-can": ["Who can ", ...what], "what-can": ["What ", who, " can do"] };
+  const words = { explain: [...what, " by ", who], "who-can": ["Who can ", ...what], "what-can": ["What ", who, " can do"], client: ["The messages of ", who] };
   return element("p.asked", words[question]);
 }
 
 export const explanation = ({ outcome, reason, steps }) => [verdict(toneOf(outcome), outcome, reason), ...walk(steps)];
 
 export function recorded(refusal, { error, reason = refusal.reason, steps, today, current }) {
-  const { action, destination, client, outcome, time, revision } = refusal;
+  const { client, outcome, time, revision } = refusal;
   const title = refusal.event === "audited" ? `Audited: it passed, and would be ${outcome}` : outcome[0].toUpperCase() + outcome.slice(1);
   const nodes = [
-    element("p.asked", `At ${time}, under revision ${revision}: ${action} `, code(destination), " by ", code(client || "a client with no ID")),
+    element("p.asked", `At ${time}, under revision ${revision}: `, requestOf(refusal), " by ", code(client || "a client with no ID")),
     verdict(toneOf(outcome), title, reason),
   ];
   if (error) return [...nodes, note(`There is no walk: ${error.message}.`)];
@@ -89,6 +89,35 @@ export function clientGrants(answer) {
   };
   const title = !connect ? "It cannot connect" : grants.length ? "It can connect, and:" : "It can connect, and nothing more";
   return [verdict(connect ? "good" : "bad", title, reason), ...listed(answer, grants.map(item))];
+}
+
+export function clientView({ connected, identity, subscriptions, subscriptionCount, messages, waiting, refusals, lastLeft }) {
+  if (!identity) return [verdict("bad", "Not connected", "This gateway remembers nothing of it.")];
+  const item = (label, ...content) => element("li", element("small", label), element("div", ...content));
+  const at = (time) => new Date(time).toLocaleString("en-GB");
+  const outcomes = (counts) => Object.entries(counts).filter(([, number]) => number).map(([name, number]) => `${count(number)} ${name}`);
+  const known = Object.entries(identity).filter(([name, value]) => name !== "id" && value.length);
+  const shown = subscriptions.slice(0, MOST_STEPS);
+  const more = subscriptionCount - shown.length;
+  const refused = (each) =>
+    item(
+      each.stage === "deliver" ? "withheld" : "refused",
+      badge(`${count(each.count)} ${each.outcome}`, toneOf(each.outcome)),
+      prose(each.reason),
+      aside(`last at ${at(each.time)}: `, requestOf(each)),
+    );
+  return [
+    verdict(connected ? "good" : "bad", connected ? "Connected" : "Not connected", lastLeft && `It last left at ${at(lastLeft.time)}: ${lastLeft.reason}`),
+    element(
+      "ol",
+      Object.entries(messages).map(([stage, counts]) => item(stage, outcomes(counts).join(", ") || "none")),
+      connected && item("waiting", `${count(waiting.messages)}, of ${count(waiting.bytes)} bytes`),
+      refusals.toReversed().map(refused),
+      item("identity", facts(known)),
+      shown.map(({ destination, rules }) => item("subscription", code(destination), rules.map((rule) => aside(code(rule))))),
+    ),
+    note(more > 0 && `${count(more)} more subscriptions are left out.`),
+  ];
 }
 
 function terms({ exchange, within, except, filters }) {

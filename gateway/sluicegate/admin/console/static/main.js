@@ -1,12 +1,14 @@
 // Polling the gateway, and the header.
 
 import { ask, badge, byId, fill } from "./dom.js";
+import { showLetters } from "./letters.js";
 import { showConfiguration, showCounts } from "./policies.js";
 import { addRefusals, markRestart, showClients, showTotals } from "./traffic.js";
 
 const ACTIVITY_MS = 1000;
 const PATIENCE = { seconds: 3 };
 const CLIENTS_MS = 3000;
+const LETTERS_MS = 5000;
 const TYPING_MS = 250;
 
 let configuration = null;
@@ -19,6 +21,8 @@ async function refresh() {
     configuration = await ask("configuration");
     showHeader();
     showConfiguration(configuration);
+    byId("letters-section").hidden = !configuration.makesLetters;
+    attempt(showLetters);
   }
   if (started !== null && activity.started !== started) {
     lastRefusal = 0;
@@ -76,3 +80,4 @@ byId("client-search").addEventListener("input", () => {
 });
 repeat(refresh, ACTIVITY_MS);
 repeat(showClients, CLIENTS_MS);
+repeat(showLetters, LETTERS_MS);

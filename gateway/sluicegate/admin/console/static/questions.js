@@ -1,6 +1,6 @@
 // Asking the gateway: about a recorded refusal, or about what the form shows.
 
-import { clientGrants, describe, explanation, failure, recorded, showAnswer, whoCan } from "./answers.js";
+import { clientGrants, clientView, describe, explanation, failure, recorded, showAnswer, whoCan } from "./answers.js";
 import { ask, byId } from "./dom.js";
 
 const CERTIFICATE = ["commonName", "subjectAltNames", "fingerprint"];
@@ -15,6 +15,7 @@ const QUESTIONS = {
   explain: { request: () => ({ ...action(), ...read([...IDENTITY, ...MESSAGE]) }), build: explanation },
   "who-can": { request: action, build: whoCan },
   "what-can": { request: () => ({ action: "Connect", ...read(IDENTITY) }), build: clientGrants },
+  client: { request: () => ({ action: "Connect", ...read(["clientID", "user", "commonName"]) }), build: clientView },
 };
 
 let latest = 0; // an answer is shown only if nothing has been asked or changed since its question
@@ -46,9 +47,9 @@ export function takeIdentity(client) {
   (fields.destination.disabled ? fields.request : fields.destination).focus();
 }
 
-export function askWhatCan(client) {
+export function askAbout(client, question) {
   setIdentity(client);
-  submit("what-can");
+  submit(question);
 }
 
 /** The row alone gives the verdict, so there is one even if the gateway no longer has the record. */

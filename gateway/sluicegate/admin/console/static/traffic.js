@@ -1,7 +1,7 @@
 // What is going on: totals, refusals and connected clients.
 
-import { aside, ask, badge, button, byId, code, count, element, facts, fill, fillRows, prose, row, searchText } from "./dom.js";
-import { askWhatCan, explainRefusal, takeIdentity } from "./questions.js";
+import { aside, ask, badge, button, byId, code, count, element, facts, fill, fillRows, prose, requestOf, row, searchText } from "./dom.js";
+import { askAbout, explainRefusal, takeIdentity } from "./questions.js";
 
 const MOST_REFUSALS = 200;
 const MOST_GROUPS = 20;
@@ -34,10 +34,22 @@ export function showTotals({ connections, published, delivered }) {
 
 export function addRefusals(refusals, suppressed, started) {
   const table = byId("refusals");
-  for (const refusal of refusals) table.prepend(refusalRow({ ...refusal, started }));
-  for (const old of [...table.rows].slice(MOST_REFUSALS)) if (!old.contains(document.activeElement)) old.remove();
+  for (const refusal of refusals) {
+    table.prepend(refusalRow({ ...refusal, started }));
+    Object.assign(table.rows[0].dataset, { address: refusal.address, client: JSON.stringify([refusal.address, refusal.user, refusal.client]) });
+  }
+  const ranked = inTurns(inTurns([...table.rows], "client"), "address");
+  for (const old of ranked.slice(MOST_REFUSALS)) if (!old.contains(document.activeElement)) old.remove();
   byId("refusals-note").hidden = table.rows.length > 0;
   byId("suppressed").textContent = suppressed ? `the log's rate limit has left out ${count(suppressed)}` : "";
+}
+
+/** The first row of each sharer, then the second of each, and so on. The gateway shares its own room in the same way. */
+function inTurns(rows, sharer) {
+  const taken = new Map();
+  const turnOf = (key) => taken.set(key, (taken.get(key) ?? 0) + 1).get(key);
+  const turns = new Map(rows.map((each) => [each, turnOf(each.dataset[sharer])]));
+  return rows.toSorted((a, b) => turns.get(a) - turns.get(b));
 }
 
 export function markRestart() {
@@ -48,13 +60,13 @@ export function markRestart() {
 }
 
 function refusalRow(refusal) {
-  const { client, user, action, destination, outcome, event, sequence } = refusal;
+  const { client, user, action, outcome, event, sequence } = refusal;
   const time = new Date(refusal.time * 1000).toLocaleTimeString("en-GB");
   const name = `Explain refusal ${sequence} at ${time}: ${action} by ${(client || user || "no ID").slice(0, LONGEST_NAME)}`;
   return row(
     element("time.quiet", time),
     element("div.clamped", client ? code(client) : aside("no ID"), user && user !== client && aside("user ", prose(user))),
-    element("div.clamped", `${action} `, code(destination)),
+    element("div.clamped", requestOf(refusal)),
     [event === "audited" ? badge("audited") : badge(outcome, TONES[outcome]), prose(refusal.reason)],
     button("Explain", name, () => explainRefusal({ ...refusal, time })),
   );
@@ -102,7 +114,8 @@ function clientRow(client) {
     ],
     [
       button("Explain as", `Explain as ${client.name}`, () => takeIdentity(client)),
-      button("What it can do", `What it can do: ${client.name}`, () => askWhatCan(client)),
+      button("What it can do", `What it can do: ${client.name}`, () => askAbout(client, "what-can")),
+      button("Its messages", `Its messages: ${client.name}`, () => askAbout(client, "client")),
     ],
   );
 }
