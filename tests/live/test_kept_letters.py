@@ -64,6 +64,7 @@ def test_a_replay_publishes_what_now_passes_as_it_was_sent(gateway, broker):
         "content_type": "text/plain",
         "user_properties": [("a", "1"), ("a", "2")],
         "correlation_data": b"\0\xff",
+        "response_topic": "answers/a",
     }
     client = gateway.client("a")
     assert client.publish("dev/a", "fair", retain=True, message_expiry=600, **sent) == codes.PAYLOAD_INVALID
@@ -80,7 +81,16 @@ def test_a_replay_publishes_what_now_passes_as_it_was_sent(gateway, broker):
     (message,) = reader.messages_before()
     assert (message.topic, message.payload) == ("dev/a", b"fair")
     assert sent.items() <= message.properties.items()
+    assert 500 < message.properties["message_expiry"] <= 600
+    assert gateway.outcomes("publish") == {"filtered": 3, "forwarded": 1}
     assert broker.subscriber("late", "dev/a").receive().retain
+
+
+def test_a_message_that_has_expired_since_is_not_replayed(gateway):
+    client = gateway.start(*needing("good"), **DEAD).client("a")
+    assert client.publish("dev/a", "fair", message_expiry=1) == codes.PAYLOAD_INVALID
+    gateway.reload(*needing("fair"))
+    eventually(lambda: "has expired" in replay(gateway, "--all", "--dry-run").errors)
 
 
 def test_the_oldest_give_way_and_are_counted(gateway):

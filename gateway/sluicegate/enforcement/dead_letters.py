@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
 
+from sluicegate.dialects.base import Reach
 from sluicegate.enforcement.enforcer import Principal
 from sluicegate.enforcement.operations import Envelope, Target
 from sluicegate.enforcement.pending import Dispatch, Pending, Services
@@ -34,7 +35,7 @@ def dispose(principal: Principal, about: Target, envelope: Envelope, refusal: Re
         return principal.refuse_message(action, name, refusal, about)
     if principal.access:  # its span ends now, as other messages are judged while the letter is on its way
         principal.access.stopped(about, refusal)
-    letter = _letter(principal, action, name, envelope, refusal)
+    letter = _letter(principal, about, envelope, refusal)
     forms = _forms(letter.summary, envelope)
 
     def conclude(trouble: str) -> Refusal:
@@ -52,12 +53,14 @@ def dispose(principal: Principal, about: Target, envelope: Envelope, refusal: Re
     return Pending(start, refusal)
 
 
-def _letter(principal: Principal, action: Action, name: str, envelope: Envelope, refusal: Refusal) -> Letter:
-    stage, client = stage_of(action), principal.client
+def _letter(principal: Principal, about: Target, envelope: Envelope, refusal: Refusal) -> Letter:
+    action, client, resolve = Action(about.action), principal.client, principal.revision.dialect.resolve
+    stage = stage_of(action)
+    replies = [each for each in envelope.reply_to if (resolve(each) if isinstance(each, str) else each).reach is Reach.NAMED]
     summary = Summary.model_construct(
         time=time.time(),
         stage=stage,
-        destination=name,
+        destination=about.name,
         filter=refusal.filter,
         reason=refusal.reason[:_LONGEST_FACT],
         client=client.id,
@@ -66,12 +69,17 @@ def _letter(principal: Principal, action: Action, name: str, envelope: Envelope,
         retain=bool(envelope.retain),
     )
     original = Original.model_construct(
-        space=_SPACES.get(action) if refusal.policy else None,
+        space=None if about.mark else _SPACES.get(action),
         login=principal.login if stage is Stage.PUBLISH else None,
         content_type=envelope.label,
         properties=list(envelope.pairs or envelope.properties.items()),
         qos=envelope.qos,
         correlation=envelope.correlation,
+        exchange=about.exchange,
+        reply_to=[each for each in replies if isinstance(each, str)],
+        reply_queue=next((each.name for each in replies if not isinstance(each, str)), ""),
+        expiry=envelope.expiry,
+        encoded=envelope.encoded,
         content=envelope.content,
     )
     return Letter(summary, original)

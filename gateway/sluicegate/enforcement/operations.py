@@ -50,6 +50,9 @@ class Envelope:
     reply_to: Sequence[str | Destination] = ()  # the addresses that the broker would hand to its receivers
     scheduled_by: str = ""  # a property that would make the broker repeat or postpone it
     settings: Sequence[Setting] = ()  # with which the broker would declare its queue
+    # Only a replay of its dead letter needs these two.
+    expiry: int = 0  # the seconds for which its sender let it live
+    encoded: bytes = b""  # all its properties as MQTT 5 or AMQP wrote them
 
 
 @dataclass(frozen=True, slots=True)

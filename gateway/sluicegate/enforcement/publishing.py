@@ -111,16 +111,21 @@ class Publisher:
         return Forward(passed.content, decision.time_to_live)
 
     def judge_will(self, topic: str, envelope: Envelope) -> Forward | Refusal:
-        """A will is no message yet, so it meets no rate limit and makes no dead letter. A refusal is not recorded."""
+        """A will is no message yet. A refusal is not recorded."""
         route = self.route(None, Destination(Space.TOPIC, topic))
-        decision, message = route.decision, message_of(route.decision, route.destination.name, envelope)
         access, waiver_of_login = self._principal.access, None
         if access:
             waiver_of_login, access.waiver = access.waiver, None
-        passed = self._check_properties(route, envelope) or screen(self._principal, decision, message)
+        verdict = self.judge_stored(route, envelope)
         if access:
-            access.will_passed(route.destination.name, decision)  # a refused one has no login to be recorded with
+            access.will_passed(route.destination.name, route.decision)  # a refused one has no login to be recorded with
             access.waiver = waiver_of_login
+        return verdict
+
+    def judge_stored(self, route: PublishRoute, envelope: Envelope) -> Forward | Refusal:
+        """For a will or a replay, which meets no rate limit and makes no dead letter. A refusal is not recorded."""
+        decision, message = route.decision, message_of(route.decision, route.destination.name, envelope)
+        passed = self._check_properties(route, envelope) or screen(self._principal, decision, message)
         return passed if isinstance(passed, Refusal) else Forward(passed.content, decision.time_to_live)
 
     def forwarded(self, route: PublishRoute, in_transaction: bool = False) -> None:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, TypeAdapter
 
 from sluicegate.engine.login import Login
-from sluicegate.resources.vocabulary import Space, Stage
+from sluicegate.resources.vocabulary import TOPIC_EXCHANGE, Space, Stage
 from sluicegate.state.format import _attributes, _stored
 
 ID_DIGITS = 16
@@ -55,9 +55,11 @@ class Original(_Stored):
     properties: list[tuple[str, str]]
     qos: int
     correlation: bytes | None = None
-    response_topic: str | None = None
+    exchange: str = TOPIC_EXCHANGE
+    reply_to: list[str] = []  # as the broker's dialect spells them, less any that is temporary
+    reply_queue: str = ""  # the same on AMQP
     expiry: int = 0
-    is_text: bool = False
+    encoded: bytes = b""
     content: bytes = Field(b"", exclude=True)
 
     @property

@@ -9,6 +9,7 @@ import logging
 import math
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 from dataclasses import dataclass, replace
 
 from sluicegate.dialects.base import Destination
@@ -20,7 +21,7 @@ from sluicegate.enforcement.publishing import Forward, Publisher
 from sluicegate.engine.decisions import Refusal
 from sluicegate.net.broker_errors import BrokerError, BrokerRefusal, NotSent
 from sluicegate.protocols.pool import OwnPublisher
-from sluicegate.resources.vocabulary import Space, Stage
+from sluicegate.resources.vocabulary import TOPIC_EXCHANGE, Protocol, Space, Stage
 from sluicegate.state.lease import Lease
 from sluicegate.state.letter_format import Original, Summary
 from sluicegate.state.letters import Letters, Selection, batches
@@ -40,6 +41,7 @@ class _Message:
     envelope: Envelope
     expiry: int
     protocol: str
+    record: Callable[[], None]  # counts and logs it as its publisher's, once the broker has it
 
 
 @dataclass(slots=True)
@@ -112,6 +114,7 @@ class Replayer:
                     await self._publisher.publish(
                         message.destination, message.envelope, message.expiry, message.protocol
                     )
+                    message.record()
             except (BrokerRefusal, NotSent) as refused:
                 stays[name] = refused.refusal.reason
             except BrokerError as error:
@@ -136,28 +139,25 @@ class Replayer:
             return objection.reason
         if principal.client.virtual_host not in ("", "/"):
             return "it was sent in another virtual host than the gateway's own"
-        destination = Destination(original.space, summary.destination)
-        envelope = _envelope_of(summary, original, principal.revision.dialect.reply_property)
-        verdict = _rehearse(principal, destination, envelope)
-        if isinstance(verdict, Refusal):
+        destination = Destination(original.space, summary.destination, exchange=original.exchange)
+        is_usual, links = original.exchange == TOPIC_EXCHANGE, principal.revision.spec.broker.links
+        if not is_usual and Protocol.AMQP not in links:
+            return f"it was sent to the exchange {original.exchange}, which the gateway reaches only by broker.amqp"
+        protocol = login.peer.protocol if is_usual else Protocol.AMQP
+        envelope = _envelope_of(summary, original, is_spoken=protocol == login.peer.protocol and protocol in links)
+        publisher = Publisher(principal)
+        route = publisher.route(None, destination)
+        if isinstance(verdict := publisher.judge_stored(route, envelope), Refusal):
             return verdict.reason
         # At QoS 0 the broker could refuse it without a word.
         envelope = replace(envelope, content=verdict.content, qos=max(envelope.qos, 1))
         expiry = min(filter(None, (lifetime, verdict.time_to_live)), default=0)
-        return _Message(destination, envelope, expiry, login.peer.protocol)
+        return _Message(destination, envelope, expiry, protocol, partial(publisher.forwarded, route))
 
 
-def _rehearse(principal: Principal, destination: Destination, envelope: Envelope) -> Forward | Refusal:
-    publisher = Publisher(principal)
-    if destination.space is Space.TOPIC:
-        return publisher.judge_will(destination.name, envelope)
-    decision = publisher.route(None, destination).decision
-    passed = screen(principal, decision, message_of(decision, destination.name, envelope))
-    return passed if isinstance(passed, Refusal) else Forward(passed.content, decision.time_to_live)
-
-
-def _envelope_of(summary: Summary, original: Original, reply_property: str | None) -> Envelope:
-    pairs = original.properties
+def _envelope_of(summary: Summary, original: Original, is_spoken: bool) -> Envelope:
+    """`is_spoken` says that it will go out by the protocol that it came by."""
+    pairs, queue = original.properties, original.reply_queue
     return Envelope(
         original.content,
         original.content_type,
@@ -166,5 +166,6 @@ def _envelope_of(summary: Summary, original: Original, reply_property: str | Non
         summary.retain,
         pairs,
         original.correlation,
-        reply_to=[value for name, value in pairs if name == reply_property and value],
+        reply_to=[Destination(Space.QUEUE, queue)] if queue else original.reply_to,
+        encoded=original.encoded if is_spoken else b"",
     )

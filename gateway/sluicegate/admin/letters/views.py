@@ -3,6 +3,7 @@
 import base64
 from collections.abc import AsyncIterator
 
+from sluicegate.resources.vocabulary import TOPIC_EXCHANGE
 from sluicegate.state.backend import StoreError
 from sluicegate.state.letter_format import Summary, timestamp
 from sluicegate.state.letters import Letters, Selection, UnknownLetter
@@ -36,6 +37,8 @@ async def whole(letters: Letters, name: str) -> Object:
     summary = summaries[0]
     shown = _listed(name, summary) | {"user": summary.user, "revision": summary.revision, "retain": summary.retain}
     shown |= {"qos": original.qos, "contentType": original.content_type}
+    if original.exchange != TOPIC_EXCHANGE:
+        shown["exchange"] = original.exchange
     shown["properties"] = dict(reversed(original.properties))
     try:
         return shown | {"content": original.content.decode()}

@@ -1,5 +1,7 @@
 """Client to broker: each `basic.publish` on the slow path."""
 
+import math
+
 from sluicegate.dialects import routing
 from sluicegate.dialects.base import Destination, Unsupported
 from sluicegate.enforcement.operations import Target
@@ -52,6 +54,9 @@ class Inbound:
         try:
             check_sent(properties, context.principal.client.user)
             envelope = envelope_of(properties, command.body)
+            envelope.encoded = command.properties
+            if (milliseconds := milliseconds_to_live(properties)) is not None:
+                envelope.expiry = max(math.ceil(milliseconds / 1000), 1)
             if properties.get(REPLY_TO):
                 envelope.reply_to = (self._reply_address(name_of(properties[REPLY_TO], "reply_to")),)
             route = self._route(command)

@@ -12,8 +12,10 @@ from sluicegate.protocols.amqp.codec import (
     DELIVERY_MODE,
     EXPIRATION,
     HEADERS,
+    REPLY_TO,
     USER_ID,
     Properties,
+    decode_properties,
 )
 from sluicegate.protocols.amqp.fields import Table, as_text, decode_table, encode_table, short, sized, string_in
 from sluicegate.resources.vocabulary import Space
@@ -78,7 +80,13 @@ def envelope_of(properties: Properties, body: bytes) -> Envelope:
 
 
 def properties_of(envelope: Envelope, expiry: int = 0) -> Properties:
-    """For a message that did not come by AMQP. What does not fit is cut, or left out."""
+    """For a message that the gateway sends. Of one that did not come by AMQP, what does not fit is cut or left out."""
+    expiration = b"%d" % (expiry * 1000) if expiry else b""
+    if envelope.encoded:
+        # The broker takes no user but the gateway's own, and a temporary reply address is no longer its sender's.
+        left_out = (USER_ID,) if envelope.reply_to else (USER_ID, REPLY_TO)
+        kept = {flag: value for flag, value in decode_properties(envelope.encoded).items() if flag not in left_out}
+        return kept | ({EXPIRATION: expiration} if expiration else {})
     headers, room = Table(), _ROOM_FOR_HEADERS
     for name, text in envelope.properties.items():
         key = short(f"sluicegate-original-{name}" if name in REFUSED_HEADERS else name)
@@ -90,7 +98,7 @@ def properties_of(envelope: Envelope, expiry: int = 0) -> Properties:
         HEADERS: encode_table(headers),
         DELIVERY_MODE: _PERSISTENT,
         CORRELATION_ID: (envelope.correlation or b"")[:255],
-        EXPIRATION: b"%d" % (expiry * 1000) if expiry else b"",
+        EXPIRATION: expiration,
     }
     return {flag: value for flag, value in given.items() if value}
 

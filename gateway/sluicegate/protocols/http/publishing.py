@@ -41,7 +41,7 @@ async def _post(call: Call, destination: Destination) -> web.Response:
     label = reading.fit(reading.header(request, "Content-Type") or "", "the Content-Type header") or None
     pairs, expiry = [_property(text) for text in query.all("property")], query.number("expiry", 1, _LONGEST_EXPIRY, 0)
     qos = query.number("qos", 0, 2, DEFAULT_QOS) if is_topic else 0
-    envelope = Envelope(b"", label, dict(reversed(pairs)), qos, query.flag("retain"), pairs)
+    envelope = Envelope(b"", label, dict(reversed(pairs)), qos, query.flag("retain"), pairs, expiry=expiry)
     driver = call.carrier(action, destination.space)
     async with caller.shared(driver) as client, Reservation(caller.host.enforcer.memory) as room:
         try:

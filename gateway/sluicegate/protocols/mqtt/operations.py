@@ -4,9 +4,9 @@ from sluicegate.dialects.base import Dialect
 from sluicegate.dialects.subscriptions import FilterSyntaxError
 from sluicegate.enforcement.operations import Envelope, Subscribe, parse_subscribe
 from sluicegate.engine.decisions import Cause, Outcome, Refusal, failed
-from sluicegate.protocols.mqtt.codec import PUBLISH, BadText, Code, ProtocolError
+from sluicegate.protocols.mqtt.codec import PUBLISH, BadText, Code, ProtocolError, Reader
 from sluicegate.protocols.mqtt.packets import Publish, Will
-from sluicegate.protocols.mqtt.properties import NO_PROPERTIES, Properties, Property
+from sluicegate.protocols.mqtt.properties import NO_PROPERTIES, Properties, Property, read_properties
 
 _CODES: dict[Cause | None, Code] = {
     Cause.BAD_CREDENTIALS: Code.BAD_CREDENTIALS,
@@ -48,16 +48,18 @@ def envelope_of(sent: Publish | Will, dialect: Dialect | None = None) -> Envelop
     envelope = Envelope(sent.payload, properties.content_type, properties.user_values, sent.qos, sent.retain)
     envelope.correlation = properties.binary(Property.CORRELATION_DATA)
     if dialect and properties is not NO_PROPERTIES:
-        envelope.pairs = properties.user
+        envelope.pairs, envelope.encoded = properties.user, properties.encoded
+        envelope.expiry = _seconds_to_live(properties) or 0
     if dialect and dialect.reply_property in properties.user_values:
         envelope.reply_to = [value for name, value in properties.user if name == dialect.reply_property]
     return envelope
 
 
 def publish_of(topic: str, envelope: Envelope, expiry: int = 0) -> Publish:
-    """The packet for a message that did not come as one. Raises ProtocolError."""
+    """The packet for a message that did not come as one, or is replayed. Raises ProtocolError."""
     user = list(envelope.pairs or envelope.properties.items())
-    properties = NO_PROPERTIES.replace(
+    sent = read_properties(Reader(envelope.encoded)) if envelope.encoded else NO_PROPERTIES
+    properties = outgoing_properties(sent, envelope.content).replace(
         {
             Property.CONTENT_TYPE: envelope.label,
             Property.MESSAGE_EXPIRY: expiry or None,
@@ -70,7 +72,10 @@ def publish_of(topic: str, envelope: Envelope, expiry: int = 0) -> Publish:
 
 
 def seconds_to_live(publish: Publish) -> int | None:
-    properties = publish.properties
+    return _seconds_to_live(publish.properties)
+
+
+def _seconds_to_live(properties: Properties) -> int | None:
     return max(properties.number(Property.MESSAGE_EXPIRY, 0), 1) if Property.MESSAGE_EXPIRY in properties else None
 
 

@@ -1,6 +1,8 @@
 """From STOMP's frames to operations. Each function raises Unsupported for what the dialect cannot vouch for."""
 
+import math
 import re
+import time
 from itertools import islice
 
 from sluicegate.dialects.base import Unsupported
@@ -35,6 +37,8 @@ def envelope_of(frame: Frame, dialect: StompDialect | None = None) -> Envelope:
             envelope.scheduled_by = name
         if name == dialect.reply_property and properties[name]:
             envelope.reply_to = (properties[name],)
+    if properties and (seconds := dialect.seconds_to_live(properties, time.time())) is not None:
+        envelope.expiry = max(math.ceil(seconds), 1)
     check_body(frame, dialect)
     if not dialect.declaring_headers.isdisjoint(properties):
         envelope.settings = dialect.settings(headers["destination"], properties)
@@ -70,7 +74,8 @@ def send_of(dialect: StompDialect, envelope: Envelope) -> Frame:
     if label := cut_to_fit(dialect, "content-type", envelope.label or ""):
         headers["content-type"] = escape(label)
     for name, value in islice(envelope.properties.items(), MOST_PROPERTIES):
-        name = name if dialect.carries(name, value) else f"sluicegate-original-{name}"
+        is_judged = name == dialect.reply_property and value in envelope.reply_to
+        name = name if is_judged or dialect.carries(name, value) else f"sluicegate-original-{name}"
         if (kept := cut_to_fit(dialect, name, value)) is not None:
             headers[escape(name)] = escape(kept)
     if not _is_utf_8(envelope.content):
