@@ -57,6 +57,9 @@ def test_the_first_releases_store_gains_letters_and_keeps_its_sessions(kind, gat
         summary, labels = store.rows()[f"letter:{letter['id']}"]
         assert (json.loads(summary).keys(), labels.keys()) == (SUMMARY.keys(), {"letters"})
         head, content = store.rows()[f"original:{letter['id']}"][0].split("\n")
-        assert (json.loads(head).keys(), content) == ({*ORIGINAL, "exchange", "reply_to", "reply_queue", "expiry", "encoded"}, "bad")
+        assert (json.loads(head).keys(), content) == (
+            {*ORIGINAL, "exchange", "reply_to", "reply_queue", "expiry", "encoded"},
+            "bad",
+        )
         assert sessions
         assert (lasting(store), store.layout()) == (sessions, layout)

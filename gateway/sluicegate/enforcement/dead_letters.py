@@ -56,7 +56,9 @@ def dispose(principal: Principal, about: Target, envelope: Envelope, refusal: Re
 def _letter(principal: Principal, about: Target, envelope: Envelope, refusal: Refusal) -> Letter:
     action, client, resolve = Action(about.action), principal.client, principal.revision.dialect.resolve
     stage = stage_of(action)
-    replies = [each for each in envelope.reply_to if (resolve(each) if isinstance(each, str) else each).reach is Reach.NAMED]
+    replies = [
+        each for each in envelope.reply_to if (resolve(each) if isinstance(each, str) else each).reach is Reach.NAMED
+    ]
     summary = Summary.model_construct(
         time=time.time(),
         stage=stage,

@@ -9,15 +9,14 @@ import logging
 import math
 import time
 from collections.abc import Awaitable, Callable
-from functools import partial
 from dataclasses import dataclass, replace
+from functools import partial
 
 from sluicegate.dialects.base import Destination
 from sluicegate.enforcement import admission
 from sluicegate.enforcement.enforcer import Enforcer, Principal
-from sluicegate.enforcement.filtering import message_of, screen
 from sluicegate.enforcement.operations import Envelope
-from sluicegate.enforcement.publishing import Forward, Publisher
+from sluicegate.enforcement.publishing import Publisher
 from sluicegate.engine.decisions import Refusal
 from sluicegate.net.broker_errors import BrokerError, BrokerRefusal, NotSent
 from sluicegate.protocols.pool import OwnPublisher

@@ -8,9 +8,9 @@ from secrets import token_hex
 
 from sluicegate.dialects.base import Destination
 from sluicegate.enforcement.enforcer import Enforcer
+from sluicegate.enforcement.histories import Counters
 from sluicegate.enforcement.operations import Envelope
 from sluicegate.enforcement.publishing import TOO_LARGE
-from sluicegate.enforcement.histories import Counters
 from sluicegate.engine.decisions import Cause, Refusal, denied, failed
 from sluicegate.engine.login import RESERVED_ID_PREFIX, Credentials
 from sluicegate.net.broker_errors import BrokerError, BrokerRefusal, LoginRefused, NotSent
