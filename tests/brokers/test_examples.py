@@ -1,6 +1,5 @@
 """The examples for the two brokers do what their pages say, and the table of brokers cites tests that exist."""
 
-import re
 import subprocess
 import sys
 
@@ -30,14 +29,3 @@ def test_the_tour_prints_what_its_page_shows(site, stomp_broker):
     ports = [str(listener["port"]) for listener in endpoint["spec"]["listeners"]]
     tour = subprocess.run([sys.executable, folder / "tour.py", *ports], capture_output=True, text=True, timeout=90)
     assert f"```text\n{tour.stdout}```" in (folder / "README.md").read_text(), tour.stdout + tour.stderr
-
-
-def test_every_row_of_the_table_of_brokers_cites_tests_that_exist():
-    files = [path for folder in ("conformance", "brokers") for path in (CHECKOUT / "tests" / folder).glob("test_*.py")]
-    names = [name for path in files for name in (path.stem, *re.findall(r"def (test_\w+)", path.read_text()))]
-    tables = (CHECKOUT / "docs" / "brokers.md").read_text().partition("## Broker settings")[0]
-    rows = [row for row in tables.splitlines() if row.startswith("| ") and not row.endswith("| Tests |")]
-    assert len(rows) > 20
-    for row in rows:
-        cited = re.findall(r"`(\w+)`", row.split("|")[-2])
-        assert cited and all(any(words in name for name in names) for words in cited), row

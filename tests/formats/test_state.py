@@ -67,6 +67,9 @@ def comparable(store):
             continue
         if key.startswith("session:"):
             value = json.loads(masked(value))
+            del value["record"]["tagged"]
+            for added in ("fingerprint", "alt_names", "serials"):  # since the first release
+                value["record"]["login"]["peer"].pop(added, None)
             value["saved"] = relative(value["saved"])
             if absence := value["absence"]:
                 absence.update(since=relative(absence["since"]), noted=relative(absence["noted"]))
@@ -76,6 +79,13 @@ def comparable(store):
     return found
 
 
+def untagged(seen):
+    """Without the gateway's subscription identifiers, which have a second form since the first release."""
+    return json.loads(
+        json.dumps(seen), object_hook=lambda each: {k: v for k, v in each.items() if k != "subscription_ids"}
+    )
+
+
 def test_the_same_clients_leave_the_same_in_the_store_and_at_the_broker(kind, sample, tmp_path):
     with (
         kind(tmp_path / "store") as store,
@@ -83,7 +93,7 @@ def test_the_same_clients_leave_the_same_in_the_store_and_at_the_broker(kind, sa
         RecordingStompBroker() as stomp,
         supervised(tmp_path / "gateway", mqtt.port) as gateway,
     ):
-        assert play(Site(gateway, store), store, mqtt, stomp) == AT_THE_BROKER
+        assert untagged(play(Site(gateway, store), store, mqtt, stomp)) == untagged(AT_THE_BROKER)
         assert comparable(store) == comparable(sample)
         assert store.layout() == sample.layout()
 
@@ -140,9 +150,9 @@ def test_absent_clients_are_granted_by_their_stored_logins_and_their_counts_go_o
 
 def test_stored_shared_subscriptions_can_be_joined_without_control(site):
     with RecordingStompBroker() as broker:
-        site.serve({"flavor": "ActiveMQ", "stomp": {"port": broker.port}})
-        joiner = site.gateway.client("joiner")
+        joiner = site.serve().gateway.client("joiner")
         assert joiner.subscribe("$share/pool/jobs/#", "$share/new/jobs/#") == [1, codes.NOT_AUTHORIZED]
+        site.serve({"flavor": "ActiveMQ", "stomp": {"port": broker.port}})
         site.stomp().subscribe("/queue/Consumer.billing.VirtualTopic.orders").disconnect()
         site.serve({"flavor": "RabbitMQ", "stomp": {"port": broker.port}})
         site.stomp().subscribe("/topic/orders.#", id="audit", **DURABLE_ON_RABBITMQ).disconnect()

@@ -29,14 +29,18 @@ def _after(owner, method, step):
 
 def forget_rules():
     """A resumed session gets its subscriptions back without their rules."""
+    from sluicegate.enforcement.subscriptions import SPECIAL_TAGS, Subscription, tag_of
     from sluicegate.protocols.mqtt import handshake
 
+    # A tag that depends on the rules would give the loss away, and the gateway would hold the messages back.
+    Subscription.tag = lambda _, target: SPECIAL_TAGS[tag_of(target) % len(SPECIAL_TAGS)]
     restore = handshake.restore
     handshake.restore = lambda stored: restore(replace(stored, rules=()))
 
 
 def acknowledge_early():
     """A delivery that has to wait for the client is acknowledged to the broker at once."""
+    from sluicegate.protocols.mqtt import handshake
     from sluicegate.protocols.mqtt.outbound import Outbound
     from sluicegate.protocols.mqtt.packets import Publish
 
@@ -44,6 +48,7 @@ def acknowledge_early():
         if (publish := Publish.parse(entry.received, False)).qos == 1:
             outbound._context.to_broker.append(b"\x40\x02" + publish.id.to_bytes(2))
 
+    handshake.is_bounded = lambda _: True  # the widest window, so that deliveries do wait in the gateway
     _after(Outbound, "_hold", acknowledge)
 
 

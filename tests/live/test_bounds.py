@@ -1,8 +1,8 @@
 """What a client can grow stops at its figure in docs/bounds.md. Some bounds are tested beside their feature."""
 
 import contextlib
-import io
 import logging
+import os
 import resource
 import socket
 import threading
@@ -15,7 +15,7 @@ from sluicegate.identity import Client
 from sluicegate.net.connections import Connections
 from sluicegate.net.sessions import HANDSHAKE_SECONDS
 from sluicegate.resources.policies import RateLimit
-from sluicegate.server.logs import _LineHandler
+from sluicegate.server import logs
 from support import codes, stomp
 from support.engine import played
 from support.gateway import supervised
@@ -262,20 +262,22 @@ def test_the_admin_port_refuses_a_large_head(rig, headers):
         assert connection.recv(4096).split()[1] == b"400"
 
 
-def test_a_log_that_nobody_reads_drops_lines_and_blocks_nothing():
-    class Stalled(io.StringIO):
-        def write(self, text):
-            reading.wait(PATIENCE)
-            return super().write(text)
+def test_a_log_that_nobody_reads_drops_lines_and_blocks_nothing(monkeypatch):
+    def stalled(_descriptor, data):
+        reading.wait(PATIENCE)
+        lines.append(data)
+        return len(data)
 
-    reading, stream = threading.Event(), Stalled()
-    handler = _LineHandler(stream)
-    for _ in range(10_500):
-        handler.emit(logging.makeLogRecord({"msg": "refused", "levelname": "WARNING"}))
-    reading.set()
-    eventually(lambda: stream.getvalue().count("\n") >= 10_000, "the lines that waited")
-    handler.close()
-    assert stream.getvalue().count("\n") <= 10_001
+    reading, lines = threading.Event(), []
+    monkeypatch.setattr(logs, "write_some", stalled)
+    with open(os.devnull, "w") as stream:
+        handler = logs._LineHandler(stream)
+        for _ in range(10_500):
+            handler.emit(logging.makeLogRecord({"msg": "refused", "levelname": "WARNING"}))
+        reading.set()
+        eventually(lambda: len(lines) >= 10_000, "the lines that waited")
+        handler.close()
+    assert len(lines) <= 10_001
 
 
 def test_the_rate_bucket_that_was_unused_for_longest_is_forgotten():

@@ -54,7 +54,7 @@ def test_a_damaged_file_is_left_alone_and_used_again_once_restored(gateway, sour
     assert file.stat().st_mode & 0o077 == 0
     good = file.read_bytes()
     file.write_bytes(b"damaged!" * 1000)
-    assert_only_sessions_that_need_the_store_are_refused(gateway.run(), "not a database")
+    assert_only_sessions_that_need_the_store_are_refused(gateway.run(), "damaged or cut short")
     assert gateway.record(event="state store unavailable")["store"] == str(file.parent)
     file.write_bytes(good)
     gateway.record(event="state store recovered")

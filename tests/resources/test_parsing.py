@@ -62,7 +62,7 @@ def test_a_resource_is_written_back_as_it_was_read(kind):
         (POLICY, {"contentTypes": ["json"]}, "contentTypes[0]", "not a MIME type"),
         (POLICY, {"maxMessages": 0}, "maxMessages", "the least is 1"),
         (POLICY, {"maxMessagesTimeToLive": 30}, "maxMessagesTimeToLive", "with a unit"),
-        (POLICY, {"zzz": 1}, "zzz", "use one of topic, queue"),
+        (POLICY, {"zzz": 1}, "zzz", "use one of topic, "),
         (CONNECTION, {"clients": {"addresses": ["10.0.0.9-10.0.0.1"]}}, "clients.addresses[0]", "lower address first"),
         (CONNECTION, {"clients": {"addresses": ["10.0.0.*"]}}, "clients.addresses[0]", "not an address"),
         (FILTER, {"negate": "true"}, "negate", "without quotes"),

@@ -79,7 +79,7 @@ def test_a_failed_write_to_the_log_costs_one_line(tmp_path, monkeypatch):
             raise OSError(errno.ENOSPC, "No space left on device")
         return os.write(descriptor, data.partition(b"torn")[0])
 
-    monkeypatch.setattr(logs, "_write_some", write_some)
+    monkeypatch.setattr(logs, "write_some", write_some)
     with (tmp_path / "log").open("w") as stream:
         handler = logs._LineHandler(stream)
         for event in ("before", "torn", "after"):

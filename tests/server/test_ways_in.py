@@ -95,8 +95,8 @@ def test_a_certificate_gives_the_name_and_every_group(gateway, callers, authorit
 
 def test_a_certificate_counts_only_where_it_is_asked_for_and_shown(gateway, callers, authority, van):
     assert callers.client(OPTIONAL, "c", tls=van).subscribe("vans/van-7") == [1]
-    assert callers.client(OPTIONAL, "c", tls=authority.client()).subscribe("vans/van-7") == [codes.NOT_AUTHORIZED]
-    assert callers.client(TLS, "c", tls=van).subscribe("vans/van-7") == [codes.NOT_AUTHORIZED]
+    assert callers.client(OPTIONAL, "d", tls=authority.client()).subscribe("vans/van-7") == [codes.NOT_AUTHORIZED]
+    assert callers.client(TLS, "e", tls=van).subscribe("vans/van-7") == [codes.NOT_AUTHORIZED]
 
 
 def test_bad_certificates_get_their_alert_and_a_line_in_the_log(gateway, authority, fleet):

@@ -37,6 +37,7 @@ class Gateway:
         endpoint = self._spec("air-traffic")
         endpoint["listeners"][0]["port"] = port
         endpoint["broker"]["mqtt"].update(port=broker.port, version=broker.mqtt_version)
+        endpoint["broker"]["flavor"] = "Generic"
 
     @contextmanager
     def running(self) -> Iterator[None]:
