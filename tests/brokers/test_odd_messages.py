@@ -1,5 +1,7 @@
 """A message hurts only its sender, even one that was published at the broker."""
 
+import pytest
+
 from support.stomp import encode
 from support.stomp_site import queue_policy
 
@@ -38,11 +40,37 @@ def test_a_stream_is_read_under_max_messages(site, rabbitmq, q):
     reader.do("UNSUBSCRIBE", {"id": 1})
 
 
-def test_ack_auto_acknowledges_nothing_that_is_still_in_the_gateway(site, rabbitmq, q):
-    sender, texts = rabbitmq.stomp(), [f"{n:<50000}" for n in range(300)]
+def test_ack_auto_acknowledges_nothing_that_is_still_in_the_gateway(site, stomp_broker, q):
+    sender, texts = stomp_broker.stomp(), [f"{n:<50000}" for n in range(300)]
     sender.send(f"/queue/{q}", *texts)
     slow = site.serve(queue_policy("p", q)).client().subscribe(f"/queue/{q}")
     got = slow.texts(1)
     site.gateway.process.kill()
     got += [frame.text for frame in (*slow.held, *iter(slow.read, None))]
-    assert {*got, *rabbitmq.drain(q)} == set(texts)
+    assert {*got, *stomp_broker.drain(q)} == set(texts)
+
+
+@pytest.mark.parametrize("other", ["before", "after", "gone"])
+def test_settling_together_leaves_nothing_of_its_own_and_takes_nothing_of_another(site, stomp_broker, q, other):
+    client, texts = site.serve(queue_policy("p", f"{q}*")).client(), [str(n) for n in range(50)]
+    stomp_broker.fill(f"{q}-held", "held")
+
+    def hold():
+        assert client.subscribe(f"/queue/{q}-held", id="é:1", ack="client-individual").texts(1) == ["held"]
+
+    def take():
+        stomp_broker.fill(q, *texts)
+        assert client.texts(len(texts)) == texts
+
+    if other == "before":
+        hold()
+    client.subscribe(f"/queue/{q}", id=2)
+    take()
+    if other != "before":
+        hold()
+        take()
+    if other == "gone":
+        client.do("UNSUBSCRIBE", {"id": "é:1"})
+        take()
+    client.do("DISCONNECT")
+    assert (stomp_broker.drain(q), stomp_broker.drain(f"{q}-held")) == ([], ["held"])

@@ -46,7 +46,7 @@ class ActiveMQ(StompDialect):
     rest_wildcard = ">"
     can_browse = True
     window_header, widest_window = "activemq.prefetchSize", "32766"
-    delivers_late = True
+    delivers_late = settles_by_subscription = True
     recoding_header = "amq-msg-type"
     refused_headers = frozenset(("JMSDestination", "JMSReplyTo", "browser", "original-destination"))
     scheduling_headers = frozenset(f"AMQ_SCHEDULED_{option}" for option in ("CRON", "DELAY", "PERIOD", "REPEAT"))

@@ -36,6 +36,7 @@ class RabbitMQ(StompDialect):
     rest_wildcard = "#"
     can_browse = False
     window_header, widest_window = "prefetch-count", "65535"  # a stream refuses 0, which is no limit
+    settles_by_connection = True
     needs_messages_returned = confirms_at_commit = can_expire_subscriptions = True
     # A message's own header of this name comes before the one that the broker makes of its property.
     last_counts = frozenset(("reply-to",))
@@ -154,6 +155,10 @@ class RabbitMQ(StompDialect):
     def lifetime_headers(self, headers: Headers, seconds: int) -> Headers:
         longest = max(seconds * 1000, 1)
         return {"x-expires": str(min(whole_number(headers.get("x-expires")) or longest, longest))}
+
+    def ack_id_under(self, subscription: str, ack_id: str) -> str:
+        # An id is T_SUBSCRIPTION@@SESSION@@TAG. The tag alone names the message, and the subscription gives the mode.
+        return f"T_{subscription}@@{ack_id.partition('@@')[2]}"
 
     def asks_deletion(self, headers: Headers) -> bool:
         return headers.get("durable") in _TRUE or headers.get("persistent") in _TRUE

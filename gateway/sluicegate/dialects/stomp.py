@@ -43,6 +43,8 @@ class StompDialect(Dialect, ABC):
     rewrites = False  # no frame may pass as it came: see `address`
     escapes_login = True  # against the standard, it reads escapes in CONNECT
     settles_at_commit = True  # otherwise it ignores the transaction of an ACK
+    # Under `ack:client`, an ACK settles the earlier messages of its subscription; or those of all subscriptions.
+    settles_by_subscription = settles_by_connection = False
     can_expire_subscriptions = False
     # An ended subscription's messages stay with the connection unless they are handed back.
     needs_messages_returned = False
@@ -86,6 +88,10 @@ class StompDialect(Dialect, ABC):
     @abstractmethod
     def asks_deletion(self, headers: Headers) -> bool:
         """Whether an UNSUBSCRIBE is meant to end a durable subscription for good."""
+
+    def ack_id_under(self, subscription: str, ack_id: str) -> str:
+        """With `settles_by_connection`, the id that settles a message in another subscription's mode. All escaped."""
+        return ack_id
 
     def refuses(self, header: str) -> bool:
         return header in self.refused_headers

@@ -1,5 +1,10 @@
-"""ACK, NACK and transactions. The broker hears of each message alone, so that dropping one acknowledges no other."""
+"""ACK, NACK and transactions.
 
+The broker hears of each message alone, so that dropping one acknowledges no other. Only for an `ack:auto` consumer with
+a `run` does one ACK stand for many, and then for none that is still in the gateway.
+"""
+
+from collections.abc import Hashable
 from itertools import takewhile
 
 from sluicegate.protocols.errors import Hangup, ProtocolError
@@ -8,6 +13,7 @@ from sluicegate.protocols.stomp.consumers import AckMode, Consumer
 from sluicegate.protocols.stomp.context import Context
 
 MOST_TRANSACTIONS = 256  # open on one connection
+_MOST_PUT_OFF, _PUT_OFF_SECONDS = 64, 0.005  # messages whose ACK waits for more to stand for, and for how long
 
 _Settled = tuple[Consumer, str, str]  # with the client's id for the message, and the broker's
 
@@ -27,8 +33,10 @@ class Acknowledgements:
         self._owners: dict[str, Consumer] = {}  # only STOMP 1.2 has ids that are unique on the connection
         self.transactions: dict[str, list[_Settled]] = {}
         self.count = 0  # of messages that are unacknowledged, or acknowledged in an open transaction
-        # For `ack:auto`: the ACKs of messages that may still be in this process, and would be lost with it.
-        self.when_written: list[bytes] = []
+        # For `ack:auto`: the ids of messages that may still be in this process, and would be lost with it.
+        # A consumer with a `run` is the key of its latest.
+        self.when_written: dict[Hashable, str] = {}
+        self._is_put_off = self._is_overdue = False
         # Set once the client has had messages that the broker expects no answer to, which it cannot know.
         self.forgives = False
 
@@ -40,8 +48,49 @@ class Acknowledgements:
         self.count += name not in consumer.unacknowledged
         consumer.unacknowledged[name] = broker_id
 
+    def acknowledge(self, consumer: Consumer, broker_id: str, was_sent: bool) -> None:
+        """Settle a message that the client will not: it was dropped, or sent under `ack:auto`."""
+        run = consumer.run
+        if consumer.stand_in:
+            broker_id = self._context.dialect.ack_id_under(consumer.stand_in.broker_id, broker_id)
+        if run is None and was_sent:
+            self.when_written[consumer, broker_id] = broker_id
+        elif run is None:
+            self._context.to_broker.append(ack_frame(broker_id))
+        elif broker_id in run:
+            run[broker_id] = True
+            while next(iter(run.values()), False):
+                self.when_written[consumer] = run.popitem(last=False)[0]
+                consumer.settled += 1
+
+    def end_run(self, consumer: Consumer, stand_in: Consumer) -> None:
+        """Settle each message alone from now on. An ACK that is due covers nothing of the newcomer's, and stays."""
+        dropped = [broker_id for broker_id, is_settled in (consumer.run or {}).items() if is_settled]
+        consumer.run, consumer.stand_in = None, stand_in
+        for broker_id in dropped:
+            self.acknowledge(consumer, broker_id, was_sent=False)
+
+    def put_off(self) -> bool:
+        """Whether the one ACK that is due can wait for more messages. The broker's window never runs out meanwhile."""
+        consumer = next(iter(self.when_written))
+        if len(self.when_written) > 1 or not isinstance(consumer, Consumer):
+            return False
+        consumer.most_settled = max(consumer.most_settled, consumer.settled)
+        if self._is_overdue or not self._context.delivering:
+            return False
+        if consumer.settled >= min(consumer.most_settled // 2, _MOST_PUT_OFF):
+            return False
+        if not self._is_put_off:
+            self._is_put_off = True
+            self._context.set_timer("acknowledgement", _PUT_OFF_SECONDS, self._fall_due)
+        return True
+
     def release_written(self) -> None:
-        self._context.to_broker.extend(self.when_written)
+        self._is_overdue = False
+        for consumer in self.when_written:
+            if isinstance(consumer, Consumer):
+                consumer.settled = 0
+        self._context.to_broker.extend(map(ack_frame, self.when_written.values()))
         self.when_written.clear()
 
     def forget(self, consumer: Consumer) -> list[str]:
@@ -93,6 +142,9 @@ class Acknowledgements:
         else:
             self.transactions[name] = []
         self._context.forward(frame.only("transaction", "receipt"))
+
+    def _fall_due(self) -> None:
+        self._is_put_off, self._is_overdue = False, bool(self.when_written)
 
     def _owner(self, frame: Frame, name: str) -> Consumer | None:
         if self._by_ack_header:

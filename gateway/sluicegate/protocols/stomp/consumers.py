@@ -1,6 +1,7 @@
 """One subscription, as STOMP knows it: its ids, its way of acknowledging, and its state at the broker."""
 
 import re
+from collections import OrderedDict
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 from secrets import token_hex
@@ -47,6 +48,13 @@ class Consumer:
     is_wide: bool = False  # the broker sends all that it has, so `maxMessages` can bound it
     gathering: bool = False  # its backlog is held back, so that `maxMessages` can choose from all of it
     unacknowledged: dict[str, str] = field(default_factory=dict)  # in order; the broker's id by the client's
+    # Set where the broker takes an ACK for all earlier messages too. It then has, in order, the broker's ids from the
+    # first message that waits in the gateway, and whether each is settled.
+    run: OrderedDict[str, bool] | None = None
+    settled: int = 0  # messages that its next such ACK stands for
+    most_settled: int = 0  # the most that one has stood for, so the broker's window is at least this wide
+    # Set once such an ACK would settle another consumer's messages. That one's id then settles each message alone.
+    stand_in: "Consumer | None" = None
 
 
 def consumer_of(context: Context, frame: Frame) -> Consumer:

@@ -14,7 +14,7 @@ from sluicegate.enforcement.subscriptions import Subscription
 from sluicegate.engine.decisions import Hits, Refusal, denied, failed
 from sluicegate.filters.rules import NO_RULES
 from sluicegate.protocols.errors import Hangup, ProtocolError
-from sluicegate.protocols.stomp.acknowledgements import Acknowledgements, ack_frame, return_frame
+from sluicegate.protocols.stomp.acknowledgements import Acknowledgements, return_frame
 from sluicegate.protocols.stomp.codec import Frame, Version, unescape
 from sluicegate.protocols.stomp.consumers import MOST_UNACKNOWLEDGED, AckMode, Consumer, State
 from sluicegate.protocols.stomp.context import Context
@@ -38,6 +38,8 @@ class Outbound:
     @property
     def is_full(self) -> bool:
         context = self._context
+        if self.backlog.lanes and sum(len(each.run or ()) for each in self._backed_up()) > MOST_UNACKNOWLEDGED:
+            return True
         return self.backlog.is_full(bool(context.receipts.due or context.holds) and not context.client.congested)
 
     def fast_path(self, broker_id: str, destination: str) -> tuple[Consumer, Hits] | None:
@@ -45,7 +47,7 @@ class Outbound:
         route, consumer = self._deliveries.routes.get((broker_id, destination)), self.at_broker.get(broker_id)
         if not (route and route.fast_path and consumer and consumer.state is _OPEN and self._context.delivering):
             return None
-        if consumer.id is not consumer.broker_id or consumer.plan.browse:
+        if consumer.id is not consumer.broker_id or consumer.plan.browse or consumer.run:
             return None
         return (consumer, route.fast_path) if consumer not in self.backlog.lanes and self.has_room(consumer) else None
 
@@ -65,6 +67,8 @@ class Outbound:
             return
         if consumer.awaits_acks and not ("ack" in headers and "message-id" in headers):
             raise ProtocolError("a MESSAGE cannot be acknowledged")
+        if consumer.run is not None and not waited:
+            consumer.run[headers["ack"]] = False
         if consumer.plan.browse and context.dialect.is_browse_end(headers, frame.body):
             entry = self._entry(consumer, frame)
             entry.outgoing = frame
@@ -123,6 +127,8 @@ class Outbound:
         waiting = self.backlog.abandon(consumer)
         if not consumer.awaits_acks:
             return []
+        if consumer.run is not None:
+            return list(consumer.run)
         return [*self._acks.forget(consumer), *(entry.received.headers["ack"] for entry in waiting)]
 
     def _backed_up(self) -> list[Consumer]:
@@ -171,7 +177,7 @@ class Outbound:
 
     def _acknowledge(self, consumer: Consumer, frame: Frame) -> None:
         if consumer.awaits_acks:
-            self._context.to_broker.append(ack_frame(frame.headers["ack"]))
+            self._acks.acknowledge(consumer, frame.headers["ack"], was_sent=False)
 
     def _send(self, consumer: Consumer, frame: Frame, access: Access | None) -> None:
         context = self._context
@@ -180,7 +186,7 @@ class Outbound:
         if address := frame.get("reply-to"):
             context.publisher.allow_reply(address)
         if consumer.awaits_acks and consumer.mode is _AUTO:
-            self._acks.when_written.append(ack_frame(frame.headers["ack"]))
+            self._acks.acknowledge(consumer, frame.headers["ack"], was_sent=True)
         elif consumer.awaits_acks:
             self._acks.expect(consumer, frame.headers["ack"], frame.headers["message-id"])
 

@@ -9,7 +9,7 @@ from collections.abc import Collection
 from functools import cache
 
 from sluicegate.dialects.stomp import StompDialect
-from sluicegate.protocols.stomp.acknowledgements import Acknowledgements, ack_frame
+from sluicegate.protocols.stomp.acknowledgements import Acknowledgements
 from sluicegate.protocols.stomp.codec import LONGEST_LINE, Version
 from sluicegate.protocols.stomp.consumers import AckMode
 from sluicegate.protocols.stomp.context import Context
@@ -127,7 +127,11 @@ class Relay:
                     begins, ends = head.span(_ACK_GROUP)
                     out.append(data[run : begins - len("\nack:")])
                     run = ends
-                    self._acks.when_written.append(ack_frame(ack.decode()))
+                    if consumer.run is None:
+                        self._acks.acknowledge(consumer, ack.decode(), was_sent=True)
+                    else:
+                        self._acks.when_written[consumer] = ack.decode()
+                        consumer.settled += 1
                 elif outbound.has_room(consumer):
                     self._acks.expect(consumer, ack.decode(), message_id.decode())
                 else:

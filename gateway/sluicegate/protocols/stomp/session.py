@@ -110,7 +110,9 @@ class StompSession(SessionLoop[Context, Handshake]):
 
     def _flush(self) -> None:
         super()._flush()
-        if self._handshake is None and self._subscriber.acks.when_written and not self._context.client.congested:
+        if self._handshake or not self._subscriber.acks.when_written or self._context.client.congested:
+            return
+        if self._closed or not self._subscriber.acks.put_off():
             self._subscriber.acks.release_written()
             super()._flush()
 

@@ -3,6 +3,7 @@
 While a change is under way the client's next frames wait, so that none meets a consumer half closed.
 """
 
+from collections import OrderedDict
 from collections.abc import Callable
 from functools import partial
 from secrets import token_hex
@@ -36,6 +37,7 @@ class Subscriber:
         self.acks = Acknowledgements(context, self.table)
         self.outbound = Outbound(context, self.acks)
         self.acknowledges_for_client = False  # it has had an `ack:auto` consumer whose messages the broker keeps
+        self._first: Consumer | None = None  # of those whose messages the broker has kept for this connection
         self._used_ids: set[str] = set()
         self._too_narrow: list[Consumer] = []  # for a `maxMessages` that came after them
 
@@ -146,6 +148,9 @@ class Subscriber:
         if consumer.id and (consumer.id in self._used_ids or len(self._used_ids) >= _MOST_REMEMBERED_IDS):
             consumer.broker_id = f"sluicegate-{token_hex(8)}"  # so that it gets no late message of the last one
         mode = AckMode.INDIVIDUAL if consumer.awaits_acks else AckMode.AUTO
+        consumer.run, consumer.stand_in, consumer.most_settled = None, None, 0
+        if self._can_settle_together(consumer):
+            mode, consumer.run = AckMode.CLIENT, OrderedDict()
         headers = escape_all(plan.headers) | {"id": consumer.broker_id, "ack": mode.value} | self._set_window(consumer)
         consumer.state, consumer.gathering = State.OPEN, gather and consumer.is_wide
         self.outbound.at_broker[consumer.broker_id] = consumer
@@ -158,6 +163,21 @@ class Subscriber:
         else:
             receipt = request.headers.get("receipt") if request else None
             context.forward(Frame("SUBSCRIBE", headers if receipt is None else headers | {"receipt": receipt}))
+        if consumer.awaits_acks:
+            first = self._first = self._first or consumer
+            is_running = first.run is not None and first.state is State.OPEN
+            if context.dialect.settles_by_connection and is_running and first is not consumer:
+                self.acks.end_run(first, consumer)
+
+    def _can_settle_together(self, consumer: Consumer) -> bool:
+        """Not where messages are likely to be dropped, as their ACKs would have to wait for a slow client."""
+        principal, dialect, subject = self._context.principal, self._context.dialect, consumer.subscription.subject
+        # Any earlier consumer may have left messages with the connection, which have to go back when that ends.
+        if not (dialect.settles_by_subscription or (dialect.settles_by_connection and self._first is None)):
+            return False
+        if not (consumer.mode is AckMode.AUTO and consumer.plan.resumable and subject.space is Space.QUEUE):
+            return False
+        return bool(subscribing.decide(principal, subject).fast_path) and not subscribing.is_bounded(principal, subject)
 
     def _set_window(self, consumer: Consumer) -> Headers:
         """`maxMessages` can bound only what the broker hands over, so the client's window may be kept here instead."""
@@ -207,6 +227,8 @@ class Subscriber:
 
     def _close(self, consumer: Consumer, deletion: Headers | None, then: _Then) -> None:
         context, dialect, named = self._context, self._context.dialect, {"id": consumer.broker_id}
+        if (first := self._first) and first.stand_in is consumer and first.state is State.OPEN:
+            self._close(first, None, partial(self._follow, first))  # it comes back in a mode that needs no stand-in
         ask, deleting = context.receipts.ask, named | escape_all(deletion or {})
         context.holds += 1
         self.acks.release_written()  # the broker takes none once the subscription has ended
