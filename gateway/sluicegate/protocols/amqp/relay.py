@@ -62,6 +62,22 @@ def _content_at(data: bytes, at: int, number: int, reader: Reader) -> tuple[int,
     return 0, 0, 0
 
 
+def _count_alike(data: bytes, at: int, tag_at: int, body_at: int, after: int) -> int:
+    """How many whole messages, from the sound one at `at` on, differ only in their body and in a tag at `tag_at`.
+
+    Senders often repeat all else, size included, and then it needs to be read only once. The body has one frame.
+    """
+    length, end, starts = after - at, len(data), data.startswith
+    rest_at = tag_at + 8 if tag_at else at
+    first, rest, skip, count = data[at:tag_at], data[rest_at:body_at], rest_at - at, 1
+    while after + length <= end and starts(rest, after + skip) and data[after + length - 1] == FRAME_END:
+        if first and not starts(first, after):
+            break
+        after += length
+        count += 1
+    return count
+
+
 class Relay:
     def __init__(self, context: Context, outbound: Outbound) -> None:
         self._context, self._outbound, self._records = context, outbound, context.host.enforcer.records
@@ -84,16 +100,23 @@ class Relay:
                 route = routes.get(data[at + 11 : stop])
                 if route is None or (hits := route.fast_path) is None:
                     break
-                header_end, after, _ = _content_at(data, stop + 1, number, reader)
+                header_end, after, body_size = _content_at(data, stop + 1, number, reader)
                 if not after:
                     break
                 if (properties := data[stop + 20 : header_end]) != self.harmless and not self._is_harmless(properties):
                     break
-                hits.count += 1
-                published += 1
+                count, length = 1, after - at
+                if (
+                    after + length <= end
+                    and data[after + length - 1] == FRAME_END
+                    and after == header_end + 9 + body_size
+                ):
+                    count = _count_alike(data, at, 0, header_end + 8, after)
+                hits.count += count
+                published += count
                 if channel.confirms:
-                    channel.confirms.forwarded += 1
-                at = after
+                    channel.confirms.forwarded += count
+                at += length * count
             elif method == _ACK and size == 13:
                 tag, flags = _tag_at(data, at + 11)
                 if flags or acks.windowed or tag not in acks.unsettled:
@@ -135,26 +158,34 @@ class Relay:
                 header_end, after, body_size = _content_at(data, stop + 1, number, reader)
                 if not after or data[stop + 20] & _REPLY_TO:
                     break
+                count, length, has_one_frame = 1, after - at, after == header_end + 9 + body_size
                 if hits := route.fast_path:
-                    hits.count += 1
+                    if after + length <= end and data[after + length - 1] == FRAME_END and has_one_frame:
+                        room = consumer.window - consumer.unsettled if consumer.window else MOST_UNSETTLED
+                        alike = _count_alike(data, at, tag_at, header_end + 8, after)
+                        count = min(alike, room, MOST_UNSETTLED - len(acks.unsettled))
+                    hits.count += count
                 else:
-                    body = data[header_end + 8 : after - 1]
-                    if len(body) != body_size or perf_counter() > turn_ends:  # the first: it has several frames
+                    if not has_one_frame or perf_counter() > turn_ends:
                         break
+                    body = data[header_end + 8 : after - 1]
                     if (envelope := self._envelope(data[stop + 20 : header_end], body)) is None:
                         break
                     verdict = outbound.deliveries.judge(route, envelope)
                     if not isinstance(verdict, Deliver) or verdict.changed:
                         stopped = channel, consumer, verdict
                         break
-                theirs = _tag_at(data, tag_at)[0]
-                if (tag := acks.hand_over(consumer, theirs)) != theirs:
-                    context.to_client += data[start:tag_at], tag.to_bytes(8)
-                    start = tag_at + 8
+                last = at + count * length
+                while at < last:
+                    theirs = _tag_at(data, tag_at)[0]
+                    if (tag := acks.hand_over(consumer, theirs)) != theirs:
+                        context.to_client += data[start:tag_at], tag.to_bytes(8)
+                        start = tag_at + 8
+                    at += length
+                    tag_at += length
                 if acks.owed:
                     context.owing.add(channel)
-                delivered += 1
-                at = after
+                delivered += count
             elif method == _ACK and size == 13 and (confirms := channel.confirms) and not confirms.stopped:
                 tag, flags = _tag_at(data, at + 11)
                 if tag > confirms.forwarded:
