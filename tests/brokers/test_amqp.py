@@ -1,5 +1,7 @@
 """What only AMQP has, before a real RabbitMQ: logins, exchanges, private queues and replies."""
 
+import json
+
 import pytest
 from pamqp import encode as fields
 from pamqp.commands import Basic, Connection, Exchange, Queue, Tx
@@ -40,7 +42,7 @@ def test_a_token_is_the_login_and_ends_it(amqp, q):
 
     amqp.serve(policy, authentication=tokens, broker={"credentialsSecretName": f"stale-{q}"})
     assert amqp.dial().log_in("app", "", issuer.token(q)).reply_text == "CONNECTION_FORCED - the broker is unavailable"
-    assert f"stale-{q}" in amqp.gateway.output()
+    eventually(lambda: f"stale-{q}" in amqp.gateway.output(), "the Secret's name in the log")
 
 
 def test_a_certificate_is_the_login_over_tls(amqp, q, tmp_path):
@@ -165,3 +167,13 @@ def test_stomp_reaches_an_exchange_under_the_same_policies(amqp, site, q):
     refused = site.client()
     refused.write("SEND", {"destination": f"/exchange/{q}/us.ny"})
     assert f"no policy grants Publish on this topic of exchange {q}" in refused.read().text
+
+
+@pytest.mark.parametrize("mode", ["Enforce", "Audit"])
+def test_the_console_explains_a_refusal_by_its_exchange(amqp, q, mode):
+    def console(route):
+        return json.loads(amqp.gateway.get(f"/console/{route}")[1])
+
+    amqp.serve(messaging_policy("p", q, "Publish"), mode=mode).client().code(publish(q, exchange="amq.direct"))
+    line = console("activity")["refusals"][-1]
+    assert (line["destination"], line["exchange"], line["virtualHost"]) == (q, "amq.direct", "/")

@@ -275,6 +275,18 @@ def test_it_tells_of_a_gateway_that_hangs_or_has_restarted(page, gateway):
     assert "early" in text_of(page, "#explanation .asked")
 
 
+def test_a_question_can_name_an_exchange(page, gateway, resources):
+    gateway.reload(*resources, messaging_policy("european", "eu/*", exchange="orders"))
+    shows(page, "#policies", "on exchange orders")
+    click(page, "summary")
+    for name, text in (("destination", "eu/fr"), ("exchange", "orders")):
+        type_into(page, f"[name={name}]", text)
+    click(page, "[value=who-can]")
+    shows(page, "#explanation .grants", "european")
+    assert "eu/fr on exchange orders" in text_of(page, "#explanation .asked")
+    gateway.reload(*resources)
+
+
 def test_the_form_explains(page):
     click(page, "summary")
     for name, text in (("destination", "dev/d1"), ("clientID", "d1"), ("content", "long")):

@@ -57,6 +57,7 @@ class Recorder(Records):
         revision: str,
         audited: bool = False,
         stage: Stage | None = None,
+        exchange: str = TOPIC_EXCHANGE,
     ) -> None:
         self.waived += [refusal] * audited
 

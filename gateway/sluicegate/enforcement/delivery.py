@@ -152,7 +152,8 @@ class Deliveries(Generic[Item]):
             if not match.wanted:
                 continue
             if match.decision is not decision:
-                decision, screened = match.decision, screen(principal, match.decision, message)
+                exchange = route.subject.exchange if route.subject else TOPIC_EXCHANGE
+                decision, screened = match.decision, screen(principal, match.decision, message, exchange)
             result = screened
             if match.subscription and match.subscription.rules.steps and not isinstance(result, Refusal):
                 late = deadline and perf_counter() > deadline

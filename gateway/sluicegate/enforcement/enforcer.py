@@ -181,6 +181,8 @@ class Principal:
         audited: bool = False,
     ) -> Target:
         records, target = self.enforcer.records, target or Target.of(action, destination)
-        if line := records.log(self.client, action, destination, refusal, self.revision.id, audited, stage):
+        if line := records.log(
+            self.client, action, destination, refusal, self.revision.id, audited, stage, target.exchange
+        ):
             records.recent.add(line, Refused(refusal, target, self.login, self.client, self.revision, audited))
         return target

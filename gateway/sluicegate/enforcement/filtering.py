@@ -8,7 +8,7 @@ from sluicegate.filters.chain import Step, Stop
 from sluicegate.filters.compression import encoding_of
 from sluicegate.filters.message import Coding, Message, TypeSource
 from sluicegate.filters.rules import Rules
-from sluicegate.resources.vocabulary import Space, Stage
+from sluicegate.resources.vocabulary import TOPIC_EXCHANGE, Space, Stage
 
 _TOPICS, _LABEL, _NONE = TypeSource.TOPICS, TypeSource.LABEL, TypeSource.NONE  # reading an enum's member is slow
 
@@ -38,8 +38,10 @@ def message_of(decision: Decision, name: str, envelope: Envelope) -> Message:
     )
 
 
-def screen(principal: Principal, decision: Decision, message: Message) -> Message | Refusal:
-    """The message as it may go on (the same object if unchanged), or why it may not."""
+def screen(
+    principal: Principal, decision: Decision, message: Message, exchange: str = TOPIC_EXCHANGE
+) -> Message | Refusal:
+    """The message as it may go on (the same object if unchanged), or why it may not. `exchange` is for the records."""
     action, refusal = decision.action, decision.denial
     if refusal is None:
         decision.hits.count += 1
@@ -51,7 +53,8 @@ def screen(principal: Principal, decision: Decision, message: Message) -> Messag
             message.share()
 
         def audited(stop: Stop) -> None:
-            principal.audit(action, message.destination, _refusal(principal, decision, message, stop), stage=stage)
+            target = Target.of(action, message.destination, exchange=exchange)
+            principal.audit(action, target.name, _refusal(principal, decision, message, stop), target, stage)
 
         result = principal.enforcer.run_chain(steps, message, principal.client, audited)
         if not isinstance(result, Stop):
@@ -61,7 +64,11 @@ def screen(principal: Principal, decision: Decision, message: Message) -> Messag
                 principal.access.waive(Target.of(action, message.destination), _skipped_transform(steps))
             return message
         refusal = _refusal(principal, decision, message, result)
-    return message if principal.waives(action, message.destination, refusal, stage=stage_of(action)) else refusal
+    if not principal.revision.audit:
+        return refusal
+    target = Target.of(action, message.destination, exchange=exchange)
+    principal.audit(action, target.name, refusal, target, stage_of(action))
+    return message
 
 
 def apply_rules(principal: Principal, rules: Rules, message: Message) -> Message | Refusal:

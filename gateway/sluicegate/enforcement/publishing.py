@@ -103,9 +103,9 @@ class Publisher:
             if seconds := principal.enforcer.rates.take(policy, decision.rate_limit, principal.client):
                 reason = f"over the rate limit of policy {policy}"
                 refusal = Refusal(Outcome.DENIED, reason, policy, cause=Cause.OVER_QUOTA)
-                if not principal.waives(decision.action, name, refusal):
+                if not principal.waives(decision.action, name, refusal, route.target):
                     return Throttle(seconds, refusal)
-        passed = screen(principal, decision, message_of(decision, name, envelope))
+        passed = screen(principal, decision, message_of(decision, name, envelope), route.destination.exchange)
         if isinstance(passed, Refusal):
             return dispose(principal, route.target, envelope, passed)
         return Forward(passed.content, decision.time_to_live)
@@ -193,7 +193,7 @@ class Publisher:
             except Unsupported as error:
                 return denied(f"reply-to is refused: {error}")
             refusal = objection and denied(f"reply-to is refused: {objection.reason}")
-            if refusal and not principal.waives(decision.action, route.destination.name, refusal):
+            if refusal and not principal.waives(decision.action, route.destination.name, refusal, route.target):
                 return refusal
         return None
 

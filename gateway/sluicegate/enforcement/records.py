@@ -10,7 +10,7 @@ from sluicegate.enforcement.histories import LONGEST_TEXT, Counters, Histories
 from sluicegate.enforcement.recent import Line, RecentRefusals
 from sluicegate.engine.decisions import Refusal
 from sluicegate.identity import Client
-from sluicegate.resources.vocabulary import Stage
+from sluicegate.resources.vocabulary import TOPIC_EXCHANGE, Stage
 
 CONNECT, DISCONNECT = "Connect", "Disconnect"  # these stand where an action would
 
@@ -55,6 +55,7 @@ class Records:
         revision: str,
         audited: bool = False,
         stage: Stage | None = None,
+        exchange: str = TOPIC_EXCHANGE,
     ) -> Line | None:
         """Returns the line, numbered, unless the rate limit leaves it out. Only a message has a stage."""
         (self.audited if audited else self.refusals)[action] += 1
@@ -73,6 +74,8 @@ class Records:
         }
         optional = {
             "stage": stage and stage.lower(),
+            "exchange": exchange != TOPIC_EXCHANGE and exchange[:LONGEST_TEXT],
+            "virtualHost": client.virtual_host[:LONGEST_TEXT],
             "user": client.user[:LONGEST_TEXT],
             "commonName": client.common_name[:LONGEST_TEXT],
             "fingerprint": client.fingerprint,

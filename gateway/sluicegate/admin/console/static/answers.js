@@ -28,7 +28,7 @@ export const failure = (error) => [verdict("bad", "Cannot answer this", ...error
 /** The question, so that an answer is never read as another's. */
 export function describe(question, request) {
   const who = code(request.clientID || request.user || "a client with no ID");
-  const what = [`${request.action} `, code(SPACES.map((space) => request[space] ?? "").join(""))];
+  const what = requestOf({ ...request, destination: SPACES.map((space) => request[space] ?? "").join("") });
   const words = { explain: [...what, " by ", who], "who-can": ["Who can ", ...what], "what-can": ["What ", who, " can do"], client: ["The messages of ", who] };
   return element("p.asked", words[question]);
 }

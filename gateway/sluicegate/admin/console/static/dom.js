@@ -28,7 +28,12 @@ export const criteria = (clients) =>
   Object.entries(clients).map(([name, wanted]) => [name, Array.isArray(wanted) ? wanted.join(", ") : JSON.stringify(wanted)]);
 export const count = (number) => number.toLocaleString("en");
 /** A withheld delivery has the action of its subscription, and is not to be taken for a refused one. */
-export const requestOf = ({ action, stage, destination }) => [stage === "deliver" ? "Delivery of " : `${action} `, code(destination)];
+export const requestOf = ({ action, stage, destination, exchange, virtualHost }) => [
+  stage === "deliver" ? "Delivery of " : `${action} `,
+  code(destination),
+  ...(exchange ? [" on exchange ", code(exchange)] : []),
+  ...(virtualHost && virtualHost !== "/" ? [" in virtual host ", code(virtualHost)] : []),
+];
 export const row = (...cells) => element("tr", cells.map((cell) => (cell.tagName === "TD" ? cell : element("td", cell))));
 
 /** `name` is for a screen reader, to which the text alone would not say which row the button is in. */
