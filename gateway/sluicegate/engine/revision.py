@@ -121,6 +121,7 @@ class Revision:
         alias = self.dialect.separator_alias
         self.topic_patterns = [Pattern(entry.topic, Syntax.FIXED_TOPIC, alias) for entry in self.spec.topics]
         self._topic_index = Index([(pattern, None) for pattern in self.topic_patterns])
+        self._excepted_wills = [Pattern(text, Syntax.FIXED_TOPIC, alias) for text in self.spec.shutdown.excepted]
 
         targets = [self.spec.dead_letter, *(found.spec.dead_letter for found in bundle.filters)]
         own = [(target.space, target.name) for target in targets if target]
@@ -146,6 +147,11 @@ class Revision:
             if pattern.matches(topic) and (not topic.startswith("$") or pattern.prefix.startswith("$")):
                 return position
         return None
+
+    def withdraws_at_shutdown(self, will_topic: str) -> bool:
+        topic = self.dialect.topic(will_topic)
+        is_excepted = any(pattern.matches(topic) for pattern in self._excepted_wills)
+        return (self.spec.shutdown.wills == "Withdraw") != is_excepted
 
     @cached_property
     def topic_document(self) -> "TopicDocument":

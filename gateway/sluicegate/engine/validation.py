@@ -79,6 +79,8 @@ def _messaging_policy(spec: MessagingPolicySpec) -> Iterator[_Problem]:
 def _endpoint(spec: EndpointSpec) -> Iterator[_Problem]:
     for position, criteria in enumerate(spec.blocked_clients):
         yield from _criteria(("blockedClients", position), criteria)
+    for position, text in enumerate(spec.shutdown.excepted):
+        yield from _pattern(("shutdown", "except", position), text, Syntax.FIXED_TOPIC)
     for position, entry in enumerate(spec.topics):
         yield from _pattern(("topics", position, "topic"), entry.topic, Syntax.FIXED_TOPIC)
         if entry.meta:

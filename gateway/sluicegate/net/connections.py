@@ -24,6 +24,16 @@ class Connections:
     def __iter__(self) -> Iterator[Session]:
         return iter([*self._unauthenticated, *self._counted])
 
+    def __contains__(self, session: Session) -> bool:
+        return session in self._counted or session in self._unauthenticated
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self._counted or self._unauthenticated)
+
+    def is_counted(self, session: Session) -> bool:
+        return session in self._counted
+
     def ingress_of(self, session: Session) -> Ingress | None:
         return self._counted.get(session) or self._unauthenticated.get(session)
 

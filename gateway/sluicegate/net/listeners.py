@@ -24,6 +24,7 @@ class Listeners:
         self._servers: dict[tuple[str, int], asyncio.Server] = {}  # by address and port
         self._specs: dict[tuple[str, int], Listener] = {}
         self._followed = self._enforcer.revision.spec.listeners
+        self._is_closed = False
 
     async def follow(self) -> list[Fault]:
         """Match the sockets to the revision in force, and return what cannot be had.
@@ -42,7 +43,7 @@ class Listeners:
         for place in self._servers.keys() - wanted:
             self._servers.pop(place).close()
         for place, spec in wanted.items():
-            if place not in self._servers and (cause := await self._open(place)):
+            if not (self._is_closed or place in self._servers) and (cause := await self._open(place)):
                 problem = f"cannot listen on {place[0]}:{place[1]}: {cause}"
                 hint = "free the port, or choose another port or address"
                 faults.append(revision.bundle.endpoint.fault(("listeners", specs.index(spec), "port"), problem, hint))
@@ -53,6 +54,7 @@ class Listeners:
 
     def close(self) -> None:
         """Take no new clients. Those that are connected stay."""
+        self._is_closed = True
         for server in self._servers.values():
             server.close()
         self._handshakes.clear()

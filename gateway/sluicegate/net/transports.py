@@ -13,6 +13,12 @@ from sluicegate.net.connections import Connections
 from sluicegate.net.sessions import StreamSession, Transport
 
 _LINGER_SECONDS = 5.0
+_lingering: "set[SocketTransport]" = set()  # closed by their sessions, and not yet by the system
+
+
+def are_sending() -> bool:
+    """Whether the end of the process could cost a peer the last that it was sent. Lingering bounds how long."""
+    return any(each.is_sending() for each in _lingering)
 
 
 class SocketTransport(asyncio.Protocol):
@@ -41,6 +47,9 @@ class SocketTransport(asyncio.Protocol):
             size += int.from_bytes(queued, sys.byteorder)
         return size
 
+    def is_sending(self) -> bool:
+        return bool(self._transport.get_write_buffer_size() or self.unsent())
+
     def pause_reading(self) -> None:
         if not self._transport.is_closing():
             self._transport.pause_reading()
@@ -54,6 +63,7 @@ class SocketTransport(asyncio.Protocol):
         if transport.is_closing() or self._linger:
             return
         self._linger = asyncio.get_running_loop().call_later(_LINGER_SECONDS, transport.abort)
+        _lingering.add(self)
         if self._peer_done or not transport.can_write_eof():
             transport.close()
             return
@@ -74,6 +84,7 @@ class SocketTransport(asyncio.Protocol):
     def connection_lost(self, error: Exception | None) -> None:
         if self._linger:
             self._linger.cancel()
+            _lingering.discard(self)
         if self.session:
             self._ended(self.session, str(error or "it closed the connection"))
 

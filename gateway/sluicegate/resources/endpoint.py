@@ -16,6 +16,7 @@ from sluicegate.resources.values import Count, Duration, MimeType, Model, Name, 
 from sluicegate.resources.vocabulary import Mode, Protocol
 
 _LETTERS_KEPT = 10_000
+_LONGEST_SPREAD = 3600
 
 
 class TopicEntry(Model):
@@ -70,6 +71,23 @@ class Limits(Model):
             raise FieldError("maxMessageSize", "is out of range; give from 128 bytes to 255Mi")
         if self.max_memory is not None and self.max_memory < self.least_memory:
             raise FieldError("maxMemory", "has no room for four messages of maxMessageSize; raise it, or lower that")
+        return self
+
+
+class Shutdown(Model):
+    """How a gateway ends its connections on SIGTERM."""
+
+    spread: Duration = 0.0
+    """It ends them evenly over this time, and serves the rest meanwhile. At most 1h."""
+    wills: Literal["Fire", "Withdraw"] = "Fire"
+    """Whether the broker publishes the wills of those connections."""
+    excepted: tuple[Text, ...] = Field((), alias="except", max_length=100)
+    """Patterns, without variables, for the topics whose wills get the other treatment."""
+
+    @model_validator(mode="after")
+    def _ends(self) -> Self:
+        if self.spread > _LONGEST_SPREAD:
+            raise FieldError("spread", "is too long; the most is 1h")
         return self
 
 
@@ -130,6 +148,8 @@ class EndpointSpec(Model):
     """Audit passes, unchanged, what policies and filters would have refused, and logs and counts it."""
     limits: Limits = Field(default_factory=lambda: Limits())
     """Bounds on message size and connections."""
+    shutdown: Shutdown = Field(default_factory=lambda: Shutdown())
+    """How a gateway that is stopped ends its connections, and what becomes of their wills."""
     state: State = Field(default_factory=lambda: State())
     """Where gateways in pods keep state. Outside a cluster, `--state` says it."""
     access_log: AccessLogSpec | None = None

@@ -30,6 +30,7 @@ from sluicegate.offline.notifications import Notifier
 from sluicegate.offline.sharing import OfflineMembers, end_for_connected
 from sluicegate.protocols import registry
 from sluicegate.resources.faults import Fault, InvalidInput
+from sluicegate.server.draining import Drain
 from sluicegate.server.host import ServerHost
 from sluicegate.server.memory import available_memory, budget_size
 from sluicegate.server.recording import Recording
@@ -40,8 +41,6 @@ from sluicegate.state.replica import Replica
 from sluicegate.state.store import StateStore
 from sluicegate.tasks import Tasks
 
-DRAIN_SECONDS = 5.0  # for messages under way to finish
-_FLUSH_SECONDS = 0.1  # for the last writes to leave
 _STORE_SECONDS = 3.0  # for the last writes to the store
 _FOLLOW_SECONDS = 0.5  # between looks at rotated Secrets and at ports that would not open
 _RESTART_SECONDS = 5.0
@@ -83,9 +82,9 @@ def _tune_process() -> None:
 
 async def _serve(options: Options, configuration: Configuration, revision: Revision) -> None:
     stopping = asyncio.Event()
-    for stop_signal in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(stop_signal, stopping.set)
-    gateway = _Gateway(options, configuration, revision)
+    gateway, loop = _Gateway(options, configuration, revision), asyncio.get_running_loop()
+    loop.add_signal_handler(signal.SIGTERM, stopping.set)
+    loop.add_signal_handler(signal.SIGINT, lambda: gateway.hurry() if stopping.is_set() else stopping.set())
     async with contextlib.AsyncExitStack() as cleanup:
         await gateway.start(cleanup)
         await stopping.wait()
@@ -104,6 +103,7 @@ class _Gateway:
         self._store = StateStore(Database(lambda: locate(options.state, secrets, self._enforcer.revision)), tasks)
         host = self._host = ServerHost(self._enforcer, Keyring(secrets), self._store, tasks)
         self._connections, self._revocations = host.connections, Revocations(secrets)
+        self._drain = Drain(host.connections)
         memory, available = self._enforcer.memory, available_memory()
         memory.size = lambda: budget_size(self._enforcer.revision.spec.limits, available, host.connections.count)
         memory.wake_all = self._wake_sessions
@@ -133,22 +133,19 @@ class _Gateway:
         self._watchers.start("reloading", self._watch())
         self._start_jobs()
         cleanup.push_async_callback(self._stop_jobs)
+        cleanup.push_async_callback(self._watchers.stop)  # a revocation counts until the last client has gone
         self._status.ready = True
         self._announce("started")
 
     async def drain(self) -> None:
         self._status.ready = False
-        await self._watchers.stop()
         self._listeners.close()
         log.info("draining", extra={"fields": {"connections": self._connections.count}})
-        deadline = time.monotonic() + DRAIN_SECONDS
-        while any(True for _ in self._connections):
-            overdue = time.monotonic() > deadline
-            for session in self._connections:
-                if overdue or session.is_settled():
-                    session.shut_down()
-            await asyncio.sleep(_FLUSH_SECONDS)
+        await self._drain.run(self._enforcer.revision.spec.shutdown.spread)
         log.info("stopped")
+
+    def hurry(self) -> None:
+        self._drain.hurry()
 
     def _wake_sessions(self, but: object) -> None:
         for session in self._connections:

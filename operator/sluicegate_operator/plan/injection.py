@@ -10,6 +10,7 @@ from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.secrets import secret_names
 from sluicegate_operator import names
 from sluicegate_operator.kinds import Object
+from sluicegate_operator.plan import termination
 from sluicegate_operator.settings import SidecarSettings
 
 _TOKEN_DIRECTORY = "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -56,11 +57,13 @@ def inject(
         "resources": _resources(annotations, settings),
         "volumeMounts": [mount for mount, _ in storage],
     }
+    termination.allow_time(own, spec.shutdown)
     if standalone:
         given: Object = next((entry for entry in pod["spec"]["containers"] if entry["name"] == names.CONTAINER), {})
         gateway |= {field: given[field] for field in _STANDALONE_FIELDS if given.get(field)}
         own["containers"].insert(0, gateway)
     else:
+        termination.stop_before_broker(own, gateway, spec.shutdown, local_broker_ports(spec))
         # First, so that the pod's own init containers can already send through it.
         own["initContainers"].insert(0, _as_sidecar(gateway))
     own["volumes"] += [volume for _, volume in storage if volume]

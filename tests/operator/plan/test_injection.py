@@ -155,3 +155,27 @@ def test_the_pod_names_its_image_and_only_the_gateways_volumes_become_safe_to_ev
         "sluicegate.io/injected-version": "sluicegate:1",
         evictable: "cache,sluicegate-no-token,sluicegate-tmp,sluicegate-state",
     }
+
+
+@pytest.mark.parametrize(("own", "spread", "grace"), [(30, "0s", 30), (30, "90500ms", 121), (600, "20s", 600)])
+def test_the_grace_period_covers_the_spread(own, spread, grace):
+    result = injected(pod(terminationGracePeriodSeconds=own), shutdown={"spread": spread})
+    assert result["spec"]["terminationGracePeriodSeconds"] == grace
+    assert injected(result, shutdown={"spread": spread}) == result
+
+
+def test_a_broker_in_the_pod_outlasts_the_spread(gateway):
+    given = with_port(11883)
+    given["spec"]["containers"].append({"name": "exporter"})
+    result = injected(given, shutdown={"spread": "20s"})
+    hooks = [each.get("lifecycle") for each in result["spec"]["containers"]]
+    assert hooks == [{"preStop": {"sleep": {"seconds": 27}}}, None]
+
+    _, *arguments, _ = sidecar(result)["lifecycle"]["preStop"]["exec"]["command"]
+    subprocess.run([sys.executable, *arguments, gateway.start().manifests], check=True)
+    assert gateway.process.wait() == 0
+
+
+def test_a_pod_gets_no_hooks_unless_its_own_broker_has_to_wait():
+    elsewhere = {"broker": {"mqtt": {"host": "broker.example", "port": 1883}}, "shutdown": {"spread": "20s"}}
+    assert "lifecycle" not in str([injected(), injected(**elsewhere)])

@@ -63,6 +63,11 @@ class MqttSession(SessionLoop[Context, Handshake]):
         under_way = context.up.unscanned or context.publishing.is_open or context.delivering.is_open
         return self._inbound.is_idle and not under_way
 
+    def shut_down(self) -> None:
+        if not self._client_gone:  # the will of one that has vanished is no false alarm
+            self._wills.review_at_shutdown()
+        super().shut_down()
+
     def describe(self) -> Description | None:
         if self._handshake:
             return None

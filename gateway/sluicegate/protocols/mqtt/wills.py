@@ -62,6 +62,10 @@ class Wills:
         else:
             self.review()
 
+    def review_at_shutdown(self) -> None:
+        if self.held and self._context.host.enforcer.revision.withdraws_at_shutdown(self.held.topic):
+            self.withdrawn = True
+
     def set_listed(self, listed: bool) -> None:
         session, key = self._context.session, self._context.principal.login.broker_id
         if listed and key:
