@@ -12,6 +12,7 @@ MANAGER = "sluicegate-operator"
 # Written by users, on pods.
 ADMIN_PORT_ANNOTATION = f"{GROUP}/admin-port"
 RESOURCES_ANNOTATION = f"{GROUP}/resources"
+WORKERS_ANNOTATION = f"{GROUP}/workers"
 # Written by the chart: the gateway is the pod's main container, and the pod waits at the gate until it is filled in.
 STANDALONE_ANNOTATION = f"{GROUP}/standalone"
 INJECTION_GATE = f"{GROUP}/injection"

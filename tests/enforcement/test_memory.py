@@ -73,3 +73,8 @@ def test_the_default_leaves_room_for_the_process_and_its_clients():
     limits = revision().spec.limits
     assert budget_size(limits, 1024 * MIB, clients=10 * 1024) == (1024 - 150 - 100) * MIB
     assert budget_size(limits, 100 * MIB, clients=0) == 16 * MIB
+
+
+def test_workers_share_one_budget():
+    assert budget_size(Limits(), 1024 * MIB, clients=0, workers=2) == (1024 - 3 * 150) * MIB // 2
+    assert budget_size(Limits.model_validate({"maxMemory": "400Mi"}), 1024 * MIB, clients=0, workers=4) == 100 * MIB

@@ -11,6 +11,7 @@ from fuzz.sessions import STEP, Game, no_failures_logged
 from sluicegate.dialects.subscriptions import is_topic_filter
 from sluicegate.enforcement.subscriptions import tag_of
 from sluicegate.engine.login import Peer
+from sluicegate.net.withdrawn import WithdrawnWills
 from sluicegate.protocols.mqtt.codec import ProtocolError, Reader
 from sluicegate.protocols.mqtt.session import MqttSession
 from support.engine import FakeHost, FakeTransport, revision
@@ -115,7 +116,9 @@ def _answers(transport):
 class _Game(Game):
     def __init__(self, host, version):
         client = _WatchedWire(version, functools.partial(_inspect_client, host))
-        super().__init__(host, client, MqttSession(host, {}, Peer("MQTT", "mqtt"), client), (_WIDE, _NARROW))
+        super().__init__(
+            host, client, MqttSession(host, WithdrawnWills(), Peer("MQTT", "mqtt"), client), (_WIDE, _NARROW)
+        )
 
     def step(self, letter, data):
         session, (client, broker) = self.session, self.open_sides

@@ -8,7 +8,9 @@ Without a gateway the two relays are joined. What goes wrong then is the fault o
 import asyncio
 import contextlib
 import enum
+import os
 import random
+import signal
 import subprocess
 
 from history import planted, traffic
@@ -16,7 +18,7 @@ from history.links import Relay
 from support.activemq import ActiveMQ
 from support.gateway import SLUICEGATE, Gateway
 from support.mosquitto import Mosquitto
-from support.processes import free_port
+from support.processes import eventually, free_port
 from support.rabbitmq import RabbitMQ
 
 # Never full, as Mosquitto then breaks MQTT's promises by itself: 2.0.11 reorders when a session resumes, and 2.0.20
@@ -29,13 +31,15 @@ class Fault(enum.Enum):
     CUT_BROKER_LINKS = enum.auto()
     RELOAD = enum.auto()
     KILL_GATEWAY = enum.auto()
+    KILL_WORKER = enum.auto()
     STOP_GATEWAY = enum.auto()
     RESTART_MOSQUITTO = enum.auto()
     RESTART_ACTIVEMQ = enum.auto()
 
 
 class Site:
-    def __init__(self, folder, pace, seed, *, queues, guarded, bugs):
+    def __init__(self, folder, pace, seed, *, queues, guarded, bugs, workers):
+        self._workers = workers
         self._folder, self._pace, self._chance = folder, pace, random.Random(f"{seed} cuts")
         self._queues, self._guarded, self._bugs = queues, guarded, bugs
         self._near, self._far = {}, {}  # the relays, by protocol
@@ -58,6 +62,7 @@ class Site:
         if self._guarded:
             program = planted.launcher(self._folder, self._bugs) if self._bugs else SLUICEGATE
             self.gateway = cleanup.enter_context(Gateway(self._folder / "gateway", None, program=program))
+            self.gateway.arguments += ["--workers", self._workers]
             starts.append(self._start_gateway)
         for start in starts:
             await asyncio.to_thread(start)
@@ -70,8 +75,9 @@ class Site:
         return self._near[protocol].target_port
 
     def gateway_memory(self):
-        """Resident KiB."""
-        return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(self.gateway.process.pid)]))
+        """Resident KiB, of all its processes."""
+        pid = str(self.gateway.process.pid)
+        return sum(map(int, subprocess.check_output(["ps", "-o", "rss=", "-p", pid, "--ppid", pid]).split()))
 
     async def suffer(self, fault):
         match fault:
@@ -83,6 +89,8 @@ class Site:
                 await asyncio.to_thread(self._restart, self._mosquitto, self._start_mosquitto)
             case Fault.RESTART_ACTIVEMQ:
                 await asyncio.to_thread(self._restart, self._activemq, self._start_activemq)
+            case Fault.KILL_WORKER:
+                await asyncio.to_thread(self._kill_worker)
             case Fault.KILL_GATEWAY | Fault.STOP_GATEWAY if not self._guarded:
                 await self._cut(self._far, share=1)
             case Fault.KILL_GATEWAY | Fault.STOP_GATEWAY | Fault.RELOAD if self._guarded:
@@ -116,6 +124,12 @@ class Site:
             | ({"flavor": RabbitMQ.flavor if self._queues == "AMQP" else ActiveMQ.flavor} if self._queues else {}),
             deadLetter={"topic": traffic.DEAD_LETTERS},
         )
+
+    def _kill_worker(self):
+        """The next fault may strike before it is replaced."""
+        replaced = self.gateway.metric("sluicegate_worker_restarts_total")
+        os.kill(self._chance.choice(eventually(self.gateway.workers, "a worker")), signal.SIGKILL)
+        eventually(lambda: self.gateway.metric("sluicegate_worker_restarts_total") > replaced, "its end being seen")
 
     def _next_resources(self):
         return traffic.resources(self._pace.revision + 1, queues=self._queues)

@@ -20,6 +20,13 @@ def test_the_same_holds_for_a_queue_over_amqp(tmp_path):
     assert report.arrived["workers"] > 100, "the run was too tame to show anything"
 
 
+def test_the_same_holds_for_two_workers_of_which_one_is_killed_at_random(tmp_path):
+    faults = trial.shuffled(CUTS | {Fault.RELOAD: 3, Fault.KILL_WORKER: 3}, 3)
+    report = trial.run(tmp_path, seed=3, messages=5000, faults=faults, workers=2)
+    assert not report.violations, report.summary()
+    assert min(report.arrived.values()) > 10 and report.logins > 40, "the run was too tame to show anything"
+
+
 def test_the_broker_and_these_clients_keep_the_same_promises_without_a_gateway(tmp_path):
     """If this fails too, a failure above says nothing about the gateway."""
     report = trial.run(tmp_path, seed=1, messages=8000, faults=trial.shuffled(EVERY_KIND, 1), guarded=False)
@@ -34,6 +41,6 @@ def test_bugs_planted_in_the_gateway_are_found(tmp_path):
 
 
 def test_one_gateway_lives_through_the_second_half_of_a_soak():
-    faults = soak.plan(200, 1, queues=True)
+    faults = soak.plan(200, 1, queues=True, workers=2)
     assert len(faults) == 200 and set(faults[:100]) == set(Fault)
-    assert set(faults[100:]) == set(Fault) - {Fault.KILL_GATEWAY, Fault.STOP_GATEWAY}
+    assert set(faults[100:]) == set(Fault) - {Fault.KILL_GATEWAY, Fault.STOP_GATEWAY, Fault.KILL_WORKER}

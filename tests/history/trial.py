@@ -11,7 +11,7 @@ import uvloop
 from history import amqp_clients
 from history.judge import judge
 from history.mqtt_clients import Publisher, Subscriber
-from history.site import Site
+from history.site import Fault, Site
 from history.stomp_clients import Consumer, Producer
 from history.traffic import QUEUE_MIX, TOPIC_MIX, Inbox, Outgoing, Pace
 from support.mqtt_packets import V5, V311
@@ -69,7 +69,7 @@ def shuffled(counts, seed):
     return faults
 
 
-def run(folder, *, seed, messages, faults, queues=False, guarded=True, bugs=()):
+def run(folder, *, seed, messages, faults, queues=False, guarded=True, bugs=(), workers=1):
     """`queues` adds ActiveMQ and its STOMP clients, or as "AMQP" RabbitMQ and its own.
 
     Without `guarded`, plain relays stand in for the gateway.
@@ -77,7 +77,7 @@ def run(folder, *, seed, messages, faults, queues=False, guarded=True, bugs=()):
 
     async def main():
         pace = Pace()
-        site = Site(folder, pace, seed, queues=queues, guarded=guarded, bugs=bugs)
+        site = Site(folder, pace, seed, queues=queues, guarded=guarded, bugs=bugs, workers=workers)
         async with contextlib.AsyncExitStack() as cleanup:
             await site.open(cleanup)
             return await _Trial(site, pace, seed, queues).run(messages, faults)
@@ -165,7 +165,7 @@ class _Trial:
             await self._until(lambda moment=moment: pace.sent >= moment, f"before fault {position}, {fault.name}")
             await site.suffer(fault)
             if self._guarded:
-                if process is not site.gateway.process:
+                if process is not site.gateway.process or fault is Fault.KILL_WORKER:
                     process, self._report.memory = site.gateway.process, []
                 self._report.memory.append((pace.sent, await asyncio.to_thread(site.gateway_memory)))
         pace.allowed = messages

@@ -8,6 +8,7 @@ from sluicegate.engine.authorizer import Authorizer
 from sluicegate.engine.compiler import compile_revision
 from sluicegate.engine.login import Credentials, Peer
 from sluicegate.identity import Client
+from sluicegate.net.withdrawn import WithdrawnWills
 from sluicegate.protocols.mqtt.session import MqttSession
 from sluicegate.resources.manifests import Manifests
 from sluicegate.resources.parsing import parse_resource
@@ -76,7 +77,7 @@ class FakeHost:
     def __init__(self, revision):
         self.enforcer, self.sessions = Enforcer(revision, lambda: self._now, self.later), self
         self.enforcer.turns.charge = lambda _seconds: None  # real time would make its sessions yield at random
-        self.records, self.letters, self.dialled, self.withdrawn_wills = {}, [], [], {}
+        self.records, self.letters, self.dialled, self.withdrawn_wills = {}, [], [], WithdrawnWills()
         self._now, self._timers, self._order = 1000.0, [], itertools.count()
 
     def advance(self, seconds=0.01):

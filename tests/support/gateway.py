@@ -77,6 +77,11 @@ class Gateway(Server):
         if self.process:
             self.process.kill()
 
+    def workers(self):
+        """Their process IDs."""
+        listed = subprocess.run(["ps", "-o", "pid=", "--ppid", str(self.process.pid)], capture_output=True, check=False)
+        return sorted(map(int, listed.stdout.split()))
+
     def restart(self):
         """As after a crash."""
         self.kill()

@@ -1,25 +1,64 @@
 """Every metric's name, labels and help. The data path counts in plain integers, which are read only at a scrape."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import asyncio
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
+from prometheus_client.samples import Sample
 
 from sluicegate import __version__
 from sluicegate.admin.status import Status
+from sluicegate.admin.workers import Counts
 from sluicegate.enforcement.records import CONNECT
 from sluicegate.engine.decisions import Outcome
 from sluicegate.resources.vocabulary import Action, Protocol, Stage
 
 _Series = Mapping[tuple[str, ...], float]
 
+# Counters are summed over all processes. The first one knows every gauge but these, which are merged so.
+_GAUGES_OF_ALL: dict[str, Callable[[list[float]], float]] = {
+    "process_virtual_memory_bytes": sum,
+    "process_resident_memory_bytes": sum,
+    "process_open_fds": max,  # as their limit is each process's own
+    "sluicegate_access_log_stalled": max,
+    "sluicegate_state_store_up": min,
+}
+_PROCESS = ProcessCollector(registry=None)
 
-def registry(status: Status) -> CollectorRegistry:
-    metrics = CollectorRegistry()
-    ProcessCollector(registry=metrics)
-    metrics.register(_GatewayCollector(status))
-    return metrics
+
+async def exposition(status: Status) -> bytes:
+    counts, gauges = await asyncio.gather(status.workers.total(_counts), status.workers.ask(_gauges))
+    return generate_latest(_Merged(_GatewayCollector(status), counts, gauges))
+
+
+async def _counts(status: Status) -> Counts:
+    counters = (family for family in _GatewayCollector(status).collect() if family.type == "counter")
+    return {_key(sample): sample.value for family in counters for sample in family.samples if sample.value}
+
+
+async def _gauges(status: Status) -> dict[str, float]:
+    families = _GatewayCollector(status).of_process()
+    return {family.name: family.samples[0].value for family in families if family.name in _GAUGES_OF_ALL}
+
+
+def _key(sample: Sample) -> tuple[str, ...]:
+    return sample.name, *map(str, sample.labels.values())
+
+
+class _Merged(Collector):
+    def __init__(self, own: Collector, counts: Counts, gauges: list[dict[str, float]]) -> None:
+        self._own, self._counts, self._gauges = own, counts, gauges
+
+    def collect(self) -> Iterator[Metric]:
+        for family in self._own.collect():
+            if family.type == "counter" and self._counts:
+                family.samples = [s._replace(value=s.value + self._counts.get(_key(s), 0)) for s in family.samples]
+            elif merge := _GAUGES_OF_ALL.get(family.name):
+                theirs = [each[family.name] for each in self._gauges if family.name in each]
+                family.samples = [s._replace(value=merge([s.value, *theirs])) for s in family.samples]
+            yield family
 
 
 def _counter(name: str, help_text: str, labels: Iterable[str], series: _Series) -> Metric:
@@ -41,9 +80,18 @@ class _GatewayCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         self._status.enforcer.records.settle()
+        yield from self.of_process()
         yield from self._traffic()
         yield from self._rules()
         yield from self._configuration()
+
+    def of_process(self) -> Iterator[Metric]:
+        status, is_stalled = self._status, self._status.enforcer.records.is_stalled
+        yield from _PROCESS.collect()
+        yield _gauge("access_log_stalled", "1 while traffic waits for the access log's output.", is_stalled)
+        yield _gauge("state_store_up", "0 while the state store cannot be used.", status.store.trouble is None)
+        yield _gauge("workers", "Processes that take clients.", status.workers.serving)
+        yield _counter("worker_restarts", "Workers that ended and were replaced.", (), {(): status.workers.replaced})
 
     def _traffic(self) -> Iterator[Metric]:
         records = self._status.enforcer.records
@@ -63,7 +111,7 @@ class _GatewayCollector(Collector):
                 for word in ("accepted", "refused")
             },
         )
-        yield _gauge("active_connections", "Clients that are connected or logging in.", self._status.connections.count)
+        yield _gauge("active_connections", "Clients that are connected or logging in.", self._status.connections.total)
         limit = self._status.enforcer.revision.spec.limits.max_connections
         yield _gauge("max_connections", "The endpoint's limits.maxConnections.", limit)
         yield _counter(
@@ -87,7 +135,6 @@ class _GatewayCollector(Collector):
         yield _counter(
             "suppressed_log_lines", "Refusals that the log's rate limit left out.", (), {(): records.suppressed_lines}
         )
-        yield _gauge("access_log_stalled", "1 while traffic waits for the access log's output.", records.is_stalled)
         yield _counter(
             "records_lost",
             "Events that an output never got, as it had stalled or was down.",
@@ -140,5 +187,4 @@ class _GatewayCollector(Collector):
             revision=status.revision,
             mode=revision.spec.mode,
         )
-        yield _gauge("state_store_up", "0 while the state store cannot be used.", self._status.store.trouble is None)
         yield _gauge("build_info", "The version of the gateway.", 1, version=__version__)

@@ -4,7 +4,6 @@ import asyncio
 from contextlib import AsyncExitStack
 
 from aiohttp import web
-from prometheus_client import generate_latest
 
 from sluicegate.admin import commands, metrics
 from sluicegate.admin.console.routes import Console
@@ -17,13 +16,12 @@ _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 async def serve_admin(address: tuple[str, int], status: Status, cleanup: AsyncExitStack) -> None:
     """Raises OSError."""
-    registry = metrics.registry(status)
 
     async def health(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 
     async def readiness(_: web.Request) -> web.Response:
-        return web.Response(text="ready\n") if status.ready else web.Response(text="not ready\n", status=503)
+        return web.Response(text="ready\n") if status.is_ready else web.Response(text="not ready\n", status=503)
 
     async def report(_: web.Request) -> web.Response:
         return web.json_response(
@@ -31,12 +29,12 @@ async def serve_admin(address: tuple[str, int], status: Status, cleanup: AsyncEx
                 "endpoint": status.enforcer.revision.name,
                 "revision": status.revision,
                 "error": status.error,
-                "connections": status.connections.count,
+                "connections": status.connections.total,
             }
         )
 
     async def scrape(_: web.Request) -> web.Response:
-        return web.Response(body=generate_latest(registry), headers={"Content-Type": _METRICS_TYPE})
+        return web.Response(body=await metrics.exposition(status), headers={"Content-Type": _METRICS_TYPE})
 
     app = web.Application()
     for path, handler in (("/healthz", health), ("/readyz", readiness), ("/status", report), ("/metrics", scrape)):

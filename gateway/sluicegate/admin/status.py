@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass, field
 
 from sluicegate.admin.letters.replaying import Replayer
+from sluicegate.admin.workers import Workers
 from sluicegate.enforcement.enforcer import Enforcer
 from sluicegate.net.connections import Connections
 from sluicegate.state.letters import Letters
@@ -18,12 +19,17 @@ class Status:
     letters: Letters
     replayer: Replayer
     revision: str  # in force on every connection
+    workers: Workers = field(default_factory=Workers)
     ready: bool = False
     reload_error: str | None = None
     listener_error: str | None = None
     reloads: int = 0
     failed_reloads: int = 0
     loaded_at: float = field(default_factory=time.time)
+
+    @property
+    def is_ready(self) -> bool:
+        return self.ready and self.workers.serving > 0
 
     @property
     def error(self) -> str | None:

@@ -29,6 +29,7 @@ def run(
     access_log: Annotated[
         Path | None, option("access-log", "Takes the endpoint's accessLog, in place of standard output.", "FILE")
     ] = None,
+    workers: Annotated[str, option("workers", "Processes that serve clients; auto is one a core.", "N|auto")] = "1",
     log_level: Annotated[LogLevel, option("log-level", "Refusals are warnings.")] = LogLevel.INFO,
 ) -> None:
     """Run the gateway, and follow changes to its manifests. SIGTERM drains it.
@@ -36,13 +37,18 @@ def run(
     Example: sluicegate run examples/air-traffic
     """
     from sluicegate.net import addresses
-    from sluicegate.server import gateway, logs
+    from sluicegate.resources.workers import parse_workers
+    from sluicegate.server import cores, gateway, logs, running
 
     try:
         admin_address = addresses.parse_host_and_port(admin)
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="--admin") from None
+    try:
+        count = parse_workers(workers) or cores.automatic_workers()
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--workers") from None
     if "-" in paths:
         raise typer.BadParameter("standard input cannot be watched for changes; name a file", param_hint="PATH")
     logs.configure_logging(log_level)
-    gateway.run(gateway.Options(paths, endpoint, bind, admin_address, secrets, state, access_log))
+    running.run(gateway.Options(paths, endpoint, bind, admin_address, secrets, state, access_log, count))

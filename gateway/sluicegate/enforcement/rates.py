@@ -16,10 +16,16 @@ class Rates:
 
     def take(self, policy: str, limit: RateLimit, client: Client) -> float:
         """Take a token and return 0, or else the seconds until there is one."""
-        # A hash, so that a long client ID costs no memory here.
-        key = hash((policy, client.user, client.common_name or client.alt_names, client.id or client.address))
+        # A hash, so that a long client ID costs no memory here. An IPv6 address would hash differently in each worker.
+        key = hash((policy, client.user, client.common_name or client.alt_names, client.id or int(client.address or 0)))
         now, burst, rate = self._clock(), limit.burst or limit.messages, limit.messages / limit.per
-        tokens, counted = self._buckets.get(key, (burst, now))
+        tokens, counted = self._read(key) or (burst, now)
         tokens = min(burst, tokens + (now - counted) * rate)
-        self._buckets.put(key, (tokens - 1 if tokens >= 1 else tokens, now))
+        self._write(key, tokens - 1 if tokens >= 1 else tokens, now)
         return 0.0 if tokens >= 1 else (1 - tokens) / rate
+
+    def _read(self, key: int) -> tuple[float, float] | None:
+        return self._buckets.get(key)
+
+    def _write(self, key: int, tokens: float, counted: float) -> None:
+        self._buckets.put(key, (tokens, counted))

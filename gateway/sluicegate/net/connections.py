@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from sluicegate.engine.login import Ingress
 from sluicegate.net.sessions import Session
+from sluicegate.net.withdrawn import WithdrawnWills
 from sluicegate.tasks import in_turns
 
 MOST_UNAUTHENTICATED = 10_000  # past it the oldest is closed
@@ -16,9 +17,15 @@ class Connections:
         self._counted: dict[Session, Ingress | None] = {}  # against `maxConnections`
         self._sent_by: dict[Session, int] = {}
         self._sent = 0
+        self.withdrawn_wills = WithdrawnWills()
 
     @property
     def count(self) -> int:
+        return len(self._counted)
+
+    @property
+    def total(self) -> int:
+        """The count of all the gateway's processes."""
         return len(self._counted)
 
     def __iter__(self) -> Iterator[Session]:
@@ -56,7 +63,7 @@ class Connections:
 
     def reserve(self, session: Session, most: int) -> bool:
         """Count a client that is logging in, unless there are `most` already."""
-        if len(self._counted) >= most:
+        if self.total >= most:
             return False
         self._counted[session] = self._unauthenticated.pop(session, None)
         self._sent -= self._sent_by.pop(session, 0)

@@ -2,7 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import Callable
+import typing
+from collections.abc import Awaitable, Callable
 from importlib import import_module
 
 from sluicegate.net.acceptors import Acceptor
@@ -14,15 +15,35 @@ from sluicegate.resources.faults import Fault
 from sluicegate.resources.listeners import Listener
 from sluicegate.resources.vocabulary import Protocol
 
+Place = tuple[str, int]  # an address and a port
+
+
+class Port(typing.Protocol):
+    @property
+    def close(self) -> Callable[[], object]: ...
+
+
+OpenPort = Callable[[Place, Callable[[], asyncio.Protocol]], Awaitable[Port]]
+"""Has each connection to the place served by a protocol from the factory. Raises OSError."""
+
+
+async def own_port(place: Place, protocol: Callable[[], asyncio.Protocol]) -> Port:
+    return await asyncio.get_running_loop().create_server(protocol, sock=listening_socket(*place), backlog=BACKLOG)
+
 
 class Listeners:
     def __init__(
-        self, handshakes: Handshakes, connections: Connections, acceptor_for: Callable[[Protocol], Acceptor], bind: str
+        self,
+        handshakes: Handshakes,
+        connections: Connections,
+        acceptor_for: Callable[[Protocol], Acceptor],
+        bind: str,
+        open_port: OpenPort,
     ) -> None:
         self._handshakes, self._connections, self._enforcer = handshakes, connections, handshakes.enforcer
-        self._acceptor_for, self._default_address = acceptor_for, bind
-        self._servers: dict[tuple[str, int], asyncio.Server] = {}  # by address and port
-        self._specs: dict[tuple[str, int], Listener] = {}
+        self._acceptor_for, self._default_address, self._open_port = acceptor_for, bind, open_port
+        self._servers: dict[Place, Port] = {}
+        self._specs: dict[Place, Listener] = {}
         self._followed = self._enforcer.revision.spec.listeners
         self._is_closed = False
 
@@ -64,12 +85,10 @@ class Listeners:
         for acceptor in self._handshakes.acceptors.values():
             acceptor.close()
 
-    async def _open(self, place: tuple[str, int]) -> str:
+    async def _open(self, place: Place) -> str:
         """What went wrong, or ""."""
         try:
-            self._servers[place] = await asyncio.get_running_loop().create_server(
-                lambda: Handshake(self._handshakes, self._specs[place]), sock=listening_socket(*place), backlog=BACKLOG
-            )
+            self._servers[place] = await self._open_port(place, lambda: Handshake(self._handshakes, self._specs[place]))
         except OSError as error:
             return os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
         return ""

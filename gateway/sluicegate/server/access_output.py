@@ -8,6 +8,7 @@ import select
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from pathlib import Path
 
 from sluicegate.enforcement.access_log import Batch
@@ -34,7 +35,7 @@ class AccessOutput:
                 raise
         # A longer write may be split, and a line of the other log would then land in the middle of a record.
         self._chunk_bytes = select.PIPE_BUF if path is None and _outputs_are_one() else _CHUNK_BYTES
-        self._batches: deque[Batch] = deque()
+        self._batches: deque[tuple[Batch, Callable[[], object] | None]] = deque()
         self._given_bytes = self._written_bytes = 0  # each belongs to one thread
         self._moved_at = 0.0
         self._has_work = threading.Event()
@@ -46,25 +47,30 @@ class AccessOutput:
 
     @property
     def waiting_count(self) -> int:
-        return sum(batch.count for batch in self._batches.copy())
+        return sum(batch.count for batch, _ in self._batches.copy())
 
     @property
     def seconds_stuck(self) -> float:
         return time.monotonic() - self._moved_at if self.waiting_bytes else 0.0
 
-    def write(self, batch: Batch) -> None:
+    def write(self, batch: Batch, written: Callable[[], object] | None = None) -> None:
+        """`written` is called on the output's thread."""
         if not self.waiting_bytes:
             self._moved_at = time.monotonic()
         self._given_bytes += len(batch.lines)
-        self._batches.append(batch)
+        self._batches.append((batch, written))
         self._has_work.set()
 
     def _run(self) -> None:
         while self._has_work.wait():
             self._has_work.clear()
             while self._batches:
-                self._write_all(self._batches[0].lines)
-                self._written_bytes += len(self._batches.popleft().lines)
+                batch, written = self._batches[0]
+                self._write_all(batch.lines)
+                self._batches.popleft()
+                self._written_bytes += len(batch.lines)
+                if written:
+                    written()
 
     def _write_all(self, lines: bytes) -> None:
         at, trouble = 0, None

@@ -28,9 +28,11 @@ if TYPE_CHECKING:
 
 
 class ServerHost:
-    def __init__(self, enforcer: Enforcer, keyring: Keyring, sessions: StateStore, tasks: Tasks) -> None:
+    def __init__(
+        self, enforcer: Enforcer, keyring: Keyring, sessions: StateStore, tasks: Tasks, connections: Connections
+    ) -> None:
         self.enforcer, self.keyring, self.sessions, self.tasks = enforcer, keyring, sessions, tasks
-        self.connections, self.dialer = Connections(), Dialer(enforcer, keyring)
+        self.connections, self.dialer = connections, Dialer(enforcer, keyring)
         self.holders = sessions.holders
         self.publisher = OwnPublisher(self.dialer, self.own_login)
         self.letters = Letters(sessions.database, lambda: enforcer.revision.spec.letters_kept)

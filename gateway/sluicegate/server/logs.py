@@ -9,17 +9,23 @@ import select
 import sys
 import threading
 from datetime import UTC, datetime
-from typing import TextIO
+from typing import IO, NamedTuple, TextIO
 
 _MOST_WAITING_LINES = 10_000
+
+
+class Settings(NamedTuple):
+    level: str
+    is_plain: bool  # rather than JSON
+    worker: int | None = None
 
 
 class _LineHandler(logging.Handler):
     """Writes on a thread of its own and drops what cannot wait, so that a stalled reader never stalls traffic."""
 
-    def __init__(self, stream: TextIO) -> None:
+    def __init__(self, stream: TextIO, settings: Settings) -> None:
         super().__init__()
-        self._stream, self._plain = stream, stream.isatty()
+        self._stream, self.settings = stream, settings
         self._lines: queue.Queue[str | None] = queue.Queue(_MOST_WAITING_LINES)
         self._dropped = 0
         self._writer = threading.Thread(target=self._write, name="log", daemon=True)
@@ -30,13 +36,15 @@ class _LineHandler(logging.Handler):
             self._dropped += 1
             return
         fields = dict(getattr(record, "fields", {}))
+        if self.settings.worker:
+            fields["worker"] = self.settings.worker
         if self._dropped:
             fields["dropped_lines"], self._dropped = self._dropped, 0
         if record.exc_info and record.exc_info[1]:
             fields["exception"] = logging.Formatter().formatException(record.exc_info)
         moment, event = datetime.fromtimestamp(record.created, UTC), record.getMessage()
         # Values are escaped in both forms: a client's text must not forge a line or drive the terminal.
-        if self._plain:
+        if self.settings.is_plain:
             details = " ".join(f"{name}={_shown(value)}" for name, value in fields.items())
             line = f"{moment.astimezone():%H:%M:%S} {record.levelname:<7} {event}  {details}"
         else:
@@ -44,13 +52,21 @@ class _LineHandler(logging.Handler):
             line = json.dumps({"time": time, "level": record.levelname.lower(), "event": event, **fields}, default=str)
         self._offer(line)
 
+    def relay(self, lines: IO[bytes]) -> None:
+        with lines:
+            for line in lines:
+                if self._lines.full():
+                    self._dropped += 1
+                elif line.endswith(b"\n"):  # otherwise its writer was killed half way
+                    self._offer(line[:-1].decode(self._stream.encoding, "replace"))
+
     def close(self) -> None:
         self._offer(None)
         self._writer.join(timeout=1)
         super().close()
 
     def _offer(self, line: str | None) -> None:
-        if not self._lines.full():
+        with contextlib.suppress(queue.Full):
             self._lines.put_nowait(line)
 
     def _write(self) -> None:
@@ -78,8 +94,25 @@ def _shown(value: object) -> str:
 
 
 def configure_logging(level: str) -> None:
-    logging.basicConfig(level=logging.WARNING, handlers=[_LineHandler(sys.stderr)], force=True)
-    logging.getLogger("sluicegate").setLevel(level.upper())
+    configure(Settings(level.upper(), sys.stderr.isatty()))
+
+
+def settings_for_worker(number: int) -> Settings:
+    return _handler().settings._replace(worker=number)
+
+
+def relay(lines: IO[bytes]) -> None:
+    """Log a worker's lines until it has ended. With one writer, no line can land in the middle of another."""
+    _handler().relay(lines)
+
+
+def _handler() -> _LineHandler:
+    return next(each for each in logging.getLogger().handlers if isinstance(each, _LineHandler))
+
+
+def configure(settings: Settings) -> None:
+    logging.basicConfig(level=logging.WARNING, handlers=[_LineHandler(sys.stderr, settings)], force=True)
+    logging.getLogger("sluicegate").setLevel(settings.level)
     # Its reports of malformed requests quote them, credentials and all, and any client can cause one.
     logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
 

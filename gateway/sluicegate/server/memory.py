@@ -20,6 +20,13 @@ def available_memory() -> int:
     return min(limits)
 
 
-def budget_size(limits: Limits, available: int, clients: int) -> int:
-    spare = available - _OVERHEAD_BYTES - clients * _IDLE_CLIENT_BYTES
-    return limits.max_memory or max(spare, limits.least_memory)
+def most_workers(available: int) -> int:
+    """How many leave at least half of the memory for clients, beside their supervisor."""
+    return max(available // 2 // _OVERHEAD_BYTES - 1, 1)
+
+
+def budget_size(limits: Limits, available: int, clients: int, workers: int = 1) -> int:
+    """For one process. Workers get equal shares, so none has to ask another before it reads."""
+    processes = workers + (workers > 1)
+    spare = available - processes * _OVERHEAD_BYTES - clients * _IDLE_CLIENT_BYTES
+    return (limits.max_memory or max(spare, limits.least_memory)) // workers

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from sluicegate.credentials.keyring import Keyring
 from sluicegate.enforcement.access_log import AccessLog, Batch, members, timestamp
@@ -27,15 +27,33 @@ _TICK_SECONDS = 0.05
 log = logging.getLogger("sluicegate")
 
 
+class Output(Protocol):
+    """It keeps all that it is given until that is written."""
+
+    @property
+    def waiting_bytes(self) -> int: ...
+
+    @property
+    def waiting_count(self) -> int: ...
+
+    @property
+    def seconds_stuck(self) -> float: ...
+
+    def write(self, batch: Batch) -> None: ...
+
+
+def open_output(path: Path | None) -> AccessOutput:
+    """Raises InvalidInput."""
+    try:
+        return AccessOutput(path)
+    except OSError as error:
+        problem = f"cannot write the access log to {path}: {error.strerror}"
+        raise InvalidInput([Fault(problem, "choose another file with --access-log")]) from None
+
+
 class Recording:
-    def __init__(self, records: Records, connections: Connections, keyring: Keyring, path: Path | None) -> None:
-        """Raises InvalidInput."""
-        self._records, self._connections, self._keyring, self._has_file = records, connections, keyring, bool(path)
-        try:
-            self._output = AccessOutput(path)
-        except OSError as error:
-            problem = f"cannot write the access log to {path}: {error.strerror}"
-            raise InvalidInput([Fault(problem, "choose another file with --access-log")]) from None
+    def __init__(self, records: Records, connections: Connections, keyring: Keyring, output: Output) -> None:
+        self._records, self._connections, self._keyring, self._output = records, connections, keyring, output
         self._log = AccessLog(self._write)
         self._exporter: Exporter | None = None
         self._spec: AccessLogSpec | None = None
@@ -58,10 +76,6 @@ class Recording:
         self._records.access = self._log if self._spec or telemetry else None
         if self._records.access:
             self._is_on.set()
-        if self._has_file and not self._spec:
-            log.warning(
-                "access log off", extra={"fields": {"error": "--access-log needs accessLog: {} on the endpoint"}}
-            )
 
     async def run(self) -> None:
         await self._is_on.wait()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from sluicegate.engine.compiler import compile_revision
-from sluicegate.engine.revision import Revision
+from sluicegate.engine.revision import FilterCaller, Revision
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import InvalidInput
 from sluicegate.resources.loading import load_sources
@@ -16,6 +16,18 @@ from sluicegate.server.watching import POLL_SECONDS, Watcher
 _RETRY_SECONDS = 1.0
 
 _Result = TypeVar("_Result")
+
+
+def caller_on(loop: asyncio.AbstractEventLoop) -> FilterCaller:
+    """For a thread that compiles: filter types are only ever called on the event loop's."""
+
+    def on_loop(work: Callable[[], _Result]) -> _Result:
+        async def run() -> _Result:
+            return work()
+
+        return asyncio.run_coroutine_threadsafe(run(), loop).result()
+
+    return on_loop
 
 
 class Configuration:
@@ -51,13 +63,7 @@ class Configuration:
             raise
 
     def _compile(self, sources: Sequence[Source], current: Revision, loop: asyncio.AbstractEventLoop) -> Revision:
-        def on_loop(work: Callable[[], _Result]) -> _Result:
-            async def run() -> _Result:
-                return work()
-
-            return asyncio.run_coroutine_threadsafe(run(), loop).result()
-
         manifests = load_sources(sources)
         # Whatever other endpoints appear beside it, this one stays the one that is served.
         several = self._endpoint is None and len(list(manifests.all(EndpointSpec))) > 1
-        return compile_revision(manifests, current.name if several else self._endpoint, current, on_loop)
+        return compile_revision(manifests, current.name if several else self._endpoint, current, caller_on(loop))

@@ -8,6 +8,7 @@ import orjson
 
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.secrets import secret_names
+from sluicegate.resources.workers import parse_workers
 from sluicegate_operator import names
 from sluicegate_operator.kinds import Object
 from sluicegate_operator.plan import termination
@@ -53,10 +54,11 @@ def inject(
     admin_port = _admin_port(annotations, settings)
     _check_ports(own, spec, admin_port)
     storage = list(_storage(endpoint, spec, own, filter_secrets))
-    gateway = _container(spec, admin_port, own, settings) | {
+    gateway: Object = _container(spec, admin_port, own, settings) | {
         "resources": _resources(annotations, settings),
         "volumeMounts": [mount for mount, _ in storage],
     }
+    gateway["args"] += _workers(annotations)
     termination.allow_time(own, spec.shutdown)
     if standalone:
         given: Object = next((entry for entry in pod["spec"]["containers"] if entry["name"] == names.CONTAINER), {})
@@ -111,6 +113,15 @@ def _admin_port(annotations: Object, settings: SidecarSettings) -> int:
     if not re.fullmatch(r"[0-9]{1,5}", text) or not 1 <= int(text) <= 65535:
         raise Refusal(Cause.BAD_ANNOTATION, f"{names.ADMIN_PORT_ANNOTATION}: {text!r} is not a port from 1 to 65535")
     return int(text)
+
+
+def _workers(annotations: Object) -> list[str]:
+    if (text := annotations.get(names.WORKERS_ANNOTATION)) is None:
+        return []
+    try:
+        return [f"--workers={parse_workers(text) or text}"]
+    except ValueError as error:
+        raise Refusal(Cause.BAD_ANNOTATION, f"{names.WORKERS_ANNOTATION}: {error}") from None
 
 
 def _resources(annotations: Object, settings: SidecarSettings) -> Object:

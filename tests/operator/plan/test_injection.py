@@ -119,6 +119,7 @@ def test_a_port_has_its_listeners_name_where_kubernetes_allows(listener, given, 
         (pod(volumes=[{"name": "sluicegate-config"}]), {}, Cause.NAME_CLASH, "spec.volumes"),
         (pod(), {"state": {"volumeName": "data"}}, Cause.VOLUME_NOT_FOUND, "'data'"),
         (pod(annotations={"sluicegate.io/admin-port": "0"}), {}, Cause.BAD_ANNOTATION, "1 to 65535"),
+        (pod(annotations={"sluicegate.io/workers": "2 --admin=x"}), {}, Cause.BAD_ANNOTATION, "auto, or from 1 to 64"),
         (pod(annotations={"sluicegate.io/resources": "cpu: 1"}), {}, Cause.BAD_ANNOTATION, "JSON"),
         (pod(annotations={"sluicegate.io/resources": '{"limit": {}}'}), {}, Cause.BAD_ANNOTATION, "limits"),
         (pod(annotations={"sluicegate.io/resources": '{"limits": {"cpu": "a"}}'}), {}, Cause.BAD_ANNOTATION, "500m"),
@@ -179,3 +180,8 @@ def test_a_broker_in_the_pod_outlasts_the_spread(gateway):
 def test_a_pod_gets_no_hooks_unless_its_own_broker_has_to_wait():
     elsewhere = {"broker": {"mqtt": {"host": "broker.example", "port": 1883}}, "shutdown": {"spread": "20s"}}
     assert "lifecycle" not in str([injected(), injected(**elsewhere)])
+
+
+@pytest.mark.parametrize("workers", ["auto", "4"])
+def test_an_annotation_gives_the_number_of_workers(workers):
+    assert sidecar(injected(pod(annotations={"sluicegate.io/workers": workers})))["args"][-1] == f"--workers={workers}"

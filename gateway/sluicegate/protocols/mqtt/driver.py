@@ -64,7 +64,9 @@ class MqttDriver(SessionDriver):
 
     def acceptor(self, host: DriverHost) -> Acceptor:
         websocket = WebSocketTerms("MQTT", ("mqtt", "mqttv3.1"))
-        return stream_acceptor(host.connections, partial(MqttSession, host, {}), websocket)
+        return stream_acceptor(
+            host.connections, partial(MqttSession, host, host.connections.withdrawn_wills), websocket
+        )
 
 
 DRIVER = MqttDriver()

@@ -169,12 +169,13 @@ class Handshake:
     def _dial(self, has_id: bool) -> None:
         """Without the ID, the broker only checks the credentials."""
         context, self._has_id = self._context, has_id
-        if has_id:
-            self._wills.end_predecessor()
-            if context.id_hold and context.id_hold.follows_another and not context.id_hold.takes:
-                self._sent = replace(self._sent, clean=True)
         context.down.held = False
-        context.dial()
+        if not has_id:
+            context.dial()
+            return
+        if context.id_hold and context.id_hold.follows_another and not context.id_hold.takes:
+            self._sent = replace(self._sent, clean=True)
+        self._wills.end_predecessor(context.dial)
 
     def _wanted_expiry(self) -> int:
         asked = self._asked

@@ -1,11 +1,12 @@
 """What the broker is to do once a client has gone: whether it publishes the will, and how long it keeps the session."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from sluicegate.enforcement import admission
 from sluicegate.enforcement.enforcer import Principal
 from sluicegate.engine.decisions import Outcome, Refusal, failed
-from sluicegate.net.sessions import Session
+from sluicegate.net.withdrawn import WithdrawnWills
 from sluicegate.protocols.mqtt import codec
 from sluicegate.protocols.mqtt.codec import Code, ProtocolError
 from sluicegate.protocols.mqtt.context import Context
@@ -13,9 +14,6 @@ from sluicegate.protocols.mqtt.operations import envelope_of, outgoing_propertie
 from sluicegate.protocols.mqtt.packets import Ack, Will
 from sluicegate.protocols.mqtt.properties import NO_PROPERTIES, Property
 from sluicegate.resources.vocabulary import Action
-
-WithdrawnWills = dict[str, Session]
-"""The sessions whose will the broker still holds and must not publish, by their client ID there."""
 
 
 class Wills:
@@ -67,16 +65,12 @@ class Wills:
             self.withdrawn = True
 
     def set_listed(self, listed: bool) -> None:
-        session, key = self._context.session, self._context.principal.login.broker_id
-        if listed and key:
-            self._listed[key] = session
-        elif self._listed.get(key) is session:
-            del self._listed[key]
+        self._listed.set_listed(self._context.principal.login.broker_id, self._context.session, listed)
 
-    def end_predecessor(self) -> None:
+    def end_predecessor(self, then: Callable[[], None]) -> None:
         """The broker would publish the will of the connection that this one takes over, so that one leaves first."""
-        if predecessor := self._listed.get(self._context.principal.login.broker_id):
-            predecessor.shut_down()
+        if self._listed.end(self._context.principal.login.broker_id, self._context.then(then)):
+            then()
 
     def disconnect(self, request: Ack | None) -> None:
         """Send the client's DISCONNECT; or, for one that vanished, whatever the revision in force calls for."""
