@@ -6,6 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from sluicegate.admin.console import views
+from sluicegate.admin.status import Status
+from sluicegate.enforcement.enforcer import Enforcer
 from sluicegate.identity import Client
 from sluicegate.net.connections import Connections
 from sluicegate.net.sessions import Description
@@ -91,7 +93,8 @@ def test_the_list_of_50000_clients_is_bounded_and_searchable():
         return SimpleNamespace(describe=lambda: Description(Client(f"Van-{number}"), subscriptions))
 
     crowd = Crowd(map(session, range(50_000)))
-    found = {text: asyncio.run(views.clients(crowd, revision(), text)) for text in ("", "van-4", "/49999/29")}
+    status = Status(Enforcer(revision()), crowd, store=None, letters=None, replayer=None, revision="")
+    found = {text: asyncio.run(views.clients(status, text)) for text in ("", "van-4", "/49999/29")}
     assert [(len(each["clients"]), each["matching"]) for each in found.values()] == [
         (100, 50_000),
         (100, 11_111),

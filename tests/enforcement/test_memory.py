@@ -3,6 +3,7 @@
 import pytest
 
 from sluicegate.enforcement.memory import STALL_SECONDS, Holding
+from sluicegate.resources.endpoint import Limits
 from sluicegate.server.memory import budget_size
 from support.engine import FakeHost, revision
 

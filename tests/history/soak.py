@@ -67,7 +67,9 @@ def main():
     print(f"Seed {options.seed}:", ", ".join(f"{n} {fault.name.lower()}" for fault, n in Counter(faults).items()))
     print(f"Logs are in {folder}, and stay there if the run fails.", flush=True)
     cast = {"queues": queues, "guarded": guarded, "bugs": [planted.BUGS[name] for name in options.plant]}
-    report = trial.run(folder, seed=options.seed, messages=options.messages, faults=faults, workers=options.workers, **cast)
+    report = trial.run(
+        folder, seed=options.seed, messages=options.messages, faults=faults, workers=options.workers, **cast
+    )
     print(f"{report.sent:,} sent, {report.logins:,} logins, {report.seconds:.0f} s.")
     print("Arrived:", ", ".join(f"{count:,} at {name}" for name, count in report.arrived.items()))
     print(report.summary() or "No violation.")

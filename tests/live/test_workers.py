@@ -25,7 +25,10 @@ def site(tmp_path_factory):
         broker.start(users={"ana": "pw", "ben": "pw"})
         with supervised(folder / "gateway", broker.port) as gateway:
             gateway.arguments += ["--workers", 2, "--access-log", folder / "access.jsonl"]
-            yield broker, gateway.start(accessLog={"interval": "100ms"}, authentication={"passwords": "Broker"})
+            gateway.add_secret("login", username="ben", password="pw")
+            link = {"mqtt": {"port": broker.port}, "credentialsSecretName": "login"}
+            settings = {"accessLog": {"interval": "100ms"}, "authentication": {"passwords": "Broker"}}
+            yield broker, gateway.start(broker=link, **settings)
 
 
 @pytest.fixture
@@ -63,7 +66,9 @@ def test_limits_hold_for_all_workers_together(crew):
 def test_a_client_id_is_its_holders_at_every_worker(crew):
     crew.reload(OPEN)
     crew.client("phone", **ANA)
-    assert [crew.dial().connect("phone", user="ben", password="pw").code for _ in range(2)] == [codes.NOT_AUTHORIZED] * 2
+    assert [crew.dial().connect("phone", user="ben", password="pw").code for _ in range(2)] == [
+        codes.NOT_AUTHORIZED
+    ] * 2
 
 
 def test_returning_by_another_worker_does_not_set_off_a_withdrawn_will(crew, site):

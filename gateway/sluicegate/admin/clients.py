@@ -20,14 +20,11 @@ Json = dict[str, object]
 
 async def client_view(status: Status, name: str) -> Json:
     """Why a client may be missing messages. It sums all connections under the name, whether open or ended."""
-    name, found = name[:LONGEST_TEXT], list[Description]()
-
-    def consider(session: Session) -> None:
-        if (description := session.describe()) and name_of(description.client) == name:
-            found.append(description)
-
-    await status.connections.for_each(consider)
-    history = History.sum_of((status.enforcer.records.histories.of(name), *(each.history for each in found)))
+    name = name[:LONGEST_TEXT]
+    answers = await status.ask_all(_connections_named, name)
+    ended = sorted((history for history, _ in answers), key=lambda history: history.left.time if history.left else 0)
+    found = [description for _, descriptions in answers for description in descriptions]
+    history = History.sum_of((*ended, *(each.history for each in found)))
     client = found[-1].client if found else history.client
     subscriptions = {key: rules for each in found for key, rules in each.subscriptions.items()}
     return {
@@ -45,6 +42,18 @@ async def client_view(status: Status, name: str) -> Json:
         "refusals": _refusals(history),
         "lastLeft": history.left and {"time": timestamp(history.left.time), "reason": history.left.reason},
     }
+
+
+async def _connections_named(status: Status, name: str) -> tuple[History, list[Description]]:
+    """In one process: the history of those that have ended, and those that are open."""
+    found = []
+
+    def consider(session: Session) -> None:
+        if (description := session.describe()) and name_of(description.client) == name:
+            found.append(description)
+
+    await status.connections.for_each(consider)
+    return status.enforcer.records.histories.of(name), found
 
 
 def identity(client: Client, revision: Revision) -> Json:

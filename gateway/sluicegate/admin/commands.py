@@ -85,6 +85,7 @@ async def _serve(status: Status, command: _Command, request: web.Request) -> web
 
     with contextlib.suppress(ConnectionError):  # the command was interrupted, which ends its work
         try:
+            await status.workers.ask(_settle_letters)
             await report({"result": await command(status, asked, report)})
         except StoreError as error:
             await report({"error": f"the state store cannot be used: {error}"})
@@ -93,6 +94,11 @@ async def _serve(status: Status, command: _Command, request: web.Request) -> web
         except _Misuse as misuse:
             await report({"error": str(misuse)})
     return response
+
+
+async def _settle_letters(status: Status) -> None:
+    """The store then holds just what a worker would have shown."""
+    await status.letters.finish()
 
 
 async def _list(status: Status, asked: _Request, report: Report) -> object:

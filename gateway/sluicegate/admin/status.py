@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, field
 
 from sluicegate.admin.letters.replaying import Replayer
-from sluicegate.admin.workers import Workers
+from sluicegate.admin.workers import Answer, Question, Workers
 from sluicegate.enforcement.enforcer import Enforcer
 from sluicegate.net.connections import Connections
 from sluicegate.state.letters import Letters
@@ -26,6 +26,10 @@ class Status:
     reloads: int = 0
     failed_reloads: int = 0
     loaded_at: float = field(default_factory=time.time)
+
+    async def ask_all(self, question: Question[..., Answer], *arguments: object) -> list[Answer]:
+        """The answer of this process, and then those of its workers."""
+        return [await question(self, *arguments), *await self.workers.ask(question, *arguments)]
 
     @property
     def is_ready(self) -> bool:

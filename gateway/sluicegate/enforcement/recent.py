@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import cast
 
 from sluicegate.enforcement.operations import Target
 from sluicegate.engine.decisions import Refusal
@@ -49,6 +50,15 @@ def by_claim_to_room(newest_first: Iterable[Line]) -> list[Line]:
     return lines
 
 
+def with_best_claim(lines: Iterable[Line], most: int) -> list[Line]:
+    """Oldest first."""
+    return sorted(by_claim_to_room(sorted(lines, key=number_of, reverse=True))[:most], key=number_of)
+
+
+def number_of(line: Line) -> int:
+    return cast(int, line["sequence"])
+
+
 class RecentRefusals:
     def __init__(self) -> None:
         self._kept: dict[object, tuple[Line, Refused]] = {}  # by sequence number, oldest first
@@ -60,9 +70,7 @@ class RecentRefusals:
 
     def lines(self, after: int, most: int) -> list[Line]:
         """Of those whose numbers are past `after`, the ones with the best claim, oldest first."""
-        lines = [line for line, _ in self._kept.values() if isinstance(n := line["sequence"], int) and n > after]
-        chosen = {line["sequence"] for line in by_claim_to_room(reversed(lines))[:most]}
-        return [line for line in lines if line["sequence"] in chosen]
+        return with_best_claim((line for line, _ in self._kept.values() if number_of(line) > after), most)
 
     def add(self, line: Line, refused: Refused) -> None:
         if refused.revision is not self._latest:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from sluicegate.enforcement.access_log import AccessLog
 from sluicegate.enforcement.histories import LONGEST_TEXT, Counters, Histories
+from sluicegate.enforcement.numbering import Numbering
 from sluicegate.enforcement.recent import Line, RecentRefusals
 from sluicegate.engine.decisions import Refusal
 from sluicegate.identity import Client
@@ -30,13 +31,14 @@ class Records:
         self.dead_letters = 0
         self.suppressed_lines = 0
         self.recent, self.histories = RecentRefusals(), Histories()
+        self.numbering = Numbering()
         self.access: AccessLog | None = None  # while the endpoint has one
         self.is_stalled = False  # the access log cannot be written, and traffic has to wait for it
         self.lost: Counter[str] = Counter()  # access records and spans, by output
         self._clock = clock
         self._second = 0
         self._lines_of: Counter[str] = Counter()
-        self._lines = self._sequence = self._unreported = 0
+        self._lines = self._unreported = 0
 
     def counters(self, stage: Stage) -> Counters:
         return self.published if stage is Stage.PUBLISH else self.delivered
@@ -87,10 +89,9 @@ class Records:
         }
         fields.update((name, value) for name, value in optional.items() if value)
         self._unreported = 0
-        self._sequence += 1
         event = "audited" if audited else "refused"
         log.warning(event, extra={"fields": fields})
-        return {"sequence": self._sequence, "time": now, "event": event, **fields}
+        return {"sequence": self.numbering.take(), "time": now, "event": event, **fields}
 
     def _may_log(self, now: float, who: str) -> bool:
         if int(now) != self._second:

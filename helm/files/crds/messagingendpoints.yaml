@@ -821,6 +821,35 @@ spec:
                     maxLength: 32
                     nullable: true
                 nullable: true
+              shutdown:
+                description: How a gateway that is stopped ends its connections, and what becomes of their wills.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  spread:
+                    description: It ends them evenly over this time, and serves the rest meanwhile. At most 1h. Defaults to
+                      `0s`.
+                    type: string
+                    maxLength: 64
+                    nullable: true
+                  wills:
+                    description: Whether the broker publishes the wills of those connections. Defaults to `Fire`.
+                    type: string
+                    enum:
+                    - Fire
+                    - Withdraw
+                    nullable: true
+                  except:
+                    description: Patterns, without variables, for the topics whose wills get the other treatment.
+                    type: array
+                    maxItems: 100
+                    items:
+                      type: string
+                      minLength: 1
+                      maxLength: 1024
+                    x-kubernetes-list-type: atomic
+                    nullable: true
+                nullable: true
               state:
                 description: Where gateways in pods keep state. Outside a cluster, `--state` says it. Give one field; the
                   default is an emptyDir.

@@ -59,15 +59,14 @@ class Console:
     async def _activity(self, request: web.Request) -> web.Response:
         if (after := _number(request.query.get("after", "0"))) is None:
             return _bad_request("after: must be a whole number")
-        return web.json_response(views.activity(self._status, after) | {"started": self._started})
+        return web.json_response(await views.activity(self._status, after) | {"started": self._started})
 
     async def _configuration(self, _: web.Request) -> web.Response:
         return web.json_response(views.configuration(self._status.enforcer.revision))
 
     async def _clients(self, request: web.Request) -> web.Response:
-        status, search = self._status, request.query.get("search", "")
         async with self._searching:
-            return web.json_response(await views.clients(status.connections, status.enforcer.revision, search))
+            return web.json_response(await views.clients(self._status, request.query.get("search", "")))
 
     async def _client(self, request: Request) -> object:
         if not (name := request.client_id or request.user or request.common_name):
@@ -81,17 +80,14 @@ class Console:
         except StoreError as error:
             return _bad_request(f"the state store cannot be used: {error}")
 
-    # Most gateways are never asked, so the analysis is loaded only for a question.
-
     async def _refusal(self, request: web.Request) -> web.Response:
-        from sluicegate.analysis.recorded import explain_refusal
-
-        enforcer = self._status.enforcer
         if request.query.get("started", self._started) != self._started:
             return _bad_request("the gateway has restarted since, and no longer has its record")
-        if (refused := enforcer.records.recent.get(_number(request.query.get("sequence", "")) or 0)) is None:
+        if (explained := await views.refusal(self._status, _number(request.query.get("sequence", "")) or 0)) is None:
             return _bad_request("later refusals have taken the place of its record")
-        return web.json_response({**explain_refusal(refused, enforcer.revision), "current": enforcer.revision.id})
+        return web.json_response(explained)
+
+    # Most gateways are never asked, so the analysis is loaded only for a question.
 
     async def _explain(self, request: Request) -> object:
         from sluicegate.analysis.explain import explain

@@ -1,5 +1,7 @@
 """What the console shows, as data of bounded size."""
 
+import asyncio
+from collections.abc import Hashable
 from dataclasses import asdict
 from itertools import chain, islice
 from typing import Any
@@ -7,33 +9,73 @@ from typing import Any
 from sluicegate import __version__
 from sluicegate.admin.clients import Json, clip, identity, listed
 from sluicegate.admin.status import Status
+from sluicegate.admin.workers import Counts
+from sluicegate.enforcement.recent import Line, number_of, with_best_claim
+from sluicegate.engine.decisions import Outcome
 from sluicegate.engine.revision import Revision
-from sluicegate.net.connections import Connections
 from sluicegate.net.sessions import Description, Session
+from sluicegate.resources.vocabulary import Stage
 
 MOST_CLIENTS = MOST_LETTERS = 100
 MOST_REFUSALS = MOST_GRANTS = 200
 MOST_SUBSCRIPTIONS = 20  # for each client
 
 
-def activity(status: Status, after: int) -> Json:
+async def activity(status: Status, after: int) -> Json:
     """All that changes by the second, with the refusals whose numbers are past `after`."""
-    revision, records = status.enforcer.revision, status.enforcer.records
-    records.settle()
+    # A later one could be heard of before an earlier one of another worker's, which the page would then never ask for.
+    last = status.enforcer.records.numbering.last
+    theirs, refusals = await asyncio.gather(status.workers.total(_counts), status.ask_all(_refusals, after))
+    revision, own = status.enforcer.revision, await _counts(status)
+
+    def total(*key: str) -> float:
+        return own.get(key, 0) + theirs.get(key, 0)
+
     return {
         "revision": revision.id,
-        "ready": status.ready,
+        "ready": status.is_ready,
         "reloadError": status.reload_error,
         "listenerError": status.listener_error,
-        "stalled": records.is_stalled,
-        "connections": status.connections.count,
-        "published": asdict(records.published),
-        "delivered": asdict(records.delivered),
-        "hits": [revision.hits[policy.name].count for policy in revision.policies],
-        "filters": {name: asdict(step.stats) for name, step in revision.filters.items()},
-        "refusals": records.recent.lines(after, MOST_REFUSALS),
-        "suppressed": records.suppressed_lines,
+        "stalled": status.enforcer.records.is_stalled,
+        "connections": status.connections.total,
+        "published": {outcome: total("stage", Stage.PUBLISH, outcome) for outcome in Outcome},
+        "delivered": {outcome: total("stage", Stage.DELIVER, outcome) for outcome in Outcome},
+        "hits": [total("policy", policy.name) for policy in revision.policies],
+        "filters": {
+            name: {field: total("filter", name, field) for field in asdict(step.stats)}
+            for name, step in revision.filters.items()
+        },
+        "refusals": with_best_claim((line for line in chain(*refusals) if number_of(line) <= last), MOST_REFUSALS),
+        "suppressed": total("suppressed"),
     }
+
+
+async def _counts(status: Status) -> Counts:
+    revision, records = status.enforcer.revision, status.enforcer.records
+    records.settle()
+    counts: dict[Hashable, float] = {("policy", name): hits.count for name, hits in revision.hits.items() if hits.count}
+    for stage in Stage:
+        counts |= {("stage", stage, outcome): count for outcome, count in asdict(records.counters(stage)).items()}
+    for name, step in revision.filters.items():
+        counts |= {("filter", name, field): count for field, count in asdict(step.stats).items()}
+    return counts | {("suppressed",): records.suppressed_lines}
+
+
+async def _refusals(status: Status, after: int) -> list[Line]:
+    return status.enforcer.records.recent.lines(after, MOST_REFUSALS)
+
+
+async def refusal(status: Status, number: int) -> Json | None:
+    """The explanation of a refusal, by the process that has its record."""
+    return next(filter(None, await status.ask_all(_explanation, number)), None)
+
+
+async def _explanation(status: Status, number: int) -> Json | None:
+    if (refused := status.enforcer.records.recent.get(number)) is None:
+        return None
+    from sluicegate.analysis.recorded import explain_refusal  # most gateways are never asked
+
+    return {**explain_refusal(refused, status.enforcer.revision), "current": status.enforcer.revision.id}
 
 
 def configuration(revision: Revision) -> Json:
@@ -59,9 +101,15 @@ def configuration(revision: Revision) -> Json:
     }
 
 
-async def clients(connections: Connections, revision: Revision, search: str) -> Json:
+async def clients(status: Status, search: str) -> Json:
     """The first clients that have `search` in their identity or in a subscription, whatever its case."""
-    shown: list[Json] = []
+    answers = await status.ask_all(_clients, search)
+    shown = [client for found, _ in answers for client in found]
+    return {"clients": shown[:MOST_CLIENTS], "matching": sum(matching for _, matching in answers)}
+
+
+async def _clients(status: Status, search: str) -> tuple[list[Json], int]:
+    connections, revision, shown = status.connections, status.enforcer.revision, list[Json]()
     matching, search = 0, search.strip().casefold()
 
     def consider(session: Session) -> None:
@@ -74,12 +122,12 @@ async def clients(connections: Connections, revision: Revision, search: str) -> 
 
     if search:
         await connections.for_each(consider)
-        return {"clients": shown, "matching": matching}
+        return shown, matching
     for session in connections:
         consider(session)
         if len(shown) == MOST_CLIENTS:
-            return {"clients": shown, "matching": connections.count}
-    return {"clients": shown, "matching": matching}
+            return shown, connections.count
+    return shown, matching
 
 
 def grants(answer: dict[str, Any]) -> Json:

@@ -4,6 +4,7 @@ from sluicegate.enforcement.memory import UNCOUNTED_BYTES, Holding
 from sluicegate.enforcement.subscribing import is_bounded
 from sluicegate.engine.login import Peer
 from sluicegate.net.sessions import Description, Transport
+from sluicegate.net.withdrawn import WithdrawnWills
 from sluicegate.protocols.context import Host, ignore
 from sluicegate.protocols.errors import Closed, Hangup
 from sluicegate.protocols.mqtt import codec
@@ -18,7 +19,7 @@ from sluicegate.protocols.mqtt.outbound import Outbound
 from sluicegate.protocols.mqtt.packets import Ack
 from sluicegate.protocols.mqtt.relay import Relay
 from sluicegate.protocols.mqtt.subscriber import Subscriber
-from sluicegate.protocols.mqtt.wills import Wills, WithdrawnWills
+from sluicegate.protocols.mqtt.wills import Wills
 from sluicegate.protocols.session import BURST_BYTES, CLIENT_LEFT, MOST_HELD_BYTES, SessionLoop
 
 PINGRESP = codec.frame(codec.PINGRESP)
