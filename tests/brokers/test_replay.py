@@ -49,7 +49,7 @@ def test_over_stomp_it_keeps_its_expiry_and_its_reply_address_is_judged_again(si
     assert replay(site.gateway, q) == {"replayed": 0, "kept": 1}
     site.serve(both, needing("fair"), **SETTINGS)
     assert replay(site.gateway, q) == {"replayed": 1, "kept": 0}
-    (message,) = site.broker.client().subscribe(f"/queue/{q}").messages(1)
+    (message,) = site.broker.stomp().subscribe(f"/queue/{q}").messages(1)
     assert (message.text, message.headers["correlation-id"]) == ("fair", "c1")
     assert message.headers["reply-to"].endswith(f"{q}-answers")
     assert all(abs(int(message.headers[name]) - int(value)) < 100_000 for name, value in expiry.items())
