@@ -6,7 +6,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 # More options for pytest, such as `make test PYTEST_ARGS="-k reload"`.
 PYTEST_ARGS ?=
-BENCHMARKS ?= throughput scale air_traffic tls http_publish stomp amqp buffers sessions crowd filters tools traffic dead_letters
+BENCHMARKS ?= throughput scale air_traffic tls http_publish stomp amqp buffers sessions crowd filters tools traffic teams dead_letters
 # One more than there are cores, as many tests wait for a timer or a server.
 WORKERS ?= $(shell expr $$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN) + 1)
 # One or two files for each library that the product calls.

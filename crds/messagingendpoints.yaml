@@ -656,6 +656,318 @@ spec:
                   maxLength: 253
                 x-kubernetes-list-type: atomic
                 nullable: true
+              delegations:
+                description: Parts of the name space in which other namespaces write their own policies, in order, after those
+                  listed.
+                type: array
+                maxItems: 1000
+                items:
+                  description: Lets policies in some namespaces attach themselves, if they stay inside these destinations
+                    and actions.
+                  type: object
+                  required:
+                  - name
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    name:
+                      description: The name by which messages refer to it.
+                      type: string
+                      maxLength: 253
+                    namespaces:
+                      description: Patterns for the namespaces that it takes. Give this, `namespaceSelector`, or both, which
+                        must then both hold.
+                      type: array
+                      minItems: 1
+                      maxItems: 1024
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
+                      x-kubernetes-list-type: atomic
+                      nullable: true
+                    namespaceSelector:
+                      description: The labels of the namespaces that it takes. Everything in it must hold.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        matchLabels:
+                          description: Labels that must have these values.
+                          type: object
+                          minProperties: 1
+                          maxProperties: 64
+                          additionalProperties:
+                            type: string
+                            maxLength: 63
+                            nullable: true
+                          nullable: true
+                        matchExpressions:
+                          description: Further conditions on labels.
+                          type: array
+                          minItems: 1
+                          maxItems: 64
+                          items:
+                            description: A condition on one label.
+                            type: object
+                            required:
+                            - key
+                            - operator
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              key:
+                                description: The label's name.
+                                type: string
+                                minLength: 1
+                                maxLength: 1024
+                              operator:
+                                description: NotIn also holds where the label is absent.
+                                type: string
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                              values:
+                                description: The values for In and NotIn.
+                                type: array
+                                maxItems: 256
+                                items:
+                                  type: string
+                                  maxLength: 63
+                                x-kubernetes-list-type: atomic
+                                nullable: true
+                          x-kubernetes-list-type: atomic
+                          nullable: true
+                      nullable: true
+                    topics:
+                      description: Patterns for the topics that it hands out. Their only variable is `${Namespace}`, the policy's
+                        namespace.
+                      type: array
+                      maxItems: 64
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
+                      x-kubernetes-list-type: atomic
+                      nullable: true
+                    exchanges:
+                      description: Patterns for RabbitMQ's exchanges, likewise. The topics are handed out on each of these.
+                        Defaults to `["amq.topic"]`.
+                      type: array
+                      minItems: 1
+                      maxItems: 64
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
+                      x-kubernetes-list-type: atomic
+                      nullable: true
+                    queues:
+                      description: Patterns for queues, likewise.
+                      type: array
+                      maxItems: 64
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
+                      x-kubernetes-list-type: atomic
+                      nullable: true
+                    subscriptions:
+                      description: Patterns for the names of shared subscriptions, likewise.
+                      type: array
+                      maxItems: 64
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
+                      x-kubernetes-list-type: atomic
+                      nullable: true
+                    actions:
+                      description: The actions that the policies may grant. Defaults to all but Configure.
+                      type: array
+                      minItems: 1
+                      maxItems: 7
+                      items:
+                        type: string
+                        enum:
+                        - Publish
+                        - Subscribe
+                        - Send
+                        - Receive
+                        - Browse
+                        - Control
+                        - Configure
+                      x-kubernetes-list-type: atomic
+                      nullable: true
+                    clients:
+                      description: Criteria that a client must meet as well as the policy's own. Every criterion given must
+                        hold; within a list, one entry must match.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        clientIDs:
+                          description: Patterns for the client ID; they may hold variables. `*` alone is everyone, with or
+                            without an ID.
+                          type: array
+                          minItems: 1
+                          maxItems: 10000
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                          x-kubernetes-list-type: atomic
+                          nullable: true
+                        userIDs:
+                          description: Patterns for the verified user. An anonymous client matches none. On RabbitMQ, `VHOST:USER`
+                            names one too.
+                          type: array
+                          minItems: 1
+                          maxItems: 10000
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                          x-kubernetes-list-type: atomic
+                          nullable: true
+                        groupIDs:
+                          description: Patterns for any one of the client's groups.
+                          type: array
+                          minItems: 1
+                          maxItems: 10000
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                          x-kubernetes-list-type: atomic
+                          nullable: true
+                        commonNames:
+                          description: Patterns for the common name in a verified client certificate.
+                          type: array
+                          minItems: 1
+                          maxItems: 10000
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                          x-kubernetes-list-type: atomic
+                          nullable: true
+                        subjectAltNames:
+                          description: Patterns for any one of the DNS names, URIs and e-mail addresses in a verified client
+                            certificate.
+                          type: array
+                          minItems: 1
+                          maxItems: 10000
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                          x-kubernetes-list-type: atomic
+                          nullable: true
+                        fingerprints:
+                          description: SHA-256 fingerprints of verified client certificates, in hex. Colons and case do not
+                            count.
+                          type: array
+                          minItems: 1
+                          maxItems: 10000
+                          items:
+                            type: string
+                            maxLength: 200
+                          x-kubernetes-list-type: atomic
+                          nullable: true
+                        addresses:
+                          description: Source addresses, each an address, a CIDR block or `low-high`, in IPv4 or IPv6.
+                          type: array
+                          minItems: 1
+                          maxItems: 10000
+                          items:
+                            type: string
+                            maxLength: 100
+                          x-kubernetes-list-type: atomic
+                          nullable: true
+                        protocols:
+                          description: The protocols that the client may be speaking.
+                          type: array
+                          minItems: 1
+                          maxItems: 4
+                          items:
+                            type: string
+                            enum: *id002
+                          x-kubernetes-list-type: atomic
+                          nullable: true
+                        listeners:
+                          description: Names of the listeners that the client may have come through.
+                          type: array
+                          minItems: 1
+                          maxItems: 10000
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                          x-kubernetes-list-type: atomic
+                          nullable: true
+                        virtualHosts:
+                          description: Patterns for RabbitMQ's virtual host, which is `/` where the client names none. Other
+                            brokers have none.
+                          type: array
+                          minItems: 1
+                          maxItems: 10000
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                          x-kubernetes-list-type: atomic
+                          nullable: true
+                        claims:
+                          description: For each token claim named, patterns for its value. Dots in a name step into nested
+                            claims.
+                          type: object
+                          minProperties: 1
+                          maxProperties: 64
+                          additionalProperties:
+                            type: array
+                            minItems: 1
+                            maxItems: 10000
+                            items:
+                              type: string
+                              minLength: 1
+                              maxLength: 1024
+                            x-kubernetes-list-type: atomic
+                            nullable: true
+                          nullable: true
+                        anonymous:
+                          description: '`true` matches only clients without a verified user, `false` only those with one.'
+                          type: boolean
+                          nullable: true
+                      nullable: true
+                    filters:
+                      description: AccessFilters of the endpoint's namespace, which run before each policy's own.
+                      type: array
+                      maxItems: 64
+                      items:
+                        type: string
+                        maxLength: 253
+                      x-kubernetes-list-type: atomic
+                      nullable: true
+                    filterTypes:
+                      description: The types that the policies' own filters may have. Defaults to the built-in types; an empty
+                        list allows none.
+                      type: array
+                      maxItems: 64
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
+                      x-kubernetes-list-type: atomic
+                      nullable: true
+                    maxPolicies:
+                      description: How many policies each namespace may attach. The newest give way. Defaults to `200`.
+                      type: integer
+                      minimum: 1
+                      maximum: 1000000000
+                      nullable: true
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - name
+                nullable: true
               topics:
                 description: Facts about topics. The first entry that matches a topic counts.
                 type: array

@@ -22,4 +22,14 @@ rules:
   - apiGroups: [sluicegate.io]
     resources: {{ include "sluicegate.resources" . }}
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+---
+# For a RoleBinding in a team's namespace: policies, and the filters and schemas that they use.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "sluicegate.clusterMetadata" (list . "-team") | nindent 2 }}
+rules:
+  - apiGroups: [sluicegate.io]
+    resources: [messagingpolicies, accessfilters, messageschemas]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 {{- end }}

@@ -19,7 +19,7 @@ from sluicegate_operator.settings import SidecarSettings
 
 
 def registry(
-    api: Api, cache: Cache, on_relist: Callable[[], None], sidecar: SidecarSettings, quota: Quota
+    api: Api, cache: Cache, on_relist: Callable[[], None], sidecar: SidecarSettings, quota: Quota, namespace: str | None
 ) -> kopf.OperatorRegistry:
     handlers = kopf.OperatorRegistry()
     kopf.on.login(registry=handlers)(log_in_for_kopf)
@@ -47,7 +47,7 @@ def registry(
             raise kopf.AdmissionError(f"The pod cannot be given its gateway: {refusal}", code=400) from refusal
         patch.fns.append(lambda stored: stored.update({"metadata": pod["metadata"], "spec": pod["spec"]}))
 
-    for watched in kinds.WATCHED:
+    for watched in kinds.watched(namespace):
         watch(watched)
     # The chart sends each resource to `check` before its schema is applied, and to `validate` once it is final.
     for custom, path in itertools.product(kinds.CUSTOM, ("check", "validate")):
@@ -75,7 +75,7 @@ def kopf_settings(server: WebhookServer) -> kopf.OperatorSettings:
     settings.watching.client_timeout = 35
     settings.watching.chunk_size = 25  # an object may have 1.5 MB, and several times that once parsed
     settings.queueing.idle_timeout = 0.05  # kopf holds an object's last event for this long
-    for kind in kinds.WATCHED:
+    for kind in kinds.watched():
         if kind.selector:
             settings.watching.label_selectors[kind.api_version, kind.plural] = kind.selector
     return settings

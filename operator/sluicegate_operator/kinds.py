@@ -35,7 +35,7 @@ CUSTOM = (ENDPOINT, CONNECTION_POLICY, MESSAGING_POLICY, ACCESS_FILTER, MESSAGE_
 CONFIG_MAP = Kind("ConfigMap", "v1", "configmaps", f"{names.MANAGER_LABEL}={names.MANAGER}")
 POD = Kind("Pod", "v1", "pods", names.ENDPOINT_LABEL)
 SERVICE = Kind("Service", "v1", "services", names.PORTS_LABEL)
-WATCHED = (*CUSTOM, CONFIG_MAP, POD, SERVICE)
+NAMESPACE = Kind("Namespace", "v1", "namespaces")
 
 EVENT = Kind("Event", "v1", "events")
 SECRET = Kind("Secret", "v1", "secrets")
@@ -44,6 +44,11 @@ WEBHOOK_CONFIGURATIONS = (
     Kind("MutatingWebhookConfiguration", "admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations"),
     Kind("ValidatingWebhookConfiguration", "admissionregistration.k8s.io/v1", "validatingwebhookconfigurations"),
 )
+
+
+def watched(namespace: str | None = None) -> tuple[Kind, ...]:
+    """An operator that serves one namespace has no right to read Namespaces."""
+    return (*CUSTOM, CONFIG_MAP, POD, SERVICE, *(() if namespace else (NAMESPACE,)))
 
 
 def packed(obj: Object) -> Object:

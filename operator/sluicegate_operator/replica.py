@@ -57,7 +57,7 @@ class Replica:
                 watched = self._settings.watch_namespace
                 kopf_tasks = await kopf.spawn_tasks(
                     registry=handlers.registry(
-                        self._api, self._cache, self._resync.soon, self._settings.sidecar, self._quota
+                        self._api, self._cache, self._resync.soon, self._settings.sidecar, self._quota, watched
                     ),
                     settings=handlers.kopf_settings(self._webhooks),
                     identity=cast(Any, self._identity),  # or kopf asks for a user name, which the image lacks

@@ -11,6 +11,7 @@ from sluicegate.engine.revision import Revision
 from sluicegate.filters.chain import FilterStats
 from sluicegate.filters.chain import Step as FilterStep
 from sluicegate.identity import Client
+from sluicegate.policy.parts import Part
 from sluicegate.policy.policies import MessagingPolicy, Miss
 from sluicegate.resources.policy_test import Request, Verdict
 from sluicegate.resources.values import format_duration
@@ -147,11 +148,22 @@ def _connecting(trace: Trace) -> Iterator[Step]:
         yield _step("connection", "", "refused", trace.refusal.reason)
 
 
+def _is_near(revision: Revision, policy: MessagingPolicy, space: Space, name: str) -> bool:
+    if not (attached := revision.bundle.attached.get(f"MessagingPolicy/{policy.name}")):
+        return False
+    delegation = revision.bundle.delegation_of(attached.resource)
+    assert delegation
+    patterns = Part(delegation, attached.resource.namespace, revision.dialect).patterns[space]
+    return any(each.matches(revision.canonical(space, name)) for each in patterns)
+
+
 def _walk(authorizer: Authorizer, action: Action, space: Space, name: str) -> Iterator[Step]:
     """The authorizer names the policy that grants; those before it say why they do not."""
     revision, found = authorizer.revision, authorizer.grant(action, space, name)
     policies = {policy.name: policy for policy in revision.policies}
-    for listed in dict.fromkeys(revision.spec.messaging_policies):
+    # Of thousands that teams attach, only those whose part holds the name could have been meant.
+    attached = (each.name for each in revision.policies if each is found or _is_near(revision, each, space, name))
+    for listed in dict.fromkeys((*revision.spec.messaging_policies, *attached)):
         policy = policies.get(listed)
         if policy is found and policy:
             yield _step("policy", listed, "matched", f"grants {action} on {space} {policy.destination.text}")

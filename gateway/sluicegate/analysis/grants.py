@@ -119,9 +119,12 @@ class _Question:
             except TooHard:
                 found = [{"clients": policy.spec.clients.manifest(), "undecided": True}]
             if policy in self._revision.denying:
-                denied += (kind["clients"] for kind in found if kind.keys() <= {"clients", "unless"})
+                plain = [] if policy.clients.outer else [kind for kind in found if kind.keys() <= {"clients", "unless"}]
+                denied += (kind["clients"] for kind in plain)
                 continue
             filters = _filters(self._revision, policy, [self._action])
+            if outer := policy.clients.outer:
+                found = [kind | {"also": [*kind.get("also", ()), outer.spec.manifest()]} for kind in found]
             for kind in {json.dumps(kind): kind for kind in found}.values():
                 yield {"policy": policy.name, **kind, "filters": filters, "unless": denied + kind.get("unless", [])}
 

@@ -21,6 +21,7 @@ def claims_in_use(revision: Revision, client: Client) -> dict[str, object]:
 def _names_read_by(revision: Revision) -> list[str]:
     policies = [policy.spec for policy in revision.policies]
     admitting = [policy.spec.clients for policy in revision.connection_policies]
+    admitting += (each.clients for each in revision.spec.delegations if each.clients)
     criteria = [*revision.spec.blocked_clients, *admitting, *(policy.clients for policy in policies)]
     patterns = [text for policy in policies for text in (policy.destination, *policy.excepted)]
     patterns += [text for each in criteria for text in each.client_ids or ()]

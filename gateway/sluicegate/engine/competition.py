@@ -86,5 +86,5 @@ def _rivals(revision: Revision, policy: MessagingPolicy, name: str | None) -> It
 
 def _hides(earlier: MessagingPolicy, later: MessagingPolicy) -> bool:
     """Whether no client reaches the later policy for a name that both match."""
-    takes_all = earlier.clients.is_everyone or earlier.spec.clients == later.spec.clients
+    takes_all = earlier.clients.is_everyone or earlier.clients.specs == later.clients.specs
     return takes_all and not (earlier.excepted or earlier.destination.variables or earlier.exchanges.pattern.variables)

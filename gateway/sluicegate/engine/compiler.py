@@ -5,12 +5,14 @@ from dataclasses import replace
 from functools import partial
 
 from sluicegate.engine.bundle import Bundle, as_deleted, gather
-from sluicegate.engine.revision import FilterCaller, Revision, call_here
+from sluicegate.engine.revision import Revision
+from sluicegate.engine.teams import is_a_teams, with_teams
 from sluicegate.engine.validation import conflicts, validate
+from sluicegate.filters.chain import FilterCaller, call_here
 from sluicegate.resources.access_filter import AccessFilterSpec
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import Fault, InvalidInput
-from sluicegate.resources.manifests import DeletedPolicy, Manifests, Resource
+from sluicegate.resources.manifests import DeletedPolicy, Manifests, Resource, is_attached
 from sluicegate.resources.message_schema import MessageSchemaSpec
 from sluicegate.resources.values import Model
 
@@ -25,31 +27,48 @@ def compile_revision(
     known = {str(each): each.spec for each in earlier.resources if str(each) not in earlier.invalid} if earlier else {}
     faults = list(manifests.faults)
     of_filters: list[Fault] = []
-    for resource in manifests.resources:
-        if known.get(str(resource)) == resource.spec:
+    if earlier and not manifests.compiled:
+        known |= {key: each.as_written().spec for key, each in earlier.attached.items() if key in known}
+    for resource in (*manifests.resources, *(each.resource for each in manifests.attached)):
+        keys = str(resource), f"{resource.kind}/{resource.namespace}/{resource.name}"
+        if resource.spec in map(known.get, keys):
             continue
         judge = partial(validate, resource, manifests.compiled)
         for fault in call(judge) if isinstance(resource.spec, AccessFilterSpec | EndpointSpec) else judge():
             (of_filters if manifests.compiled and is_excused(resource, fault) else faults).append(fault)
-    if faults:
+    try:
+        chosen = manifests.endpoint(endpoint)
+    except InvalidInput as unclear:
+        raise InvalidInput(faults or unclear.faults) from None
+    if not all(is_a_teams(fault, chosen) for fault in faults):
         raise InvalidInput(faults)
-    chosen = manifests.endpoint(endpoint)
     if manifests.compiled:  # the operator has remembered what was deleted, and has judged what is missing
-        return Revision(with_denials(gather(manifests, chosen), of_filters), previous, call)
-    return Revision(valid_bundle(manifests, chosen, _if_deleted(earlier) if earlier else ()), previous, call)
+        return Revision(with_denials(with_teams(gather(manifests, chosen), manifests), of_filters), previous, call)
+    return Revision(valid_bundle(manifests, chosen, earlier, faults, call), previous, call)
 
 
 def is_excused(resource: Resource[Model], fault: Fault) -> bool:
-    """An earlier release may have compiled a filter that is now invalid. An absent plugin is no such case."""
-    return isinstance(resource.spec, AccessFilterSpec | MessageSchemaSpec) and fault.field not in _NAMES_A_PLUGIN
+    """An earlier release may have compiled a filter that is now invalid. An absent plugin excuses only a team's."""
+    is_filter = isinstance(resource.spec, AccessFilterSpec | MessageSchemaSpec)
+    return is_filter and (fault.field not in _NAMES_A_PLUGIN or is_attached(resource.name))
 
 
-def valid_bundle(manifests: Manifests, endpoint: Resource[EndpointSpec], gone: Iterable[DeletedPolicy] = ()) -> Bundle:
-    """For resources that are each valid alone. Raises InvalidInput if the endpoint cannot enforce what it lists."""
-    bundle = gather(manifests, endpoint, gone)
+def valid_bundle(
+    manifests: Manifests,
+    endpoint: Resource[EndpointSpec],
+    earlier: Bundle | None = None,
+    of_teams: Iterable[Fault] = (),
+    call: FilterCaller = call_here,
+) -> Bundle:
+    """For resources that are each valid alone, except `of_teams`.
+
+    Raises InvalidInput if the endpoint cannot enforce what it lists. A team's policy in that state denies instead.
+    """
+    bundle = gather(manifests, endpoint, _if_deleted(earlier) if earlier else ())
     if faults := [*bundle.unseen, *conflicts(bundle)]:
         raise InvalidInput(faults)
-    return bundle
+    bundle = with_teams(bundle, manifests, earlier.attached if earlier else {}, of_teams, call)
+    return with_denials(bundle) if bundle.attached else bundle
 
 
 def with_denials(bundle: Bundle, of_filters: Iterable[Fault] = ()) -> Bundle:
@@ -65,5 +84,6 @@ def with_denials(bundle: Bundle, of_filters: Iterable[Fault] = ()) -> Bundle:
 
 
 def _if_deleted(bundle: Bundle) -> Iterator[DeletedPolicy]:
-    yield from map(as_deleted, (*bundle.connection_policies, *bundle.messaging_policies))
+    policies = (*bundle.connection_policies, *bundle.messaging_policies)
+    yield from (as_deleted(each) for each in policies if not is_attached(each.name))
     yield from bundle.deleted.values()

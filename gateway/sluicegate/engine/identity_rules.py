@@ -129,6 +129,8 @@ def client_ids_are_not_left_open(bundle: Bundle) -> Iterator[Fault]:
         field = next((each for each in mentioning if Variable("ClientID") in Pattern(*where[each]).variables), None)
         if spec.clients.client_ids or field is None:
             continue
+        if (delegation := bundle.delegation_of(policy)) and delegation.clients and delegation.clients.client_ids:
+            continue
         ways_in = ways_in or _OpenWaysIn(bundle)
         if name := ways_in.first_for(spec.clients):
             problem = f"holds ${{ClientID}}, and neither it nor connection policy {name} says which IDs are allowed"

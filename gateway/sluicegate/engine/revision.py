@@ -2,9 +2,10 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from itertools import groupby
+from typing import TYPE_CHECKING
 
 from sluicegate.cache import Cache
 from sluicegate.dialects import DIALECTS
@@ -12,16 +13,26 @@ from sluicegate.engine.bundle import Bundle
 from sluicegate.engine.decisions import Buffer, Decision, Hits, Outcome, Refusal
 from sluicegate.engine.identity_rules import for_anyone_meant
 from sluicegate.engine.schemas import Schemas
-from sluicegate.filters.chain import Step, compile_filter, content_types_step, in_policy, missing_step
+from sluicegate.filters.chain import (
+    FilterCaller,
+    Step,
+    call_here,
+    compile_filter,
+    content_types_step,
+    in_policy,
+    missing_step,
+)
 from sluicegate.filters.errors import Unavailable
 from sluicegate.filters.message import Coding
 from sluicegate.policy.criteria import Criteria
 from sluicegate.policy.index import Index
+from sluicegate.policy.parts import Part
 from sluicegate.policy.patterns import Pattern, Syntax
 from sluicegate.policy.policies import ConnectionPolicy, MessagingPolicy
 from sluicegate.policy.reported import ReportedTopics
 from sluicegate.policy.walk import ClientList, PolicyList
 from sluicegate.resources.endpoint import TopicEntry
+from sluicegate.resources.manifests import Resource, is_attached
 from sluicegate.resources.policies import MessagingPolicySpec
 from sluicegate.resources.vocabulary import ACTIONS, MANAGING_ACTIONS, WRITING_ACTIONS, Action, Mode, Space, Stage
 
@@ -29,19 +40,6 @@ if TYPE_CHECKING:
     from sluicegate.filters.topic_query import TopicDocument
 
 _MOST_DECISIONS = 65_536
-
-
-_Result = TypeVar("_Result")
-
-
-class FilterCaller(Protocol):
-    """Runs work that enters a filter type. Types are promised one thread, so compiling on another must hand it over."""
-
-    def __call__(self, work: Callable[[], _Result], /) -> _Result: ...
-
-
-def call_here(work: Callable[[], _Result]) -> _Result:
-    return work()
 
 
 def stage_of(action: Action) -> Stage:
@@ -64,14 +62,8 @@ class Revision:
         self.blocked = ClientList([Criteria(criteria) for criteria in self.spec.blocked_clients])
         self.connection_policies = [ConnectionPolicy(found.name, found.spec) for found in bundle.connection_policies]
         self.admitted = ClientList([policy.clients for policy in self.connection_policies])
-        self.policies = [
-            MessagingPolicy(
-                found.name,
-                for_anyone_meant(self.spec, found.spec) if str(found) in bundle.invalid else found.spec,
-                self.dialect,
-            )
-            for found in bundle.messaging_policies
-        ]
+        outers = {each.name: Criteria(each.clients) for each in self.spec.delegations if each.clients}
+        self.policies = [self._policy(found, outers) for found in bundle.messaging_policies]
         # These policies keep their places in the walk, and deny what they match.
         self.denying: dict[ConnectionPolicy | MessagingPolicy, Refusal] = {}
         listed = (*bundle.connection_policies, *bundle.messaging_policies)
@@ -107,7 +99,7 @@ class Revision:
             self.filters[found.name] = compiled = (
                 step
                 if step and (step.spec, step.schemas) == (found.spec, shared)
-                else call(partial(compile_filter, found.name, found.spec, schemas=shared))
+                else call(partial(compile_filter, found.name, found.spec, is_attached(found.name), shared))
             )
             compiled.stats = step.stats if step else compiled.stats
         earlier_hits = previous.hits if previous else {}
@@ -123,11 +115,18 @@ class Revision:
         self._topic_index = Index([(pattern, None) for pattern in self.topic_patterns])
         self._excepted_wills = [Pattern(text, Syntax.FIXED_TOPIC, alias) for text in self.spec.shutdown.excepted]
 
-        targets = [self.spec.dead_letter, *(found.spec.dead_letter for found in bundle.filters)]
-        own = [(target.space, target.name) for target in targets if target]
-        own.append((Space.TOPIC, self.spec.notifications.topic))
-        self.own_destinations = {(space, self.canonical(space, name)) for space, name in own}
+        self.own_destinations = bundle.own_destinations()
         self._decisions: Cache[object, Decision] = Cache(_MOST_DECISIONS)
+
+    def _policy(self, found: Resource[MessagingPolicySpec], outers: Mapping[str, Criteria]) -> MessagingPolicy:
+        bundle, key = self.bundle, str(found)
+        spec = for_anyone_meant(self.spec, found.spec) if key in bundle.invalid else found.spec
+        if not (delegation := bundle.delegation_of(found)):
+            return MessagingPolicy(found.name, spec, self.dialect)
+        if delegation.filters:
+            spec = spec.model_copy(update={"filters": (*delegation.filters, *spec.filters)})
+        part = Part(delegation, found.namespace, self.dialect) if bundle.denial(found) else None
+        return MessagingPolicy(found.name, spec, self.dialect, outers.get(delegation.name), part)
 
     def uncounted(self) -> "Revision":
         """A twin for questions that are not traffic, and so must not add to the hit counts."""
@@ -182,7 +181,9 @@ class Revision:
             for name in (policy.spec if policy else self.spec).filters
         ]
         if policy and steps:
-            steps = in_policy(steps, Stage.DELIVER in stages_of(policy))
+            # A team's filters must not change the defaults of the owner's.
+            by_author = (list(run) for _, run in groupby(steps, lambda step: is_attached(step.name)))
+            steps = [step for run in by_author for step in in_policy(run, Stage.DELIVER in stages_of(policy))]
         return [step for step in steps if stage in step.stages]
 
     def _granted(

@@ -13,7 +13,7 @@ from sluicegate.filters.registry import find_type
 from sluicegate.resources.access_filter import AccessFilterSpec
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import Fault, FieldPath
-from sluicegate.resources.manifests import Resource
+from sluicegate.resources.manifests import Resource, is_attached
 from sluicegate.resources.message_schema import MessageSchemaSpec, SchemaReference
 from sluicegate.resources.policies import MessagingPolicySpec
 from sluicegate.resources.values import Model
@@ -136,7 +136,7 @@ class Schemas:
             own = [name.rpartition("/")[2]]
             yield ("definition",), lambda: _compile(resource, self.definitions(name, own, spec.format))
         elif isinstance(spec, AccessFilterSpec) and spec.schemas:
-            yield ("query",), lambda: compile_filter(name, spec, "/" in name, self.for_filter(resource))
+            yield ("query",), lambda: compile_filter(name, spec, is_attached(name), self.for_filter(resource))
         for path, reference in _message_types(spec):
             yield path, partial(self._codec, name, reference)
 

@@ -10,13 +10,15 @@ from sluicegate.filters.api import QueryError
 from sluicegate.filters.chain import compile_filter
 from sluicegate.filters.registry import find_type
 from sluicegate.policy.criteria import criteria_patterns
+from sluicegate.policy.parts import part_syntax
 from sluicegate.policy.patterns import Pattern, PatternError, Syntax
 from sluicegate.policy.policies import destination_syntax
 from sluicegate.resources.access_filter import AccessFilterSpec, DeadLetter
 from sluicegate.resources.clients import ClientCriteria
+from sluicegate.resources.delegations import NAMESPACE_VARIABLE, PATTERN_FIELDS, Delegation
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import Fault, FieldPath
-from sluicegate.resources.manifests import Resource
+from sluicegate.resources.manifests import Resource, is_attached
 from sluicegate.resources.message_schema import MessageSchemaSpec
 from sluicegate.resources.policies import ConnectionPolicySpec, MessagingPolicySpec
 from sluicegate.resources.values import Model
@@ -40,7 +42,7 @@ def validate(resource: Resource[Model], compiled: bool = False) -> list[Fault]:
         case MessagingPolicySpec() as messaging:
             problems = _messaging_policy(messaging)
         case AccessFilterSpec() as access_filter:
-            problems = _filter(access_filter)
+            problems = _filter(access_filter, is_attached(resource.name))
         case MessageSchemaSpec():
             problems = filter(None, [definition_problem(cast(Schema, resource))])
     return faults + [resource.fault(*problem) for problem in problems]
@@ -48,7 +50,7 @@ def validate(resource: Resource[Model], compiled: bool = False) -> list[Fault]:
 
 def conflicts(bundle: Bundle) -> list[Fault]:
     """Judge the policies and filters of an endpoint beside it. Each fault names the one that is to blame."""
-    return [fault for rule in BESIDE_ENDPOINT for fault in rule(bundle) if fault.resource not in bundle.deleted]
+    return [fault for rule in BESIDE_ENDPOINT for fault in rule(bundle) if not bundle.is_last_form(fault.resource)]
 
 
 def _pattern(path: FieldPath, text: str, syntax: Syntax) -> Iterator[_Problem]:
@@ -81,6 +83,8 @@ def _endpoint(spec: EndpointSpec) -> Iterator[_Problem]:
         yield from _criteria(("blockedClients", position), criteria)
     for position, text in enumerate(spec.shutdown.excepted):
         yield from _pattern(("shutdown", "except", position), text, Syntax.FIXED_TOPIC)
+    for position, delegation in enumerate(spec.delegations):
+        yield from _delegation(("delegations", position), delegation)
     for position, entry in enumerate(spec.topics):
         yield from _pattern(("topics", position, "topic"), entry.topic, Syntax.FIXED_TOPIC)
         if entry.meta:
@@ -91,14 +95,32 @@ def _endpoint(spec: EndpointSpec) -> Iterator[_Problem]:
             except QueryError as error:
                 yield ("topics", position, "meta"), error.message, error.hint
     if "subscriber_filter_types" in spec.model_fields_set:
-        for position, name in enumerate(spec.subscriber_filter_types):
-            try:
-                find_type(name)
-            except QueryError as error:
-                yield ("subscriberFilterTypes", position), error.message, error.hint
+        yield from _filter_types(("subscriberFilterTypes",), spec.subscriber_filter_types)
 
 
-def _filter(spec: AccessFilterSpec) -> Iterator[_Problem]:
+def _delegation(path: FieldPath, spec: Delegation) -> Iterator[_Problem]:
+    for position, text in enumerate(spec.namespaces or ()):
+        yield from _pattern((*path, "namespaces", position), text, Syntax.FIXED_NAME)
+    for field in PATTERN_FIELDS:
+        # The stand-in is as long as the variable, so that positions in a message are right.
+        for position, text in enumerate(spec.patterns(field, "n" * len(NAMESPACE_VARIABLE))):
+            for where, message, hint in _pattern((*path, f"{field}s", position), text, part_syntax(field)):
+                is_variable = message.endswith("cannot stand here")
+                yield where, message, f"the only variable here is {NAMESPACE_VARIABLE}" if is_variable else hint
+    if spec.clients:
+        yield from _criteria((*path, "clients"), spec.clients)
+    yield from _filter_types((*path, "filterTypes"), spec.filter_types or ())
+
+
+def _filter_types(path: FieldPath, names: Iterable[str]) -> Iterator[_Problem]:
+    for position, name in enumerate(names):
+        try:
+            find_type(name)
+        except QueryError as error:
+            yield (*path, position), error.message, error.hint
+
+
+def _filter(spec: AccessFilterSpec, limited: bool) -> Iterator[_Problem]:
     path: FieldPath = ("type",)
     try:
         find_type(spec.type)
@@ -111,7 +133,7 @@ def _filter(spec: AccessFilterSpec) -> Iterator[_Problem]:
         if spec.secret_name and not kind.takes_secret:
             yield ("secretName",), f"{spec.type} takes no Secret", "remove the field"
         path = ("query",)
-        compile_filter("", spec)
+        compile_filter("", spec, limited)
     except QueryError as error:
         yield ("options", error.option) if error.option else path, error.message, error.hint
     if spec.dead_letter and "DeadLetter" not in (spec.on_reject, spec.on_error):

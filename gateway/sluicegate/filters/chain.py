@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from time import perf_counter
-from typing import Any, cast
+from typing import Any, Protocol, TypeVar, cast
 
 from sluicegate.filters.api import AsyncCheck, Check, DocumentCondition, Links, QueryError, Reads, Verdict
 from sluicegate.filters.errors import ContentError, Unavailable
@@ -17,6 +17,17 @@ from sluicegate.resources.access_filter import AccessFilterSpec
 from sluicegate.resources.vocabulary import Mode, Stage
 
 _PASS, _REJECT = Verdict.PASS, Verdict.REJECT
+_Result = TypeVar("_Result")
+
+
+class FilterCaller(Protocol):
+    """Runs work that enters a filter type. Types are promised one thread, so compiling on another must hand it over."""
+
+    def __call__(self, work: Callable[[], _Result], /) -> _Result: ...
+
+
+def call_here(work: Callable[[], _Result]) -> _Result:
+    return work()
 
 
 @dataclass(slots=True)

@@ -25,6 +25,10 @@ class Regex(ContentFilter):
         query = without_final_break(query)
         return searching(compile_re2(query).search)
 
+    def compile_limited(self, query: str, options: Mapping[str, str]) -> Check:
+        refuse_unknown_options(options)
+        return self.compile_rule(without_final_break(query))
+
     def compile_rule(self, query: str) -> Check:
         expression = compile_re2(query, _RULE_MEMORY)
         # With few choices in it, an expression's DFA stays small, and each byte takes one step.

@@ -51,10 +51,11 @@ class _Names:
 
 
 class Criteria:
-    __slots__ = ("_qualified", "is_everyone", "names", "ranges", "spec")
+    __slots__ = ("_qualified", "is_everyone", "names", "outer", "ranges", "spec")
 
-    def __init__(self, spec: ClientCriteria) -> None:
-        self.spec = spec
+    def __init__(self, spec: ClientCriteria, outer: "Criteria | None" = None) -> None:
+        """`outer` are a delegation's, which must hold as well."""
+        self.spec, self.outer = spec, None if outer and outer.is_everyone else outer
         self.names = {path: _Names(texts, syntax) for path, texts, syntax in criteria_patterns(spec)}
         # Only a pattern with a colon sees the virtual host, or `ext-*` would match every user of one named `ext-1`.
         qualified = [text for text in spec.user_ids or () if ":" in text]
@@ -65,10 +66,16 @@ class Criteria:
         self.ranges = tuple(
             (low.version, int(low), int(high)) for low, high in map(address_range, spec.addresses or ())
         )
-        self.is_everyone = not self.names and spec.model_fields_set == {"client_ids"}
+        self.is_everyone: bool = not (self.names or self.outer) and spec.model_fields_set == {"client_ids"}
+
+    @property
+    def specs(self) -> tuple[ClientCriteria, ...]:
+        return (self.spec, self.outer.spec) if self.outer else (self.spec,)
 
     def unmet(self, client: Client) -> str:
         """The first criterion that the client does not meet, or "" if it meets them all."""
+        if self.outer and (criterion := self.outer.unmet(client)):
+            return criterion
         for path, names in self.names.items():
             if not (
                 names.match(criterion_values(client, path), client)

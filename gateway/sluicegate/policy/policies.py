@@ -9,6 +9,7 @@ from sluicegate.policy.criteria import Criteria
 from sluicegate.policy.exchanges import DEFAULT_EXCHANGES, Exchanges
 from sluicegate.policy.matching import Matcher
 from sluicegate.policy.overlap import filter_tokens, overlap
+from sluicegate.policy.parts import Part
 from sluicegate.policy.patterns import Pattern, Syntax, Unbound, Variable
 from sluicegate.resources.policies import ConnectionPolicySpec, MessagingPolicySpec
 from sluicegate.resources.vocabulary import TOPIC_EXCHANGE, Space
@@ -36,10 +37,30 @@ class Miss:
 
 
 class MessagingPolicy:
-    __slots__ = ("_reserved", "clients", "destination", "excepted", "exchanges", "name", "space", "spec", "unreached")
+    __slots__ = (
+        "_reserved",
+        "clients",
+        "destination",
+        "excepted",
+        "exchanges",
+        "name",
+        "part",
+        "space",
+        "spec",
+        "unreached",
+    )
 
-    def __init__(self, name: str, spec: MessagingPolicySpec, dialect: Dialect) -> None:
-        self.name, self.spec, self.space, self.clients = name, spec, spec.space, Criteria(spec.clients)
+    def __init__(
+        self,
+        name: str,
+        spec: MessagingPolicySpec,
+        dialect: Dialect,
+        outer: Criteria | None = None,
+        part: Part | None = None,
+    ) -> None:
+        """`outer` are its delegation's clients. `part` bounds a team's policy that is not proved to be inside it."""
+        self.name, self.spec, self.space, self.part = name, spec, spec.space, part
+        self.clients = Criteria(spec.clients, outer)
         syntax = destination_syntax(self.space)
         alias = dialect.separator_alias if self.space is Space.TOPIC else ""
         self.destination = Pattern(spec.destination, syntax, alias)
@@ -75,7 +96,8 @@ class MessagingPolicy:
     def bind(self, client: Client) -> "Binding | Miss":
         """Settle all that depends on the client alone."""
         if not self.clients.is_everyone and (criterion := self.clients.unmet(client)):
-            return Miss(f"the client does not match its {criterion}")
+            whose = "its delegation's" if self.clients.outer and self.clients.outer.unmet(client) else "its"
+            return Miss(f"the client does not match {whose} {criterion}")
         try:
             destination = self.destination.bind(client, self._reserved)
             exchange = self.exchanges.bind(client, self._reserved)
@@ -109,6 +131,8 @@ class Binding:
             return OTHER_DESTINATION
         if not self.exchange(exchange):
             return f"it is not for the exchange {exchange}"
+        if (part := self.policy.part) and not part.holds(self.policy.space, name, exchange):
+            return OTHER_DESTINATION
         if name.startswith("$") and not pattern.prefix.startswith("$"):
             return "a name that begins with $ needs a pattern that begins with $"
         if protected and not self.policy.reaches_own_destinations:

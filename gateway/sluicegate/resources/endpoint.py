@@ -8,6 +8,7 @@ from sluicegate.resources.access_filter import ConcreteName, DeadLetter
 from sluicegate.resources.authentication import Authentication
 from sluicegate.resources.broker import Broker
 from sluicegate.resources.clients import ClientCriteria
+from sluicegate.resources.delegations import Delegation
 from sluicegate.resources.faults import FieldError
 from sluicegate.resources.listeners import Listener
 from sluicegate.resources.message_schema import ContentEncoding, SchemaReference
@@ -130,6 +131,8 @@ class EndpointSpec(Model):
     """MessagingPolicies, in order. One that does not exist grants nothing."""
     filters: tuple[Name, ...] = Field((), max_length=64)
     """AccessFilters for all traffic, in order, before a policy's own. If one does not exist, all traffic fails."""
+    delegations: tuple[Delegation, ...] = Field((), max_length=1000)
+    """Parts of the name space in which other namespaces write their own policies, in order, after those listed."""
     topics: tuple[TopicEntry, ...] = Field((), max_length=10_000)
     """Facts about topics. The first entry that matches a topic counts."""
     subscriber_filter_types: tuple[Text, ...] = Field(
@@ -160,6 +163,14 @@ class EndpointSpec(Model):
     @property
     def letters_kept(self) -> int:
         return self.dead_letter.keep if self.dead_letter else _LETTERS_KEPT
+
+    @model_validator(mode="after")
+    def _delegations_differ_in_name(self) -> Self:
+        names = [each.name for each in self.delegations]
+        for position, name in enumerate(names):
+            if names.index(name) < position:
+                raise FieldError(("delegations", position, "name"), f"{name!r} is taken; choose another")
+        return self
 
     @model_validator(mode="after")
     def _listeners_can_serve(self) -> Self:

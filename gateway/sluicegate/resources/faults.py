@@ -17,6 +17,7 @@ class Fault:
     field: FieldPath = ()  # from the top of the object, so it usually starts with "spec"
     file: str = ""
     line: int = 0
+    namespace: str = ""  # of the resource, if it gives one
 
     def __post_init__(self) -> None:
         # Either may quote the input.

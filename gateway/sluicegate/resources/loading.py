@@ -1,19 +1,21 @@
 """From paths to resources. Bad input never raises: its faults are returned beside the resources that did parse."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from sluicegate.resources.compiled import is_compiled, parse_deleted
+from sluicegate.resources.compiled import is_compiled, parse_attached, parse_deleted
 from sluicegate.resources.documents import FileOrigin, TextFile
 from sluicegate.resources.faults import Fault, FieldPath, InvalidInput
 from sluicegate.resources.manifests import (
-    DELETED_API_VERSION,
+    COMPILED_API_VERSION,
     KINDS,
     TEST_KIND,
+    Attached,
     DeletedPolicy,
     Document,
     Manifests,
@@ -29,6 +31,15 @@ MOST_OBJECTS = 100_000  # documents and items in one file, empty ones included
 MOST_FAULTS = 100
 
 
+@dataclass(frozen=True, slots=True)
+class _Namespace:
+    name: str
+    labels: dict[str, str]
+
+
+_Found = Resource[Model] | DeletedPolicy | Attached | _Namespace | Document | Fault
+
+
 def load(paths: Sequence[str | Path]) -> Manifests:
     """Read files, directories, and `-` for standard input."""
     return load_sources(read_sources(paths))
@@ -41,10 +52,16 @@ def load_sources(sources: Iterable[Source]) -> Manifests:
     tests: list[Document] = []
     by_name: dict[tuple[str, str], dict[str, Resource[Model]]] = {}  # and then by namespace
     deleted: list[DeletedPolicy] = []
+    attached: list[Attached] = []
+    labels: dict[str, dict[str, str]] = {}
     sources = list(sources)
     for found in (found for source in sources for found in _read(source)):
         if isinstance(found, DeletedPolicy):
             deleted.append(found)
+        elif isinstance(found, Attached):
+            attached.append(found)
+        elif isinstance(found, _Namespace):
+            labels[found.name] = labels.get(found.name, {}) | found.labels
         elif isinstance(found, Fault):
             faults.append(found)
         elif isinstance(found, tuple):
@@ -57,10 +74,11 @@ def load_sources(sources: Iterable[Source]) -> Manifests:
         if len(faults) > MOST_FAULTS:
             faults[-1] = Fault(f"reading stopped after {MOST_FAULTS} faults", "mend them to see the rest")
             break
-    return Manifests(resources, faults, tests, deleted, {is_compiled(source.text) for source in sources} == {True})
+    compiled = {is_compiled(source.text) for source in sources} == {True}
+    return Manifests(resources, faults, tests, deleted, compiled, attached, labels)
 
 
-def _read(source: Source) -> Iterator[Resource[Model] | DeletedPolicy | Document | Fault]:
+def _read(source: Source) -> Iterator[_Found]:
     if source.fault:
         yield source.fault
         return
@@ -72,6 +90,8 @@ def _read(source: Source) -> Iterator[Resource[Model] | DeletedPolicy | Document
             if isinstance(obj, Mapping) and _is_meant_for_us(obj):
                 holds_manifests = True
                 yield from _parse(obj, FileOrigin(file, path))
+            elif isinstance(obj, Mapping) and (obj.get("apiVersion"), obj.get("kind")) == ("v1", "Namespace"):
+                yield _namespace(obj.get("metadata"), FileOrigin(file, path))
             elif isinstance(obj, str) and API_VERSION in obj:
                 hint = "put an ordinary space after each colon; text copied from a page may have non-breaking ones"
                 yield Fault("this resource is read as one piece of text", hint, file=file.name, line=file.line(path))
@@ -106,13 +126,13 @@ def _objects(
 
 
 def _is_list(kind: str) -> bool:
-    return kind.endswith("List") and kind.removesuffix("List") in ("", *KINDS)
+    return kind.endswith("List") and kind.removesuffix("List") in ("", "Namespace", *KINDS)
 
 
 def _is_meant_for_us(obj: Mapping[str, Any]) -> bool:
     """Also true of a slip in `apiVersion`: taken for another group's object, a policy would vanish without a word."""
     api_version, kind = obj.get("apiVersion"), obj.get("kind")
-    if api_version in (API_VERSION, DELETED_API_VERSION):
+    if api_version in (API_VERSION, COMPILED_API_VERSION):
         return True
     has_our_kind = isinstance(kind, str) and (kind in KINDS or kind == TEST_KIND)
     if not isinstance(api_version, str):
@@ -129,14 +149,27 @@ def _resembles_our_group(group: str) -> bool:
     return all(ratio() >= 0.85 for ratio in (matcher.real_quick_ratio, matcher.quick_ratio, matcher.ratio))
 
 
-def _parse(obj: Mapping[str, Any], origin: FileOrigin) -> Iterator[Resource[Model] | DeletedPolicy | Document | Fault]:
+def _parse(obj: Mapping[str, Any], origin: FileOrigin) -> Iterator[_Found]:
     if obj.get("kind") == TEST_KIND:
         yield obj, origin
         return
     try:
-        yield parse_deleted(obj) if obj.get("apiVersion") == DELETED_API_VERSION else parse_resource(obj, origin)
+        if obj.get("apiVersion") != COMPILED_API_VERSION:
+            yield parse_resource(obj, origin)
+        else:
+            yield parse_attached(obj, origin) if obj.get("kind") == "Attached" else parse_deleted(obj)
     except InvalidInput as invalid:
         yield from invalid.faults
+
+
+def _namespace(metadata: object, origin: FileOrigin) -> _Namespace | Fault:
+    """A label that was passed over could let a selector such as NotIn take the namespace."""
+    given = metadata if isinstance(metadata, Mapping) else {}
+    name, labels = given.get("name"), given.get("labels") or {}
+    if isinstance(name, str) and isinstance(labels, dict) and all(isinstance(each, str) for each in labels.values()):
+        return _Namespace(name, labels)
+    field, hint = ("metadata",), 'give it a name, and quote each label\'s value, as in "true"'
+    return Fault("needs a name, and labels that are text", hint, "Namespace", field, origin.file, origin.line(field))
 
 
 def _clash(resource: Resource[Model], namesakes: Mapping[str, Resource[Model]]) -> Resource[Model] | None:
@@ -150,4 +183,6 @@ def _duplicate(second: Resource[Model], first: Resource[Model]) -> Fault:
     assert first.origin and second.origin
     field = ("metadata", "name")
     message = f"duplicate resource, already defined at {first.origin.file}:{first.origin.line(field)}"
-    return Fault(message, "rename or remove one", str(second), field, second.origin.file, second.origin.line(field))
+    place = second.origin.file, second.origin.line(field)
+    namespace = second.namespace if second.namespace == first.namespace else ""
+    return Fault(message, "rename or remove one", str(second), field, *place, namespace)

@@ -42,12 +42,14 @@ def parse_resource(
 
     name = identity.get("name")
     label = "/".join(part for part in (kind, name) if isinstance(part, str) and re.fullmatch(r"[ -~]{1,253}", part))
+    namespace, file = str(identity.get("namespace", "")), origin.file if origin else ""
     faults = [
-        Fault(message, hint, label, field, origin.file if origin else "", origin.line(field) if origin else 0)
+        Fault(message, hint, label, field, file, origin.line(field) if origin else 0, namespace)
         for field, message, hint in problems
     ]
     if spec is not None and not faults:
-        return Resource(str(kind), str(name), spec, identity.get("namespace", ""), origin, _accepted_warnings(metadata))
+        created = str(obj["metadata"].get("creationTimestamp") or "")
+        return Resource(str(kind), str(name), spec, namespace, origin, _accepted_warnings(metadata), created)
     raise InvalidInput(sorted(faults, key=lambda fault: (fault.field == ("spec",), fault.line)))
 
 

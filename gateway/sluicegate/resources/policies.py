@@ -2,9 +2,10 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, StrictBool, model_validator
+from pydantic import Field, StrictBool, StrictInt, model_validator
 
 from sluicegate.resources.clients import ClientCriteria
+from sluicegate.resources.delegations import EndpointReference
 from sluicegate.resources.faults import FieldError
 from sluicegate.resources.message_schema import ContentEncoding, SchemaReference
 from sluicegate.resources.values import Count, Duration, MimeRange, Model, Name, Text
@@ -78,6 +79,16 @@ class MessagingPolicySpec(Model):
     """Whether to report the messages that arrive for a durable subscription while its client is away."""
     rate_limit: RateLimit | None = None
     """How fast each client may publish or send. The excess is refused, or slowed where a protocol cannot refuse."""
+    endpoints: tuple[EndpointReference, ...] = Field((), max_length=16)
+    """Endpoints to which this policy attaches itself, if one of their `delegations` covers it."""
+    priority: Annotated[StrictInt, Field(ge=-1_000_000, le=1_000_000)] = 100
+    """Its place among the policies that its namespace attaches: lower goes first, and ties go by name."""
+
+    @property
+    def restricts(self) -> bool:
+        """Whether its clients would gain by falling to a later policy."""
+        limits = self.max_messages, self.max_messages_time_to_live, self.rate_limit
+        return bool(self.filters or self.content_types or any(limits))
 
     @property
     def space(self) -> Space:
@@ -94,6 +105,8 @@ class MessagingPolicySpec(Model):
             raise ValueError("names no destination; give one of topic, queue and subscription")
         if len(given) > 1:
             raise FieldError(given[1], f"cannot stand beside {given[0]}; write one policy for each")
+        if "priority" in self.model_fields_set and not self.endpoints:
+            raise FieldError("priority", "orders only policies that attach themselves; add endpoints, or remove it")
         if self.exchange and not self.topic:
             raise FieldError("exchange", f"does not apply to a {self.space}; remove it, or give topic")
         if self.except_exchanges and not self.exchange:

@@ -18,7 +18,7 @@ from sluicegate.identity import parse_address
 from sluicegate.resources.access_filter import Setting
 from sluicegate.resources.clients import Fingerprint
 from sluicegate.resources.faults import FieldError
-from sluicegate.resources.values import Model, Name, Text
+from sluicegate.resources.values import Model, Text
 from sluicegate.resources.vocabulary import ACTIONS, Protocol, Space
 
 RequestAction = Literal["Connect", "Publish", "Subscribe", "Send", "Receive", "Browse", "Control", "Configure"]
@@ -133,8 +133,8 @@ class Case(Request):
     """A file that holds the message as it is sent, in place of `content`. The path starts at the test's folder."""
     expect: Verdict
     """Denied is a refusal by the policies, Filtered one by `contentTypes` or a filter."""
-    policy: Name | None = None
-    """The policy that must grant the request."""
+    policy: Text | None = None
+    """The policy that must grant the request. A team's is called `NAMESPACE/NAME`."""
     filter: Text | None = None
     """The filter that must stop the message, or `contentTypes`."""
 

@@ -120,6 +120,10 @@ class Leader:
         if self._options.access_log and not revision.spec.access_log:
             problem = "--access-log needs accessLog: {} on the endpoint"
             log.warning("access log off", extra={"fields": {"error": problem}})
+        for fault in (*revision.bundle.detached, *revision.bundle.invalid.values())[:_MOST_REPORTED_FAULTS]:
+            if fault.namespace:
+                fields = {"namespace": fault.namespace, "error": str(fault), "revision": revision.id}
+                log.warning("team resource unusable", extra={"fields": fields})
         for fault in revision.bundle.missing[:_MOST_REPORTED_FAULTS]:
             log.warning("missing reference", extra={"fields": {"error": str(fault), "revision": revision.id}})
 

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from sluicegate.engine.compiler import compile_revision
-from sluicegate.engine.revision import FilterCaller, Revision
+from sluicegate.engine.revision import Revision
+from sluicegate.filters.chain import FilterCaller
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import InvalidInput
 from sluicegate.resources.loading import load_sources

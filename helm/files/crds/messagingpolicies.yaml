@@ -46,6 +46,10 @@ spec:
       type: string
       jsonPath: .status.conditions[?(@.type=="ResolvedRefs")].status
       priority: 0
+    - name: Attached
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Attached")].status
+      priority: 0
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].status
@@ -391,6 +395,35 @@ spec:
                     maximum: 1000000000
                     nullable: true
                 nullable: true
+              endpoints:
+                description: Endpoints to which this policy attaches itself, if one of their `delegations` covers it.
+                type: array
+                maxItems: 16
+                items:
+                  description: An endpoint to which a policy attaches itself.
+                  type: object
+                  required:
+                  - name
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    name:
+                      description: The endpoint's name.
+                      type: string
+                      maxLength: 253
+                    namespace:
+                      description: The endpoint's namespace. Defaults to the policy's own.
+                      type: string
+                      maxLength: 253
+                      nullable: true
+                x-kubernetes-list-type: atomic
+                nullable: true
+              priority:
+                description: 'Its place among the policies that its namespace attaches: lower goes first, and ties go by name.
+                  Defaults to `100`.'
+                type: integer
+                minimum: -1000000
+                maximum: 1000000
+                nullable: true
           status:
             description: What the operator has found.
             type: object
@@ -419,7 +452,8 @@ spec:
                 minimum: 0
               conditions:
                 description: 'Accepted: the spec is valid. ResolvedRefs: everything that it refers to exists and is usable.
-                  Ready: this generation is in force on every gateway that uses it, and there is at least one.'
+                  Attached: every endpoint in `endpoints` has taken it; absent if it names none. Ready: this generation is
+                  in force on every gateway that uses it, and there is at least one.'
                 type: array
                 maxItems: 8
                 items:

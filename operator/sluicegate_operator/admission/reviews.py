@@ -7,6 +7,7 @@ from typing import Any, cast
 
 import orjson
 
+from sluicegate.engine.delegating import Team
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate_operator import engine, kinds, metrics, names
 from sluicegate_operator.cluster.api import Api
@@ -18,6 +19,7 @@ from sluicegate_operator.plan.filter_secrets import filter_secrets
 from sluicegate_operator.plan.injection import Cause, Refusal, inject
 from sluicegate_operator.plan.pods import is_gated
 from sluicegate_operator.plan.quota import Quota
+from sluicegate_operator.plan.team_warnings import asking, attachment_warnings
 from sluicegate_operator.plan.validation import Form, Validation, compiled_form, key_of, validate_object
 from sluicegate_operator.plan.warnings import warnings_about
 from sluicegate_operator.settings import SidecarSettings
@@ -47,7 +49,12 @@ async def review_resource(obj: Object, old: Object | None, cache: Cache, quota: 
 async def find_warnings(form: Form, cache: Cache, namespace: str) -> list[str]:
     stored = {kind: dict(cache.objects(kind, namespace)) for kind in kinds.CUSTOM}
     try:
-        return await engine.compute_for_review(warnings_about, form.resource, stored)
+        warnings = await engine.compute_for_review(warnings_about, form.resource, stored)
+        if asked := asking(form.resource, namespace, stored):
+            endpoints = {(home, name): cache.objects(kinds.ENDPOINT, home).get(name) for home, name in asked}
+            team = Team(namespace, cache.labels(namespace))
+            warnings += await engine.compute_for_review(attachment_warnings, form.resource, team, stored, endpoints)
+        return warnings
     except Exception:  # a warning must never stand in the way of an edit
         logger.exception("Cannot look for warnings about %s.", form.resource)
         return []

@@ -16,14 +16,20 @@ class Cache:
     def __init__(self, on_change: Callable[[str], None]) -> None:
         """`on_change` is given the namespace in which something changed."""
         self._on_change = on_change
-        self._objects: dict[Kind, dict[str, dict[str, Object]]] = {kind: {} for kind in kinds.WATCHED}
+        self._objects: dict[Kind, dict[str, dict[str, Object]]] = {kind: {} for kind in kinds.watched()}
         self._listed_at: dict[Kind, int] = defaultdict(int)
         # The version of each object that was seen, or seen deleted, since the latest list began, and just before.
         self._seen: dict[Kind, dict[_NamespacedName, int]] = defaultdict(dict)
         self._seen_before: dict[Kind, dict[_NamespacedName, int]] = defaultdict(dict)
 
     def namespaces(self) -> set[str]:
-        return {namespace for by_namespace in self._objects.values() for namespace in by_namespace}
+        """Those that hold something."""
+        return set().union(*(held for kind, held in self._objects.items() if kind is not kinds.NAMESPACE))
+
+    def labels(self, namespace: str) -> dict[str, str] | None:
+        """None if they are not known."""
+        found = self.objects(kinds.NAMESPACE, namespace).get(namespace)
+        return None if found is None else found["metadata"].get("labels", {})
 
     def objects(self, kind: Kind, namespace: str) -> Mapping[str, Object]:
         return self._objects[kind].get(namespace, {})
@@ -71,14 +77,15 @@ class Cache:
 def stripped(kind: Kind, obj: Object) -> Object:
     """The object with its kind, which items of a list lack, and without the bookkeeping that is most of its size."""
     metadata = {key: value for key, value in obj["metadata"].items() if key != "managedFields"}
-    annotations = metadata.get("annotations") or {}
+    annotations = {} if kind is kinds.NAMESPACE else metadata.get("annotations") or {}
     metadata["annotations"] = {key: value for key, value in annotations.items() if key != names.LAST_APPLIED_ANNOTATION}
     obj = obj | {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata}
     return kinds.packed(obj) if kind in kinds.CUSTOM else obj
 
 
 def _namespaced_name(obj: Object) -> _NamespacedName:
-    return obj["metadata"]["namespace"], obj["metadata"]["name"]
+    """A Namespace is filed under itself."""
+    return obj["metadata"].get("namespace") or obj["metadata"]["name"], obj["metadata"]["name"]
 
 
 def _version(obj: Object) -> int:

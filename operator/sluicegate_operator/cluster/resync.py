@@ -32,7 +32,7 @@ class Resync:
         async with self._one_at_a_time:
             while True:
                 try:
-                    for kind in kinds.WATCHED:
+                    for kind in kinds.watched(self._namespace):
                         await self._list(kind)
                     break
                 except ApiError as error:

@@ -12,6 +12,7 @@ from sluicegate_operator.cluster.api import Api
 from sluicegate_operator.cluster.cache import Cache
 from sluicegate_operator.control.reconciler import Reconciler
 from sluicegate_operator.control.reporter import Reporter
+from sluicegate_operator.control.teams import Teams
 from sluicegate_operator.control.tracker import GatewayTracker
 from sluicegate_operator.plan.quota import Quota
 
@@ -29,6 +30,7 @@ class Leader:
         self._session = session
         self._quota = quota
         self._reporter = Reporter(api, cache, identity)
+        self._teams = Teams(cache, self.enqueue)
         self._group: asyncio.TaskGroup | None = None
         self._changed: dict[str, asyncio.Event] = {}
         self._passes_began: dict[str, float] = {}
@@ -45,6 +47,7 @@ class Leader:
             self._changed[namespace] = asyncio.Event()
             self._group.create_task(self._reconcile_loop(namespace, self._group), name=f"reconciling {namespace}")
         self._changed[namespace].set()
+        self._teams.follow_labels(namespace)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as self._group:
@@ -58,7 +61,7 @@ class Leader:
     async def _reconcile_loop(self, namespace: str, group: asyncio.TaskGroup) -> None:
         changed = self._changed[namespace]
         tracker = GatewayTracker(self._api, self._session, namespace, changed.set, group)
-        reconciler = Reconciler(namespace, self._api, self._cache, tracker, self._reporter, self._quota)
+        reconciler = Reconciler(namespace, self._api, self._cache, tracker, self._reporter, self._quota, self._teams)
         retry = _FIRST_RETRY
         try:
             while namespace in self._cache.namespaces():
@@ -74,6 +77,8 @@ class Leader:
                 else:
                     await wait_for_event(changed, retry)
                     retry = min(retry * 2, _LAST_RETRY)
+            self._teams.ask(namespace, {})  # its last object has gone, and with it what it had attached
+            self._teams.reply(namespace, {})
         finally:
             tracker.track(())
             del self._changed[namespace]

@@ -11,6 +11,7 @@ from sluicegate_operator import engine, kinds, names
 from sluicegate_operator.cluster.api import Api, ApiError
 from sluicegate_operator.cluster.cache import Cache, stripped
 from sluicegate_operator.control.reporter import Reporter
+from sluicegate_operator.control.teams import Teams
 from sluicegate_operator.control.tracker import GatewayTracker
 from sluicegate_operator.kinds import Object
 from sluicegate_operator.plan import configmaps
@@ -21,6 +22,7 @@ from sluicegate_operator.plan.pods import GatewayPod, read_pod
 from sluicegate_operator.plan.quota import Quota
 from sluicegate_operator.plan.services import service_ports
 from sluicegate_operator.plan.status import Rollout, statuses
+from sluicegate_operator.plan.team_status import reply_to, with_replies
 from sluicegate_operator.plan.validation import Key, key_of
 
 logger = logging.getLogger(__name__)
@@ -32,13 +34,21 @@ _REPLACE_EVERY = 3  # or a missing webhook would have pods deleted as fast as th
 
 class Reconciler:
     def __init__(
-        self, namespace: str, api: Api, cache: Cache, tracker: GatewayTracker, reporter: Reporter, quota: Quota
+        self,
+        namespace: str,
+        api: Api,
+        cache: Cache,
+        tracker: GatewayTracker,
+        reporter: Reporter,
+        quota: Quota,
+        teams: Teams,
     ) -> None:
         self._namespace = namespace
         self._api = api
         self._cache = cache
         self._tracker = tracker
         self._reporter = reporter
+        self._teams = teams
         self._plan = NamespacePlan(quota)
         self._reported: dict[Key, tuple[str, Status]] = {}
         self._may_replace_at = 0.0
@@ -58,7 +68,12 @@ class Reconciler:
             pods_of[pod.endpoint].append(pod)
         self._tracker.track(pods)
         await engine.compute_in_turns(self._plan.validate(resources))
-        compilations = await engine.compute(self._plan.update, resources, dict(self._objects(kinds.CONFIG_MAP)), pods)
+        await engine.compute_in_turns(self._plan.ask(self._namespace, resources))
+        self._teams.ask(self._namespace, self._plan.requests)
+        asked = {name: self._teams.requests_to((self._namespace, name)) for name in self._objects(kinds.ENDPOINT)}
+        labels = {team: self._cache.labels(team) for requests in asked.values() for team in requests}
+        config_maps = dict(self._objects(kinds.CONFIG_MAP))
+        compilations = await engine.compute(self._plan.update, resources, config_maps, pods, asked, labels)
         configurations = {name: found.configuration for name, found in compilations.items() if found.configuration}
         outcomes = await asyncio.gather(
             *(
@@ -71,6 +86,12 @@ class Reconciler:
             self._rollout(name, compilation, errors.get(name), pods_of[name])
             for name, compilation in sorted(compilations.items())  # so that every leader words a message alike
         ]
+        replies = {
+            name: {team: reply_to(team, request, rollout) for team, request in asked[name].items() if request}
+            for name, rollout in zip(sorted(compilations), rollouts, strict=True)
+            if name in asked
+        }
+        self._teams.reply(self._namespace, replies)
         self._report(resources, rollouts)
         return await self._reconcile_chart_gateways(configurations, pods) and not any(outcomes)
 
@@ -140,8 +161,10 @@ class Reconciler:
     def _report(self, resources: Mapping[Key, Object], rollouts: Sequence[Rollout]) -> None:
         generations = {key: obj["metadata"]["generation"] for key, obj in resources.items()}
         earlier, self._reported = self._reported, {}
+        found, requests = statuses(generations, self._plan.validations, rollouts), self._plan.requests
+        replies = {endpoint: self._teams.reply_from(endpoint, self._namespace) for endpoint in requests}
         # Endpoints come first in `resources`, and what is reported last is written first.
-        for key, status in reversed(statuses(generations, self._plan.validations, rollouts).items()):
+        for key, status in reversed(with_replies(found, self._namespace, requests, replies).items()):
             kind, metadata = _KINDS[resources[key]["kind"]], resources[key]["metadata"]
             latest = self._objects(kind).get(metadata["name"])
             if latest and latest["metadata"]["uid"] == metadata["uid"]:

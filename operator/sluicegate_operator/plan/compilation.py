@@ -14,10 +14,11 @@ import orjson
 
 from sluicegate.engine.bundle import Bundle, as_deleted, gather
 from sluicegate.engine.compiler import with_denials
+from sluicegate.engine.delegating import Attachment
 from sluicegate.resources.compiled import parse_deleted
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import Fault, InvalidInput
-from sluicegate.resources.manifests import DELETED_API_VERSION, DeletedPolicy, Manifests, Resource
+from sluicegate.resources.manifests import COMPILED_API_VERSION, DeletedPolicy, Manifests, Resource
 from sluicegate.resources.vocabulary import API_VERSION
 from sluicegate_operator import kinds
 from sluicegate_operator.plan import configmaps
@@ -49,6 +50,9 @@ class Compilation:
     inputs: Mapping[Key, Validation | None]  # everything that the endpoint refers to; None for what does not exist
     denying: Mapping[Key, Problem] = field(default_factory=dict)  # what is compiled in, but lets nothing through
     awaited: Mapping[Key, Validation | None] = field(default_factory=dict)  # what forms that fell back refer to
+    bundle: Bundle | None = None
+    answers: Mapping[str, Attachment] = field(default_factory=dict)  # to each team, by namespace
+    denying_for_teams: Mapping[Key, Problem] = field(default_factory=dict)  # by Kind/namespace/name
 
     def is_current(self, validations: Mapping[Key, Validation]) -> bool:
         return all(
@@ -79,7 +83,9 @@ def compile_endpoint(name: str, validations: Mapping[Key, Validation], last_good
         if payload := configmaps.pack(texts.values(), reserve=max(growth.values()) <= _SMALL_CHANGE):
             secrets = tuple(found.spec.secret_name for found in bundle.filters if found.spec.secret_name)
             configuration = Configuration(endpoint.spec, bundle.revision, texts, payload, secrets)
-            return Compilation(configuration, choice.fallbacks, choice.inputs, _denying(bundle), choice.awaited)
+            return Compilation(
+                configuration, choice.fallbacks, choice.inputs, denying_problems(bundle), choice.awaited, bundle
+            )
         for key in _what_must_give_way(texts, last_good, growth, root):
             message = f"{key} does not fit in the ConfigMap of {root}, even compressed; split the endpoint"
             choice.fall_back(forms[key], Problem(Reason.TOO_LARGE, message))
@@ -91,7 +97,7 @@ def _texts(bundle: Bundle, forms: Mapping[Key, Form]) -> Texts:
     return present | {key: orjson.dumps(deleted.manifest()) for key, deleted in bundle.deleted.items()}
 
 
-def _denying(bundle: Bundle) -> dict[Key, Problem]:
+def denying_problems(bundle: Bundle) -> dict[Key, Problem]:
     denying = {}
     for key, fault in bundle.invalid.items():
         effect = "lets nothing through" if key.startswith(_FILTER) else "denies what it matches"
@@ -195,7 +201,7 @@ class _Choice:
     def _earlier_form(self, key: Key) -> Form | None:
         if key not in self._earlier and key in self._last_good:
             manifest = orjson.loads(self._last_good[key])
-            if manifest["apiVersion"] == DELETED_API_VERSION:
+            if manifest["apiVersion"] == COMPILED_API_VERSION:
                 self._earlier[key] = None
                 with suppress(InvalidInput):
                     self.gone[key] = parse_deleted(manifest)

@@ -17,16 +17,18 @@ class ConditionType(StrEnum):
     ACCEPTED = "Accepted"
     RESOLVED_REFS = "ResolvedRefs"
     PROGRAMMED = "Programmed"
+    ATTACHED = "Attached"
     READY = "Ready"
 
 
 @cache
 def condition_types(kind: str) -> tuple[ConditionType, ...]:
+    """Those that every resource of the kind has. A policy is also Attached or not, if it names endpoints."""
     lacking = {
         kinds.ENDPOINT.name: (),
         kinds.MESSAGING_POLICY.name: (ConditionType.PROGRAMMED,),
     }.get(kind, (ConditionType.PROGRAMMED, ConditionType.RESOLVED_REFS))
-    return tuple(each for each in ConditionType if each not in lacking)
+    return tuple(each for each in ConditionType if each not in (*lacking, ConditionType.ATTACHED))
 
 
 class Reason(StrEnum):
@@ -44,6 +46,10 @@ class Reason(StrEnum):
     RESTART_REQUIRED = "RestartRequired"
     BROKER_EXPOSED = "BrokerExposed"
     UNUSED = "Unused"
+    NO_SUCH_ENDPOINT = "NoSuchEndpoint"
+    NOT_DELEGATED = "NotDelegated"
+    OUTSIDE_DELEGATION = "OutsideDelegation"
+    OVER_QUOTA = "OverQuota"
 
 
 # The ordinary stages of a rollout, which deserve no Warning event.
@@ -74,6 +80,7 @@ _WHEN_TRUE = {
     ConditionType.ACCEPTED: "The spec is valid.",
     ConditionType.RESOLVED_REFS: "Everything that it refers to exists and is usable.",
     ConditionType.PROGRAMMED: "The ConfigMap is current.",
+    ConditionType.ATTACHED: "Every endpoint that it names has taken it.",
     ConditionType.READY: "This generation is in force on every gateway.",
 }
 
@@ -90,6 +97,8 @@ def merge(existing: Object, status: Status, now: str) -> Object | None:
     if existing.get("observedGeneration", 0) > status.generation:
         return None
     conditions = {condition["type"]: condition for condition in existing.get("conditions", ())}
+    if ConditionType.ATTACHED not in status.problems:
+        conditions.pop(ConditionType.ATTACHED, None)
     same_revision = existing.get("revision") == status.details.get("revision")
     details = status.details
     for kind, problem in status.problems.items():

@@ -60,7 +60,7 @@ def unpack(config_map: Object) -> dict[Key, bytes]:
         intact = annotations.get(names.DIGEST_ANNOTATION) == sha256(document).hexdigest()
         if intact and annotations.get(names.FORMAT_ANNOTATION) == FORMAT_VERSION:
             items = orjson.loads(document)["items"]
-            return {item.get("policy") or key_of(item): orjson.dumps(item) for item in items}
+            return {item.get("key") or item.get("policy") or key_of(item): orjson.dumps(item) for item in items}
     except (ValueError, KeyError, TypeError, zlib.error):
         pass
     return {}

@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
+from sluicegate.engine.delegating import past_work_limits
+from sluicegate.resources.access_filter import AccessFilterSpec
 from sluicegate_operator import kinds, names
 from sluicegate_operator.kinds import Object
 from sluicegate_operator.plan import configmaps
 from sluicegate_operator.plan.compilation import Compilation, Texts, compile_deny_all, compile_endpoint, endpoint_key
 from sluicegate_operator.plan.pods import GatewayPod
 from sluicegate_operator.plan.quota import Quota
+from sluicegate_operator.plan.teams import Attacher, EndpointName, Labels, Request, requests_of
 from sluicegate_operator.plan.validation import Key, Validation, validate_object
 
 _RECENT_REVISIONS = 8
@@ -18,12 +21,12 @@ _RECENT_REVISIONS = 8
 class History:
     """What the operator remembers of one endpoint. A new leader recovers it from the ConfigMap."""
 
-    compilation: Compilation | None = None
+    own: Compilation | None = None  # without what teams attach
     last_good: Texts = field(default_factory=dict)
     revisions: dict[str, Texts] = field(default_factory=dict)  # oldest first
+    attacher: Attacher = field(default_factory=Attacher)
 
     def record(self, compilation: Compilation) -> None:
-        self.compilation = compilation
         if configuration := compilation.configuration:
             self.revisions.pop(configuration.revision, None)
             self.last_good = self.revisions[configuration.revision] = configuration.texts
@@ -40,6 +43,7 @@ class NamespacePlan:
         self._validated_versions: dict[Key, tuple[str, int, bool]] = {}
         self.validations: dict[Key, Validation] = {}
         self.histories: dict[str, History] = {}
+        self.requests: dict[EndpointName, Request] = {}
 
     def validate(self, resources: Mapping[Key, Object]) -> Iterator[None]:
         """Bring `validations` up to date. It yields after each resource that needed it, so that others get turns."""
@@ -53,10 +57,28 @@ class NamespacePlan:
                 self.validations[key], self._validated_versions[key] = found, version
                 yield
 
+    def ask(self, namespace: str, resources: Mapping[Key, Object]) -> Iterator[None]:
+        """After `validate`: bring `requests` up to date, also in turns."""
+        requests = requests_of(namespace, resources, self.validations, self.requests)
+        before = {each for request in self.requests.values() for each in request.validations.values()}
+        for validation in {each for request in requests.values() for each in request.validations.values()} - before:
+            if validation.form and isinstance(spec := validation.form.resource.spec, AccessFilterSpec):
+                past_work_limits(spec)  # so that the endpoint's pass finds the answer ready
+                yield
+        self.requests = requests
+
     def update(
-        self, resources: Mapping[Key, Object], config_maps: Mapping[str, Object], pods: Iterable[GatewayPod]
+        self,
+        resources: Mapping[Key, Object],
+        config_maps: Mapping[str, Object],
+        pods: Iterable[GatewayPod],
+        asked: Mapping[str, Mapping[str, Request | None]] | None = None,
+        labels: Labels | None = None,
     ) -> dict[str, Compilation]:
-        """After `validate`: compile each endpoint that exists, and each that is gone but still has gateways."""
+        """After `validate`: compile each endpoint that exists, and each that is gone but still has gateways.
+
+        `asked` has the teams' requests, by endpoint and then by namespace.
+        """
         declared = [obj["metadata"]["name"] for obj in resources.values() if obj["kind"] == kinds.ENDPOINT.name]
         orphans = {pod.endpoint: pod for pod in pods if pod.injected and endpoint_key(pod.endpoint) not in resources}
         self.histories = {
@@ -65,14 +87,16 @@ class NamespacePlan:
         }
         compilations = {}
         for name, history in self.histories.items():
-            compilation = history.compilation
+            compilation = history.own
             if compilation is None or not compilation.is_current(self.validations):
                 if name in orphans:
                     compilation = compile_deny_all(name, history.last_good, orphans[name].listener_port)
                 else:
                     compilation = compile_endpoint(name, self.validations, history.last_good)
-                history.record(compilation)
-            compilations[name] = compilation
+                history.own = compilation
+            requests = (asked or {}).get(name, {})
+            compilations[name] = history.attacher.extend(compilation, requests, labels or {}, history.last_good)
+            history.record(compilations[name])
         return compilations
 
 

@@ -97,7 +97,7 @@ def _of_part(key: Key, generation: int, validations: Mapping[Key, Validation], u
     problems = {
         ConditionType.ACCEPTED: fallback if fallback and fallback.reason is Reason.CONFLICTED else None,
         ConditionType.RESOLVED_REFS: _unresolved(missing, invalid, {}),
-        ConditionType.READY: fallback or _not_everywhere(key, validation.form.text, users),
+        ConditionType.READY: fallback or not_everywhere(key, validation.form.text, users),
     }
     return Status(generation, {each: problems[each] for each in types})
 
@@ -146,7 +146,7 @@ def _incomplete(rollout: Rollout) -> Problem | None:
     return None
 
 
-def _not_everywhere(key: Key, text: bytes, users: Sequence[Rollout]) -> Problem | None:
+def not_everywhere(key: Key, text: bytes, users: Sequence[Rollout]) -> Problem | None:
     """Judged by what each gateway's revision holds, so that an edit to one policy leaves the others Ready."""
     if not users:
         return Problem(Reason.UNUSED, "No endpoint uses it.")

@@ -78,6 +78,7 @@ def references(resource: Resource[Model]) -> Iterator[Key]:
     if isinstance(spec, EndpointSpec):
         yield from (f"{kinds.CONNECTION_POLICY.name}/{name}" for name in spec.connection_policies)
         yield from (f"{kinds.MESSAGING_POLICY.name}/{name}" for name in spec.messaging_policies)
+        yield from (f"{kinds.ACCESS_FILTER.name}/{name}" for each in spec.delegations for name in each.filters)
     if isinstance(spec, EndpointSpec | MessagingPolicySpec):
         yield from (f"{kinds.ACCESS_FILTER.name}/{name}" for name in spec.filters)
     yield from (f"{kinds.MESSAGE_SCHEMA.name}/{name}" for _, name in schema_references(spec))

@@ -82,17 +82,17 @@ def _endpoints(resource: Resource[Model], stored: Stored) -> Iterator[Resource[E
         names += [orjson.dumps(name) for name in islice(users, LARGEST_CONTEXT)]
     using = (obj for obj in stored[kinds.ENDPOINT].values() if any(name in obj["spec"] for name in names))
     for obj in islice(using, _MOST_WARNINGS):
-        if endpoint := _endpoint(obj["metadata"]["name"], obj["spec"]):
+        if endpoint := parsed_endpoint(obj["metadata"]["name"], obj["spec"]):
             yield endpoint
 
 
 @lru_cache(maxsize=8)
-def _endpoint(name: str, spec: bytes) -> Resource[EndpointSpec] | None:
+def parsed_endpoint(name: str, spec: bytes) -> Resource[EndpointSpec] | None:
     """Kept, as each of the thousands of policies of one apply meets the same endpoint."""
-    return cast(Resource[EndpointSpec] | None, _parsed(kinds.ENDPOINT.name, name, spec))
+    return cast(Resource[EndpointSpec] | None, parsed(kinds.ENDPOINT.name, name, spec))
 
 
-def _parsed(kind: str, name: str, spec: bytes) -> Resource[Model] | None:
+def parsed(kind: str, name: str, spec: bytes) -> Resource[Model] | None:
     manifest = {"apiVersion": API_VERSION, "kind": kind, "metadata": {"name": name}, "spec": orjson.loads(spec)}
     form = validate_object(manifest).form
     return form.resource if form else None
@@ -113,7 +113,7 @@ def _used_by(
             size += len(obj["spec"])
             if size > _MOST_CONTEXT_BYTES or len(used) > LARGEST_CONTEXT:
                 return None
-            found = _parsed(kind, name, obj["spec"])
+            found = parsed(kind, name, obj["spec"])
         if found and key not in used:
             used[key] = found
             waiting += references(found)

@@ -19,6 +19,7 @@ MEANINGS = {
     ConditionType.ACCEPTED: "the spec is valid",
     ConditionType.RESOLVED_REFS: "everything that it refers to exists and is usable",
     ConditionType.PROGRAMMED: "the ConfigMap is current, which does not promise that a gateway has loaded it",
+    ConditionType.ATTACHED: "every endpoint in `endpoints` has taken it; absent if it names none",
     ConditionType.READY: "this generation is in force on every gateway that uses it, and there is at least one",
 }
 
@@ -81,13 +82,18 @@ def crd(kind: Kind) -> Object:
     }
 
 
+def _all_types(kind: Kind) -> list[ConditionType]:
+    optional = (ConditionType.ATTACHED,) if kind is kinds.MESSAGING_POLICY else ()
+    return [each for each in ConditionType if each in (*condition_types(kind.name), *optional)]
+
+
 def _columns(kind: Kind) -> list[Object]:
     def of_condition(name: str, condition: ConditionType, field: str, priority: int) -> tuple[str, str, str, int]:
         return name, "string", f'.status.conditions[?(@.type=="{condition}")].{field}', priority
 
     columns = [
         *_COLUMNS[kind],
-        *(of_condition(each.value, each, "status", 0) for each in condition_types(kind.name)),
+        *(of_condition(each.value, each, "status", 0) for each in _all_types(kind)),
         of_condition("Reason", ConditionType.READY, "reason", 0),
         ("Age", "date", ".metadata.creationTimestamp", 0),
         of_condition("Message", ConditionType.READY, "message", 1),
@@ -118,7 +124,7 @@ def _status(kind: Kind) -> Object:
     properties = {
         "observedGeneration": number("The generation of the spec that the operator last saw."),
         "conditions": {
-            "description": " ".join(f"{each}: {MEANINGS[each]}." for each in types),
+            "description": " ".join(f"{each}: {MEANINGS[each]}." for each in _all_types(kind)),
             "type": "array",
             "maxItems": 8,
             "items": condition,

@@ -44,7 +44,8 @@ def _convert(node: Object, definitions: Object) -> Object:
         schema["additionalProperties"] = _convert(node["additionalProperties"], definitions) | {"nullable": True}
     elif node["type"] == "array":
         items = schema["items"] = _convert(node["items"], definitions)
-        if "name" in items.get("required", ()):
+        # Endpoints of one name may be in several namespaces.
+        if "name" in items.get("required", ()) and "namespace" not in items["properties"]:
             schema |= {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]}
         else:
             schema["x-kubernetes-list-type"] = "atomic"

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
-from sluicegate.analysis.check import competition, content, identities, order, patterns, routing, upgrade
+from sluicegate.analysis.check import competition, content, identities, order, patterns, routing, teams, upgrade
 from sluicegate.analysis.check.findings import Code, Finding
 from sluicegate.analysis.revisions import all_faults, parse_tests
 from sluicegate.engine.bundle import Bundle, gather
 from sluicegate.engine.revision import Revision
+from sluicegate.engine.teams import with_teams
 from sluicegate.engine.validation import conflicts
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import Fault
@@ -25,18 +26,21 @@ def check(manifests: Manifests, endpoint: str | None = None) -> list[Finding]:
         faults.append(Fault("there are no resources", f"name files that hold some of apiVersion {API_VERSION}"))
     if not faults:
         endpoints = [manifests.endpoint(endpoint)] if endpoint else list(manifests.all(EndpointSpec))
-        bundles = [gather(manifests, each) for each in endpoints]
+        bundles = [with_teams(gather(manifests, each), manifests) for each in endpoints]
         faults = [fault for bundle in bundles for fault in (*bundle.unseen, *conflicts(bundle))]
     if faults:
         return [Finding(Code.INVALID, fault) for fault in dict.fromkeys(faults)]
 
     findings = [Finding(Code.MISSING_REFERENCE, fault) for bundle in bundles for fault in bundle.missing]
+    findings += (Finding(Code.NOT_ATTACHED, fault) for bundle in bundles for fault in bundle.detached)
+    findings += () if endpoint else teams.unknown_endpoints(manifests)
     resources = bundles[0].resources if endpoint else manifests.resources
     for bundle in bundles:
-        findings += _unaccepted(_in_context(bundle), bundle.resources)
+        findings += _unaccepted((*_in_context(bundle), *teams.overlaps(bundle, manifests)), bundle.resources)
     for resource in resources:
         findings += _unaccepted(patterns.warnings(resource), [resource])
     used = {id(resource) for bundle in bundles for resource in bundle.resources}
+    used.update(map(id, teams.asking(manifests)))
     for resource in resources:
         if id(resource) not in used and Code.UNUSED not in resource.accepted_warnings:
             lister = "no endpoint, and no policy of one," if resource.kind == "AccessFilter" else "no endpoint"

@@ -28,4 +28,4 @@ def errors(revision: Revision) -> Iterator[Finding]:
 
 def _same_clients(one: MessagingPolicy, other: MessagingPolicy) -> bool:
     """Whether the two plainly have clients in common. The gateway judges the other cases when a member subscribes."""
-    return one.clients.is_everyone or other.clients.is_everyone or one.spec.clients == other.spec.clients
+    return one.clients.is_everyone or other.clients.is_everyone or one.clients.specs == other.clients.specs

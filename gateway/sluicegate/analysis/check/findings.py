@@ -12,6 +12,8 @@ Severity = Literal["error", "warning", "note"]
 class Code(StrEnum):
     INVALID = "invalid"
     MISSING_REFERENCE = "missing-reference"
+    NOT_ATTACHED = "not-attached"
+    OVERLAPPING_DELEGATION = "overlapping-delegation"
     SHADOWED = "shadowed"
     BROAD_WILDCARD = "broad-wildcard"
     UNBOUND_CLIENT_ID = "unbound-client-id"
@@ -29,6 +31,8 @@ class Code(StrEnum):
 MEANINGS = {
     Code.INVALID: "The input cannot be used.",
     Code.MISSING_REFERENCE: "A listed resource does not exist.",
+    Code.NOT_ATTACHED: "A policy names an endpoint that does not take it.",
+    Code.OVERLAPPING_DELEGATION: "Two namespaces are given the same name.",
     Code.SHADOWED: "Earlier policies always win.",
     Code.BROAD_WILDCARD: "A wildcard lets clients into each other's destinations.",
     Code.UNBOUND_CLIENT_ID: "A policy trusts a client ID that any client may choose.",
@@ -52,7 +56,7 @@ class Finding:
 
     @property
     def severity(self) -> Severity:
-        if self.refuses_clients or self.code in (Code.INVALID, Code.MISSING_REFERENCE):
+        if self.refuses_clients or self.code in (Code.INVALID, Code.MISSING_REFERENCE, Code.NOT_ATTACHED):
             return "error"
         return "note" if self.code in (Code.UNDECIDED, Code.MEANING_CHANGED) else "warning"
 

@@ -26,6 +26,9 @@ def warnings(revision: Revision) -> Iterator[Finding]:
     bundle = revision.bundle
     for position, blocked in enumerate(revision.spec.blocked_clients):
         yield from _unmeetable(revision, bundle.endpoint, ("blockedClients", position), blocked)
+    for position, delegation in enumerate(revision.spec.delegations):
+        if delegation.clients:
+            yield from _unmeetable(revision, bundle.endpoint, ("delegations", position, "clients"), delegation.clients)
     for admitting in bundle.connection_policies:
         yield from _unmeetable(revision, admitting, ("clients",), admitting.spec.clients)
     open_ids = _OpenClientIDs(revision)
@@ -50,8 +53,9 @@ class _OpenClientIDs:
 
     def for_policy(self, policy: MessagingPolicy) -> str | None:
         clients = policy.spec.clients
-        goes_by_id = bool(id_patterns(clients)) and not _names_someone(clients)
-        if not self._reasoner or _binds_id(clients) or not (goes_by_id or CLIENT_ID in variables_of(policy)):
+        goes_by_id = bool(id_patterns(clients)) and not any(map(_names_someone, policy.clients.specs))
+        is_bound = any(map(_binds_id, policy.clients.specs))
+        if not self._reasoner or is_bound or not (goes_by_id or CLIENT_ID in variables_of(policy)):
             return None
         for admitting in self._policies[:_MOST_CONNECTION_POLICIES]:
             if admitting.clients.is_everyone:

@@ -30,6 +30,7 @@ def sameness(
         return object()
     spec = criteria.spec
     who = tuple(tuple(value.items()) if isinstance(value, dict) else value for value in vars(spec).values())
+    who += (sameness(reasoner, revision, criteria.outer),) if criteria.outer else ()
     if policy is None:
         return knows_users(revision.spec), who
     exchanges = policy.exchanges.pattern.tokens, frozenset(policy.spec.except_exchanges)

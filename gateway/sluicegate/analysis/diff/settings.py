@@ -82,6 +82,8 @@ def _widens(name: str, old: Revision, new: Revision) -> bool:
     match name:
         case "broker.allowRemoteGuest":
             return new.spec.broker.allow_remote_guest
+        case "delegations":
+            return not all(any(now.is_within(was) for was in old.spec.delegations) for now in new.spec.delegations)
         case "mode":
             return new.audit
         case "broadSubscriptions":

@@ -81,7 +81,11 @@ def involves_groups(spec: ClientCriteria, policy: MessagingPolicy | None = None)
 
 def _all_criteria(revision: Revision) -> list[ClientCriteria]:
     admitting = (policy.spec.clients for policy in revision.connection_policies)
-    return [*revision.spec.blocked_clients, *admitting, *(policy.spec.clients for policy in revision.policies)]
+    return [
+        *revision.spec.blocked_clients,
+        *admitting,
+        *(spec for each in revision.policies for spec in each.clients.specs),
+    ]
 
 
 class Population:
@@ -104,6 +108,7 @@ class Population:
 
     def generics(self, demands: Sequence[Demand], budget: Budget) -> Iterator[Generic]:
         """Each client that meets the demands is of the kind of one of these. Some of them may not meet the demands."""
+        demands = [*demands, *(Demand(each.revision, outer) for each in demands if (outer := each.criteria.outer))]
         specs = [demand.criteria.spec for demand in demands]
         addresses, hosts = self._addresses(specs), self._virtual_hosts(specs, budget)
         pinned = self.regrouped if any(involves_groups(each.criteria.spec, each.policy) for each in demands) else {}

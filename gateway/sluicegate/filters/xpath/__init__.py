@@ -20,17 +20,25 @@ class XPath(DocumentCondition):
     mime_types = ("application/xml",)
 
     def compile(self, query: str, options: Mapping[str, str]) -> Check:
-        """Each option declares a namespace prefix."""
-        for prefix, uri in options.items():
-            if not re.fullmatch(r"[^\W\d][\w.-]*", prefix) or prefix == "xmlns" or not uri or not uri.isprintable():
-                hint = "write prefix: URI, as in gml: http://www.opengis.net/gml"
-                raise QueryError(f"{prefix!r} does not declare a namespace prefix", hint, option=prefix)
+        _check_prefixes(options)
         syntax.parse(query, options)
         return _check(query, options)
 
     def compile_rule(self, query: str) -> Check:
-        expression = syntax.parse(query)
-        return _check(query, {}, CostLimit(lambda estimate: estimate.evaluate(expression, ROOT)))
+        return self.compile_limited(query, {})
+
+    def compile_limited(self, query: str, options: Mapping[str, str]) -> Check:
+        _check_prefixes(options)
+        expression = syntax.parse(query, options)
+        return _check(query, options, CostLimit(lambda estimate: estimate.evaluate(expression, ROOT)))
+
+
+def _check_prefixes(options: Mapping[str, str]) -> None:
+    """Each option declares a namespace prefix."""
+    for prefix, uri in options.items():
+        if not re.fullmatch(r"[^\W\d][\w.-]*", prefix) or prefix == "xmlns" or not uri or not uri.isprintable():
+            hint = "write prefix: URI, as in gml: http://www.opengis.net/gml"
+            raise QueryError(f"{prefix!r} does not declare a namespace prefix", hint, option=prefix)
 
 
 def compile_xpath(expression: str, namespaces: Mapping[str, str], extensions: Any = None) -> etree.XPath:
