@@ -34,6 +34,14 @@ spec:
       type: string
       jsonPath: .spec.subscription
       priority: 1
+    - name: Topics
+      type: string
+      jsonPath: .spec.topics
+      priority: 1
+    - name: Queues
+      type: string
+      jsonPath: .spec.queues
+      priority: 1
     - name: Actions
       type: string
       jsonPath: .spec.actions
@@ -92,14 +100,26 @@ spec:
             - clients
             x-kubernetes-preserve-unknown-fields: true
             x-kubernetes-validations:
-            - rule: '(has(self.topic) ? 1 : 0) + (has(self.queue) ? 1 : 0) + (has(self.subscription) ? 1 : 0) == 1'
-              message: give exactly one of topic, queue, subscription
+            - rule: '(has(self.topic) ? 1 : 0) + (has(self.topics) ? 1 : 0) + (has(self.queue) ? 1 : 0) + (has(self.queues)
+                ? 1 : 0) + (has(self.subscription) ? 1 : 0) + (has(self.subscriptions) ? 1 : 0) == 1'
+              message: give exactly one of topic, topics, queue, queues, subscription, subscriptions
             properties:
               topic:
-                description: A pattern for topics. Give exactly one of `topic`, `queue` and `subscription`.
+                description: A pattern for topics. Give exactly one of `topic`, `queue` and `subscription`, or of their plurals.
                 type: string
                 minLength: 1
                 maxLength: 1024
+                nullable: true
+              topics:
+                description: Several patterns in place of `topic`. A request must match one of them whole.
+                type: array
+                minItems: 1
+                maxItems: 1000
+                items:
+                  type: string
+                  minLength: 1
+                  maxLength: 1024
+                x-kubernetes-list-type: atomic
                 nullable: true
               exchange:
                 description: Beside `topic`, a pattern for RabbitMQ's exchanges. Defaults to `amq.topic`, which MQTT and STOMP
@@ -124,11 +144,33 @@ spec:
                 minLength: 1
                 maxLength: 1024
                 nullable: true
+              queues:
+                description: Several patterns in place of `queue`.
+                type: array
+                minItems: 1
+                maxItems: 1000
+                items:
+                  type: string
+                  minLength: 1
+                  maxLength: 1024
+                x-kubernetes-list-type: atomic
+                nullable: true
               subscription:
                 description: A pattern for the names of shared subscriptions.
                 type: string
                 minLength: 1
                 maxLength: 1024
+                nullable: true
+              subscriptions:
+                description: Several patterns in place of `subscription`.
+                type: array
+                minItems: 1
+                maxItems: 1000
+                items:
+                  type: string
+                  minLength: 1
+                  maxLength: 1024
+                x-kubernetes-list-type: atomic
                 nullable: true
               except:
                 description: Patterns for destinations that this policy does not match after all.

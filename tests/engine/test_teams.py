@@ -269,3 +269,9 @@ def test_a_delegation_that_is_unclear_is_invalid(delegation, said):
 def test_overlapping_parts_are_found(topic, overlaps):
     findings = check(manifests(namespaces=["shop", "shop-eu"], topics=[topic]))
     assert [each.code for each in findings] == [Code.OVERLAPPING_DELEGATION] * overlaps
+
+
+@pytest.mark.parametrize(("second", "granting"), [("shop/b", "shop/p"), ("bank/b", None)])
+def test_a_list_attaches_only_if_every_pattern_is_inside(second, granting):
+    attached = revision(team("p", None, topics=["shop/a", second]))
+    assert [granted_by(attached, topic) for topic in ("shop/a", second)] == [granting] * 2

@@ -1,6 +1,7 @@
 """Why a request is allowed or refused, step by step. It is safe to call inside a running gateway."""
 
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Literal, TypedDict
 
 from sluicegate.analysis.tracing import Trace, trace_request
@@ -12,7 +13,7 @@ from sluicegate.filters.chain import FilterStats
 from sluicegate.filters.chain import Step as FilterStep
 from sluicegate.identity import Client
 from sluicegate.policy.parts import Part
-from sluicegate.policy.policies import MessagingPolicy, Miss
+from sluicegate.policy.policies import OTHER_DESTINATION, MessagingPolicy, Miss
 from sluicegate.resources.policy_test import Request, Verdict
 from sluicegate.resources.values import format_duration
 from sluicegate.resources.vocabulary import WRITING_ACTIONS, Action, Space
@@ -160,19 +161,20 @@ def _is_near(revision: Revision, policy: MessagingPolicy, space: Space, name: st
 def _walk(authorizer: Authorizer, action: Action, space: Space, name: str) -> Iterator[Step]:
     """The authorizer names the policy that grants; those before it say why they do not."""
     revision, found = authorizer.revision, authorizer.grant(action, space, name)
-    policies = {policy.name: policy for policy in revision.policies}
+    policies = {key: list(parts) for key, parts in groupby(revision.policies, lambda policy: policy.name)}
     # Of thousands that teams attach, only those whose part holds the name could have been meant.
     attached = (each.name for each in revision.policies if each is found or _is_near(revision, each, space, name))
     for listed in dict.fromkeys((*revision.spec.messaging_policies, *attached)):
-        policy = policies.get(listed)
-        if policy is found and policy:
-            yield _step("policy", listed, "matched", f"grants {action} on {space} {policy.destination.text}")
-            return
-        if policy and revision.denying.get(policy) is found:
-            yield _step("policy", listed, "matched", f"denies {action} on {space} {policy.destination.text}")
+        parts = policies.get(listed, [])
+        if deciding := next((each for each in parts if revision.denying.get(each, each) is found), None):
+            verb = "denies" if isinstance(found, Refusal) else "grants"
+            yield _step("policy", listed, "matched", f"{verb} {action} on {space} {deciding.destination.text}")
             break
-        reason = _why_not(authorizer, policy, action, space, name) if policy else _MISSING
-        yield _step("policy", listed, "missed", reason)
+        reasons = list(dict.fromkeys(_why_not(authorizer, each, action, space, name) for each in parts))
+        if len(reasons) > 1:
+            near = (each for each in reasons if not each.startswith(OTHER_DESTINATION))
+            reasons = [next(near, f"none of its {len(parts)} patterns matches")]
+        yield _step("policy", listed, "missed", reasons[0] if reasons else _MISSING)
     if isinstance(found, Refusal):
         yield _step("policy", "", "refused", found.reason)
 

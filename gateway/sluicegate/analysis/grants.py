@@ -46,7 +46,7 @@ def who_can(revision: Revision, request: Request) -> Answer:
         narrows = request.action != "Configure" and (
             request.action != "Subscribe" or revision.spec.broad_subscriptions == "Narrow"
         )
-        for grant in question.grants():
+        for grant in {json.dumps(each): each for each in question.grants()}.values():
             (grants if narrows or "within" not in grant else partly).append(grant)
     blocked = [criteria.manifest() for criteria in revision.spec.blocked_clients]
     return {"grants": grants, "partly": partly, "blocked": blocked, **_source(revision)}
@@ -125,7 +125,7 @@ class _Question:
             filters = _filters(self._revision, policy, [self._action])
             if outer := policy.clients.outer:
                 found = [kind | {"also": [*kind.get("also", ()), outer.spec.manifest()]} for kind in found]
-            for kind in {json.dumps(kind): kind for kind in found}.values():
+            for kind in found:
                 yield {"policy": policy.name, **kind, "filters": filters, "unless": denied + kind.get("unless", [])}
 
     def _kinds(self, policy: MessagingPolicy, budget: Budget) -> Iterator[Answer]:
@@ -298,8 +298,7 @@ def _decides(
         found = authorizer.grant(action, policy.space, name, exchange)
         if found is policy:
             return True
-        deciding = found.policy if isinstance(found, Refusal) else found.name
-        rival = next((each for each in revision.policies if each.name in (deciding, policy.name)), policy)
+        rival = next(each for each in revision.policies if each is policy or revision.denying.get(each, each) is found)
         if rival is policy or rival.excepted or (Wildcard.LEVEL in rival.destination.tokens and Wildcard.ANY in tokens):
             return True
     return False

@@ -19,11 +19,11 @@ def claims_in_use(revision: Revision, client: Client) -> dict[str, object]:
 
 
 def _names_read_by(revision: Revision) -> list[str]:
-    policies = [policy.spec for policy in revision.policies]
+    policies = [policy.spec for policy in revision.bundle.messaging_policies]
     admitting = [policy.spec.clients for policy in revision.connection_policies]
     admitting += (each.clients for each in revision.spec.delegations if each.clients)
     criteria = [*revision.spec.blocked_clients, *admitting, *(policy.clients for policy in policies)]
-    patterns = [text for policy in policies for text in (policy.destination, *policy.excepted)]
+    patterns = [text for policy in policies for text in (*policy.destinations.values(), *policy.excepted)]
     patterns += [text for each in criteria for text in each.client_ids or ()]
     names = {name for each in criteria for name in each.claims or ()}
     return sorted(names.union(_VARIABLE.findall("\n".join(patterns))))

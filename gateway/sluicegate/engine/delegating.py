@@ -1,7 +1,7 @@
 """Which of one team's policies attach to an endpoint, and why the others do not."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import partial
@@ -246,12 +246,12 @@ def _is_inside(spec: MessagingPolicySpec, part: Part) -> bool:
     return not any(_excesses(spec, part, ()))
 
 
-def _excesses(spec: MessagingPolicySpec, part: Part, protected: Iterable[tuple[Space, str]]) -> Iterator[_Problem]:
+def _excesses(spec: MessagingPolicySpec, part: Part, protected: Collection[tuple[Space, str]]) -> Iterator[_Problem]:
     """Every pattern by which a policy can match is proved here. Its exceptions only narrow it."""
     alias = part.dialect.separator_alias if spec.space is Space.TOPIC else ""
-    pattern = Pattern(spec.destination, destination_syntax(spec.space), alias)
-    if excess := part.excess(spec.space, pattern, protected):
-        yield (spec.space.value,), excess
+    for path, text in spec.destinations.items():
+        if excess := part.excess(spec.space, Pattern(text, destination_syntax(spec.space), alias), protected):
+            yield path, excess
     if spec.space is Space.TOPIC and (excess := part.exchange_excess(spec.exchange or TOPIC_EXCHANGE)):
         yield ("exchange",), excess
 

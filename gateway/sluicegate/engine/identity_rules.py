@@ -80,9 +80,12 @@ def criteria_lack(spec: EndpointSpec, clients: ClientCriteria) -> Iterator[Lack]
 
 
 def destination_lacks(spec: EndpointSpec, policy: MessagingPolicySpec) -> Iterator[Lack]:
-    for field, texts in ((policy.space.value, [policy.destination]), ("except", policy.excepted)):
+    for field, texts in (
+        *((field, [text]) for field, text in policy.destinations.items()),
+        (("except",), policy.excepted),
+    ):
         if found := next(filter(None, (_unknowable_in(spec, text) for text in texts)), None):
-            yield Lack((field,), *found)
+            yield Lack(field, *found)
 
 
 def filters_find_their_clients(bundle: Bundle) -> Iterator[Fault]:
@@ -102,9 +105,13 @@ def for_anyone_meant(spec: EndpointSpec, policy: MessagingPolicySpec) -> Messagi
     lacking = {lack.field[0] for lack in criteria_lack(spec, policy.clients)}
     kept = policy.clients.model_dump(by_alias=True, exclude_unset=True)
     clients = {"clientIDs": ["*"]} | {field: value for field, value in kept.items() if field not in lacking}
-    destination = _VARIABLE.sub(lambda found: "*" if _unknowable(spec, found[1]) else found[0], policy.destination)
+    widened = tuple(
+        _VARIABLE.sub(lambda found: "*" if _unknowable(spec, found[1]) else found[0], text)
+        for text in policy.destinations.values()
+    )
+    where = {policy.space.value: widened[0]} if getattr(policy, policy.space) else {f"{policy.space}s": widened}
     excepted = tuple(text for text in policy.excepted if not _unknowable_in(spec, text))
-    changes = {"clients": ClientCriteria.model_validate(clients), policy.space.value: destination, "excepted": excepted}
+    changes = {"clients": ClientCriteria.model_validate(clients), "excepted": excepted, **where}
     return policy.model_copy(update=changes)
 
 
@@ -121,10 +128,8 @@ def client_ids_are_not_left_open(bundle: Bundle) -> Iterator[Fault]:
     ways_in: _OpenWaysIn | None = None
     for policy in bundle.messaging_policies:
         spec = policy.spec
-        where = {
-            spec.space.value: (spec.destination, destination_syntax(spec.space)),
-            "exchange": (spec.exchange or "", Syntax.NAME),
-        }
+        where = {field: (text, destination_syntax(spec.space)) for field, text in spec.destinations.items()}
+        where["exchange",] = spec.exchange or "", Syntax.NAME
         mentioning = (field for field, (text, _) in where.items() if "${ClientID}" in text)
         field = next((each for each in mentioning if Variable("ClientID") in Pattern(*where[each]).variables), None)
         if spec.clients.client_ids or field is None:
@@ -135,7 +140,7 @@ def client_ids_are_not_left_open(bundle: Bundle) -> Iterator[Fault]:
         if name := ways_in.first_for(spec.clients):
             problem = f"holds ${{ClientID}}, and neither it nor connection policy {name} says which IDs are allowed"
             hint = 'add clientIDs: ["${UserID}-*"] to either, or clientIDs: ["*"] where clients may name themselves'
-            yield policy.fault((field,), problem, hint)
+            yield policy.fault(field, problem, hint)
 
 
 class _OpenWaysIn:

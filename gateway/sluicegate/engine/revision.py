@@ -63,10 +63,16 @@ class Revision:
         self.connection_policies = [ConnectionPolicy(found.name, found.spec) for found in bundle.connection_policies]
         self.admitted = ClientList([policy.clients for policy in self.connection_policies])
         outers = {each.name: Criteria(each.clients) for each in self.spec.delegations if each.clients}
-        self.policies = [self._policy(found, outers) for found in bundle.messaging_policies]
+        # One for each pattern, with the resource that it is from.
+        self.sourced_policies = [
+            (found, policy)
+            for found in bundle.messaging_policies
+            for policy in self._policy(found, outers).for_each_pattern(self.dialect)
+        ]
+        self.policies = [policy for _, policy in self.sourced_policies]
         # These policies keep their places in the walk, and deny what they match.
         self.denying: dict[ConnectionPolicy | MessagingPolicy, Refusal] = {}
-        listed = (*bundle.connection_policies, *bundle.messaging_policies)
+        listed = (*bundle.connection_policies, *(found for found, _ in self.sourced_policies))
         compiled_policies: list[ConnectionPolicy | MessagingPolicy] = [*self.connection_policies, *self.policies]
         for resource, each in zip(listed, compiled_policies, strict=True):
             if reason := bundle.denial(resource):
@@ -77,7 +83,7 @@ class Revision:
             for space, actions in ACTIONS.items()
             for action in actions
         }
-        self.buffering = ClientList([policy.clients for policy in granting if policy.spec.max_messages])
+        self.buffering = ClientList(list(dict.fromkeys(each.clients for each in granting if each.spec.max_messages)))
         self.reports_offline = any(policy.spec.disconnected_client_notification for policy in granting)
         self.reported_topics = ReportedTopics(granting)
 

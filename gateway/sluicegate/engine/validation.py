@@ -22,6 +22,7 @@ from sluicegate.resources.manifests import Resource, is_attached
 from sluicegate.resources.message_schema import MessageSchemaSpec
 from sluicegate.resources.policies import ConnectionPolicySpec, MessagingPolicySpec
 from sluicegate.resources.values import Model
+from sluicegate.resources.vocabulary import Space
 
 _Problem = tuple[FieldPath, str, str]
 _NEEDS_MQTT_5 = "needs MQTT 5 at the broker, and the endpoint's broker.mqtt.version is 3.1.1"
@@ -68,7 +69,8 @@ def _criteria(path: FieldPath, spec: ClientCriteria) -> Iterator[_Problem]:
 
 def _messaging_policy(spec: MessagingPolicySpec) -> Iterator[_Problem]:
     syntax = destination_syntax(spec.space)
-    yield from _pattern((spec.space.value,), spec.destination, syntax)
+    for field, text in spec.destinations.items():
+        yield from _pattern(field, text, syntax)
     if spec.exchange:
         yield from _pattern(("exchange",), spec.exchange, Syntax.NAME)
     for position, text in enumerate(spec.except_exchanges):
@@ -172,7 +174,7 @@ def _broker_supports_the_limits(bundle: Bundle) -> Iterator[Fault]:
             if admitting.spec.max_session_expiry is not None:
                 yield admitting.fault(("maxSessionExpiry",), _NEEDS_MQTT_5, "remove it")
         for policy in bundle.messaging_policies:
-            if policy.spec.topic and policy.spec.max_messages_time_to_live:
+            if policy.spec.space is Space.TOPIC and policy.spec.max_messages_time_to_live:
                 yield policy.fault(("maxMessagesTimeToLive",), _NEEDS_MQTT_5, "remove it")
 
 

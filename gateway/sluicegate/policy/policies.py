@@ -1,5 +1,7 @@
 """Compiled policies, and what one of them says of one client and one destination."""
 
+import copy
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Final
 
@@ -11,6 +13,7 @@ from sluicegate.policy.matching import Matcher
 from sluicegate.policy.overlap import filter_tokens, overlap
 from sluicegate.policy.parts import Part
 from sluicegate.policy.patterns import Pattern, Syntax, Unbound, Variable
+from sluicegate.resources.faults import FieldPath
 from sluicegate.resources.policies import ConnectionPolicySpec, MessagingPolicySpec
 from sluicegate.resources.vocabulary import TOPIC_EXCHANGE, Space
 
@@ -37,12 +40,15 @@ class Miss:
 
 
 class MessagingPolicy:
+    """A policy with one pattern. A list of patterns becomes as many of these, in a row and under one name."""
+
     __slots__ = (
         "_reserved",
         "clients",
         "destination",
         "excepted",
         "exchanges",
+        "field",
         "name",
         "part",
         "space",
@@ -61,12 +67,26 @@ class MessagingPolicy:
         """`outer` are its delegation's clients. `part` bounds a team's policy that is not proved to be inside it."""
         self.name, self.spec, self.space, self.part = name, spec, spec.space, part
         self.clients = Criteria(spec.clients, outer)
-        syntax = destination_syntax(self.space)
-        alias = dialect.separator_alias if self.space is Space.TOPIC else ""
-        self.destination = Pattern(spec.destination, syntax, alias)
-        self.excepted = tuple(Pattern(text, syntax, alias) for text in spec.excepted)
+        self.excepted = tuple(self._pattern(text, dialect) for text in spec.excepted)
         self.exchanges = Exchanges(spec.exchange, spec.except_exchanges) if spec.exchange else DEFAULT_EXCHANGES
         self._reserved = dialect.reserved
+        self._place(*next(iter(spec.destinations.items())), dialect)
+
+    def for_each_pattern(self, dialect: Dialect) -> Iterator["MessagingPolicy"]:
+        """This one, which has the first pattern, and one for each of the others."""
+        yield self
+        for field, text in list(self.spec.destinations.items())[1:]:
+            further = copy.copy(self)  # they share the criteria and exceptions, which may be long
+            further._place(field, text, dialect)
+            yield further
+
+    def _pattern(self, text: str, dialect: Dialect) -> Pattern:
+        return Pattern(
+            text, destination_syntax(self.space), dialect.separator_alias if self.space is Space.TOPIC else ""
+        )
+
+    def _place(self, field: FieldPath, text: str, dialect: Dialect) -> None:
+        self.field, self.destination = field, self._pattern(text, dialect)
         self.unreached = tuple(
             own
             for own in dialect.own_destinations

@@ -6,10 +6,13 @@ from pydantic import Field, StrictBool, StrictInt, model_validator
 
 from sluicegate.resources.clients import ClientCriteria
 from sluicegate.resources.delegations import EndpointReference
-from sluicegate.resources.faults import FieldError
+from sluicegate.resources.faults import FieldError, FieldPath
 from sluicegate.resources.message_schema import ContentEncoding, SchemaReference
 from sluicegate.resources.values import Count, Duration, MimeRange, Model, Name, Text
 from sluicegate.resources.vocabulary import ACTIONS, WRITING_ACTIONS, Action, Space
+
+Destinations = Annotated[tuple[Text, ...], Field(min_length=1, max_length=1000)]
+DESTINATION_FIELDS = {field: space for space in Space for field in (space.value, f"{space}s")}
 
 
 class ConnectionPolicySpec(Model):
@@ -46,15 +49,21 @@ class MessagingPolicySpec(Model):
     """Who may do what, where. Of an endpoint's messaging policies, the first that matches a request grants it."""
 
     topic: Text | None = None
-    """A pattern for topics. Give exactly one of `topic`, `queue` and `subscription`."""
+    """A pattern for topics. Give exactly one of `topic`, `queue` and `subscription`, or of their plurals."""
+    topics: Destinations | None = None
+    """Several patterns in place of `topic`. A request must match one of them whole."""
     exchange: Text | None = None
     """Beside `topic`, a pattern for RabbitMQ's exchanges. Defaults to `amq.topic`, which MQTT and STOMP use too."""
     except_exchanges: tuple[Text, ...] = Field((), max_length=1000)
     """Patterns, without variables, for exchanges that `exchange` does not match after all."""
     queue: Text | None = None
     """A pattern for queue names."""
+    queues: Destinations | None = None
+    """Several patterns in place of `queue`."""
     subscription: Text | None = None
     """A pattern for the names of shared subscriptions."""
+    subscriptions: Destinations | None = None
+    """Several patterns in place of `subscription`."""
     excepted: tuple[Text, ...] = Field((), alias="except", max_length=10_000)
     """Patterns for destinations that this policy does not match after all."""
     actions: tuple[Action, ...] = Field(min_length=1, max_length=6)
@@ -92,22 +101,27 @@ class MessagingPolicySpec(Model):
 
     @property
     def space(self) -> Space:
-        return next(space for space in Space if getattr(self, space) is not None)
+        return next(space for field, space in DESTINATION_FIELDS.items() if getattr(self, field) is not None)
 
     @property
-    def destination(self) -> str:
-        return self.topic or self.queue or self.subscription or ""
+    def destinations(self) -> dict[FieldPath, str]:
+        """Its patterns, each by the place where it is written."""
+        field = self.space.value
+        if only := getattr(self, field):
+            return {(field,): only}
+        return {(f"{field}s", position): text for position, text in enumerate(getattr(self, f"{field}s"))}
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
-        given = [space for space in Space if getattr(self, space) is not None]
+        given = [field for field in DESTINATION_FIELDS if getattr(self, field) is not None]
         if not given:
             raise ValueError("names no destination; give one of topic, queue and subscription")
         if len(given) > 1:
-            raise FieldError(given[1], f"cannot stand beside {given[0]}; write one policy for each")
+            hint = f"list all under {given[1]}" if given[1] == f"{given[0]}s" else "write one policy for each"
+            raise FieldError(given[1], f"cannot stand beside {given[0]}; {hint}")
         if "priority" in self.model_fields_set and not self.endpoints:
             raise FieldError("priority", "orders only policies that attach themselves; add endpoints, or remove it")
-        if self.exchange and not self.topic:
+        if self.exchange and self.space is not Space.TOPIC:
             raise FieldError("exchange", f"does not apply to a {self.space}; remove it, or give topic")
         if self.except_exchanges and not self.exchange:
             raise FieldError("exceptExchanges", "has nothing to narrow; give exchange too")

@@ -36,6 +36,8 @@ _COLUMNS = {
         ("Topic", "string", ".spec.topic", 0),
         ("Queue", "string", ".spec.queue", 0),
         ("Subscription", "string", ".spec.subscription", 1),
+        ("Topics", "string", ".spec.topics", 1),
+        ("Queues", "string", ".spec.queues", 1),
         ("Actions", "string", ".spec.actions", 0),
     ],
     kinds.ACCESS_FILTER: [("Type", "string", ".spec.type", 0), ("Mode", "string", ".spec.mode", 1)],

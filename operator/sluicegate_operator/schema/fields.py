@@ -2,6 +2,7 @@
 
 import json
 
+from sluicegate.resources.policies import DESTINATION_FIELDS
 from sluicegate.resources.values import Model, format_duration
 from sluicegate_operator.kinds import Object
 
@@ -11,7 +12,7 @@ _PRESERVE = {"x-kubernetes-preserve-unknown-fields": True}
 
 # Fields that exclude each other, by model, and whether one of them is needed.
 _EXCLUSIVE = {
-    "MessagingPolicySpec": (("topic", "queue", "subscription"), True),
+    "MessagingPolicySpec": (tuple(DESTINATION_FIELDS), True),
     "DeadLetter": (("topic", "queue"), True),
     "EndpointDeadLetter": (("topic", "queue"), True),
     "TokenIssuer": (("jwksURL", "secretName"), True),

@@ -91,7 +91,7 @@ def test_an_invalid_resource_can_still_be_relabelled_and_deleted(space):
 
 def test_the_schema_alone_holds_fields_that_exclude_each_other(space):
     both = unchecked(messaging_policy("p", "a", queue="b"))
-    assert "give exactly one of topic, queue, subscription" in space.refusal(both)
+    assert "give exactly one of topic, topics, queue, queues" in space.refusal(both)
 
 
 def test_a_restricted_namespace_admits_the_sidecar_which_gets_no_token(space):

@@ -40,7 +40,7 @@ async def activity(status: Status, after: int) -> Json:
         "connections": status.connections.total,
         "published": {outcome: total("stage", Stage.PUBLISH, outcome) for outcome in Outcome},
         "delivered": {outcome: total("stage", Stage.DELIVER, outcome) for outcome in Outcome},
-        "hits": [total("policy", policy.name) for policy in revision.policies],
+        "hits": [total("policy", name) for name in revision.hits],
         "filters": {
             name: {field: total("filter", name, field) for field in asdict(step.stats)}
             for name, step in revision.filters.items()
@@ -79,6 +79,7 @@ async def _explanation(status: Status, number: int) -> Json | None:
 
 
 def configuration(revision: Revision) -> Json:
+    policies = {policy.name: policy for policy in revision.policies}
     return {
         "version": __version__,
         "endpoint": revision.name,
@@ -90,7 +91,7 @@ def configuration(revision: Revision) -> Json:
         ],
         "blockedClients": len(revision.spec.blocked_clients),
         "connectionPolicies": [{"name": p.name, "spec": p.spec.manifest()} for p in revision.connection_policies],
-        "policies": [{"name": policy.name, "spec": policy.spec.manifest()} for policy in revision.policies],
+        "policies": [{"name": policy.name, "spec": policy.spec.manifest()} for policy in policies.values()],
         "filters": [
             {"name": found.name, "type": found.spec.type, "query": clip(found.spec.query)}
             for found in revision.bundle.filters

@@ -11,7 +11,7 @@ from sluicegate.resources.vocabulary import Action, Space
 
 def errors(revision: Revision) -> Iterator[Finding]:
     sharing = revision.lists[Space.SUBSCRIPTION, Action.RECEIVE].policies
-    for resource, policy in zip(revision.bundle.messaging_policies, revision.policies, strict=True):
+    for resource, policy in revision.sourced_policies:
         has_members = Action.SUBSCRIBE in policy.spec.actions and any(_same_clients(policy, each) for each in sharing)
         if policy in revision.denying or not (has_members or Action.RECEIVE in policy.spec.actions):
             continue

@@ -20,8 +20,10 @@ _STEPS = 200_000
 
 def warnings(revision: Revision) -> Iterator[Finding]:
     bundle = revision.bundle
-    open_to: dict[str, list[str]] = {}  # for each of the endpoint's filters, the policies that leave a way around it
-    for resource, policy in zip(bundle.messaging_policies, revision.policies, strict=True):
+    open_to: dict[
+        str, dict[str, None]
+    ] = {}  # for each of the endpoint's filters, the policies that leave a way around it
+    for resource, policy in revision.sourced_policies:
         own, common = (_steps(revision, owner, stages_of(policy)) for owner in (policy, None))
         scoped = [step for step in own if step.scope and not _sees_by_schema(step, policy)]
         if scoped and not _is_closed(revision, policy, [step.scope.types for step in (*own, *common) if step.scope]):
@@ -33,7 +35,7 @@ def warnings(revision: Revision) -> Iterator[Finding]:
         if any(step.scope for step in common) and not _is_closed(revision, policy, None):
             for step in common:
                 if step.scope and not _sees_by_schema(step, policy):
-                    open_to.setdefault(step.name, []).append(policy.name)
+                    open_to.setdefault(step.name, {})[policy.name] = None
         if Action.RECEIVE in policy.spec.actions:
             for step in filter(_drops_deliveries, (*common, *own)):
                 message = f"filter {step.name} drops what it rejects on delivery, so no other consumer gets it either"
@@ -41,7 +43,7 @@ def warnings(revision: Revision) -> Iterator[Finding]:
                 yield Finding(Code.LOSSY_FILTER, resource.fault(("filters",), message, hint))
 
     for name, policies in open_to.items():
-        which = ", ".join(policies[:5]) + (" and others" if len(policies) > 5 else "")
+        which = ", ".join(list(policies)[:5]) + (" and others" if len(policies) > 5 else "")
         message = f"under {which}, content of another type gets past {name}"
         hint = "give those policies contentTypes, or declare the types in topics"
         if _has_unlabelled_clients(revision):

@@ -31,15 +31,16 @@ def warnings(revision: Revision) -> Iterator[Finding]:
             yield from _unmeetable(revision, bundle.endpoint, ("delegations", position, "clients"), delegation.clients)
     for admitting in bundle.connection_policies:
         yield from _unmeetable(revision, admitting, ("clients",), admitting.spec.clients)
+    for resource in bundle.messaging_policies:
+        yield from _unmeetable(revision, resource, ("clients",), resource.spec.clients)
+        yield from _lacking(revision, resource, (), destination_lacks(revision.spec, resource.spec))
     open_ids = _OpenClientIDs(revision)
-    for resource, policy in zip(bundle.messaging_policies, revision.policies, strict=True):
-        yield from _unmeetable(revision, resource, ("clients",), policy.spec.clients)
-        yield from _lacking(revision, resource, (), destination_lacks(revision.spec, policy.spec))
+    for resource, policy in revision.sourced_policies:
         if lax := open_ids.for_policy(policy):
             in_name = CLIENT_ID in variables_of(policy)
             message = f"it trusts the client ID, which connection policy {lax} of {bundle.endpoint} lets clients choose"
             hint = 'tie the ID to an identity, as in clientIDs: ["${UserID}-*"], or go by user or certificate instead'
-            where = (policy.space.value,) if in_name else ("clients", "clientIDs")
+            where = policy.field if in_name else ("clients", "clientIDs")
             yield Finding(Code.UNBOUND_CLIENT_ID, resource.fault(where, message, hint))
 
 

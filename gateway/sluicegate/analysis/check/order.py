@@ -11,6 +11,7 @@ from sluicegate.engine.authorizer import Authorizer
 from sluicegate.engine.revision import Revision, stage_of
 from sluicegate.identity import Client
 from sluicegate.policy.policies import MessagingPolicy
+from sluicegate.resources.faults import FieldPath
 from sluicegate.resources.manifests import Resource
 from sluicegate.resources.values import Model
 from sluicegate.resources.vocabulary import MANAGING_ACTIONS, Action
@@ -21,31 +22,37 @@ def warnings(revision: Revision, about: Resource[Model] | None = None) -> Iterat
     for position, admitting in enumerate(bundle.connection_policies):
         if about is None or about is admitting:
             yield from _shadow_findings(revision, admitting, {"Connect": order.turn_to_admit(position)}, ())
-    for resource, policy in zip(bundle.messaging_policies, revision.policies, strict=True):
+    for resource, policy in revision.sourced_policies:
         if about is not None and about is not resource:
             continue
         actions = dict.fromkeys(policy.spec.actions)
         answers = {str(action): order.turn(policy, action) for action in actions}
         with_terms = [str(action) for action in actions if _sets_terms(revision, policy, action)]
-        yield from _shadow_findings(revision, resource, answers, with_terms)
+        yield from _shadow_findings(revision, resource, answers, with_terms, policy.field if policy.field[1:] else ())
 
 
 def _shadow_findings(
-    revision: Revision, resource: Resource[Model], answers: dict[str, Answer], with_terms: Sequence[str]
+    revision: Revision,
+    resource: Resource[Model],
+    answers: dict[str, Answer],
+    with_terms: Sequence[str],
+    path: FieldPath = (),
 ) -> Iterator[Finding]:
+    """`path` is that of the pattern, where a policy has a list of them."""
     endpoint = revision.bundle.endpoint
     beaten = {action: answer for action, answer in answers.items() if not answer.example and not answer.undecided}
     winners = list(dict.fromkeys(name for answer in beaten.values() for name in answer.covering))
     if winners and (len(beaten) == len(answers) or any(action in with_terms for action in beaten)):
         who = ", ".join(winners[:5]) + (" and others" if len(winners) > 5 else "")
         message = f"in {endpoint}, every {' or '.join(beaten)} that it matches is first matched by {who}"
-        yield Finding(Code.SHADOWED, resource.fault((), message, f"list it before {winners[0]}, or remove it"))
+        hint = "remove it" if winners[0] == resource.name else f"list it before {winners[0]}, or remove it"
+        yield Finding(Code.SHADOWED, resource.fault(path, message, hint))
     elif not any(answer.example for answer in answers.values()) and len(beaten) < len(answers):
         message = f"no request was found that it decides in {endpoint}, nor a proof that there is none"
-        yield Finding(Code.UNDECIDED, resource.fault((), message, "write a PolicyTest case that names this policy"))
+        yield Finding(Code.UNDECIDED, resource.fault(path, message, "write a PolicyTest case that names this policy"))
     elif len(beaten) == len(answers) and any(answer.met_clients for answer in beaten.values()):
         message = f"it can match no destination in {endpoint}"
-        yield Finding(Code.UNUSED, resource.fault((), message, "mend its pattern or its except, or remove it"))
+        yield Finding(Code.UNUSED, resource.fault(path, message, "mend its pattern or its except, or remove it"))
 
 
 def _sets_terms(revision: Revision, policy: MessagingPolicy, action: Action) -> bool:

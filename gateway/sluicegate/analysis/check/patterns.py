@@ -15,7 +15,7 @@ from sluicegate.resources.faults import FieldPath
 from sluicegate.resources.manifests import Resource
 from sluicegate.resources.policies import ConnectionPolicySpec, MessagingPolicySpec
 from sluicegate.resources.values import Model
-from sluicegate.resources.vocabulary import WRITING_ACTIONS
+from sluicegate.resources.vocabulary import WRITING_ACTIONS, Space
 
 _FOREIGN = re.compile(r"%[cu]|(?<!\$)(?:\$|\{+)(?:clientid|userid|username)\b\}*", re.IGNORECASE)
 _PERCENT_ENCODED = re.compile(r"%C|%U|%c[0-9a-f]%")
@@ -27,14 +27,16 @@ def warnings(resource: Resource[Model]) -> Iterator[Finding]:
     spec = resource.spec
     texts: list[tuple[FieldPath, str]] = []
     if isinstance(spec, MessagingPolicySpec):
-        texts += [((spec.space.value,), spec.destination)]
+        texts += spec.destinations.items()
         texts += [(("except", position), text) for position, text in enumerate(spec.excepted)]
-        if breadth := _breadth(spec):
-            yield Finding(Code.BROAD_WILDCARD, resource.fault((spec.space.value,), *breadth))
-        if wrapper := _wrapper_reached(spec):
-            message = f"on EMQX, {wrapper} leads to the topics behind it, past their own policies and filters"
-            hint = "grant only the topics that these clients may use without the prefix, under the same filters"
-            yield Finding(Code.WRAPPED_TOPIC, resource.fault(("topic",), message, hint))
+        for field, text in spec.destinations.items():
+            pattern = Pattern(text, destination_syntax(spec.space))
+            if breadth := _breadth(spec, pattern):
+                yield Finding(Code.BROAD_WILDCARD, resource.fault(field, *breadth))
+            if spec.space is Space.TOPIC and (wrapper := _wrapper_reached(pattern)):
+                message = f"on EMQX, {wrapper} leads to the topics behind it, past their own policies and filters"
+                hint = "grant only the topics that these clients may use without the prefix, under the same filters"
+                yield Finding(Code.WRAPPED_TOPIC, resource.fault(field, message, hint))
     if isinstance(spec, MessagingPolicySpec | ConnectionPolicySpec):
         texts += [(("clients", "clientIDs", at), text) for at, text in enumerate(spec.clients.client_ids or ())]
     for path, text in texts:
@@ -45,8 +47,8 @@ def warnings(resource: Resource[Model]) -> Iterator[Finding]:
                 yield Finding(Code.FOREIGN_VARIABLE, resource.fault(path, message, f"write ${{{variable}}}"))
 
 
-def _wrapper_reached(spec: MessagingPolicySpec) -> str | None:
-    if not spec.topic or not (pattern := Pattern(spec.topic, destination_syntax(spec.space))).prefix:
+def _wrapper_reached(pattern: Pattern) -> str | None:
+    if not pattern.prefix:
         return None
     prefix = pattern.prefix + ("/" if pattern.tokens[1:] == (Wildcard.REST,) else "")
     reached = (
@@ -55,14 +57,14 @@ def _wrapper_reached(spec: MessagingPolicySpec) -> str | None:
     return next(reached, None)
 
 
-def _breadth(spec: MessagingPolicySpec) -> tuple[str, str] | None:
-    pattern = Pattern(spec.destination, destination_syntax(spec.space))
+def _breadth(spec: MessagingPolicySpec, pattern: Pattern) -> tuple[str, str] | None:
     tokens = pattern.tokens
     first = next((at for at, token in enumerate(tokens) if isinstance(token, Variable)), None)
     if first is not None:
         if Wildcard.ANY in tokens[:first]:
             message = f"the * before {tokens[first]} spans any levels, so it reaches into what other clients own"
-            return message, "put the variable before the *" + (", or use + for one level" if spec.topic else "")
+            by_level = ", or use + for one level" if spec.space is Space.TOPIC else ""
+            return message, f"put the variable before the *{by_level}"
         for token, after in pairwise(tokens):
             if isinstance(token, Variable) and after is Wildcard.ANY:
                 return f"with a * straight after {token}, client 'a' reaches what 'ab' owns", "put a separator between"
@@ -72,7 +74,7 @@ def _breadth(spec: MessagingPolicySpec) -> tuple[str, str] | None:
         and _names_nobody(spec.clients)
     ):
         hint = "give each client its own part with a variable such as ${ClientID}, or name the senders in clients"
-        return f"every client may write anywhere in {spec.destination}, in any other's name", hint
+        return f"every client may write anywhere in {pattern.text}, in any other's name", hint
     return None
 
 

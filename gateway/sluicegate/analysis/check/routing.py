@@ -22,7 +22,7 @@ def warnings(revision: Revision) -> Iterator[Finding]:
     configuring = [policy for policy in revision.policies if Action.CONFIGURE in policy.spec.actions]
     # A route has two ends, so Configure on one queue alone leads nowhere.
     if not configuring or (
-        len(configuring) == 1 and configuring[0].spec.queue and configuring[0].destination.is_literal
+        len(configuring) == 1 and configuring[0].space is Space.QUEUE and configuring[0].destination.is_literal
     ):
         return
     reasoner = Reasoner(revision)
@@ -32,7 +32,7 @@ def warnings(revision: Revision) -> Iterator[Finding]:
         )
         for space in Space
     }
-    for resource, policy in zip(revision.bundle.messaging_policies, revision.policies, strict=True):
+    for resource, policy in revision.sourced_policies:
         others = islice(near[policy.space].of((policy.destination, policy.clients)), _MOST_TRIED)
         pairs = ((configuring[at], action) for at in others for action in policy.spec.actions)
         for other, action in pairs if policy.spec.filters else ():

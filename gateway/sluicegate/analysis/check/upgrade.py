@@ -16,12 +16,12 @@ def notes(revision: Revision) -> Iterator[Finding]:
 
 
 def _brokers_own_destinations(revision: Revision) -> Iterator[Fault]:
-    for found, policy in zip(revision.bundle.messaging_policies, revision.policies, strict=True):
+    for found, policy in revision.sourced_policies:
         pattern = policy.destination
         names = () if pattern.variables else ((own, own.text + end) for own in policy.unreached for end in ("", "x"))
         if own := next((own for own, name in names if own.holds(name) and pattern.matches(name)), None):
             hint = f"if its clients need them, add a policy whose {policy.space} begins with {own.opening}"
-            yield found.fault((policy.space.value,), f"it no longer matches the broker's own, as in {own.text}", hint)
+            yield found.fault(policy.field, f"it no longer matches the broker's own, as in {own.text}", hint)
 
 
 _CHANGES: tuple[Callable[[Revision], Iterator[Fault]], ...] = (

@@ -23,7 +23,7 @@ def changed_filters(revision: Revision) -> Iterator[Fault]:
 
 def changed_uses_of_filters(revision: Revision) -> Iterator[Fault]:
     seeing_more: dict[str, None] = {}
-    for resource, policy in zip(revision.bundle.messaging_policies, revision.policies, strict=True):
+    for resource, policy in revision.sourced_policies:
         for step in revision.steps(policy, Stage.PUBLISH):
             if step.spec and Stage.PUBLISH not in revision.filters[step.name].stages:
                 hint = "take it off the list if the broker is to get the content unchanged"

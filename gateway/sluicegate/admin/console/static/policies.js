@@ -58,7 +58,7 @@ function listPolicies() {
 
 /** The words of a policy's row, from which it is both built and searched. */
 function describe({ name, spec }) {
-  const space = SPACES.find((key) => key in spec);
+  const space = SPACES.find((key) => key in spec || `${key}s` in spec);
   const { rateLimit } = spec;
   const terms = [
     spec.exchange && `on exchange ${spec.exchange}`,
@@ -71,7 +71,7 @@ function describe({ name, spec }) {
     spec.maxMessagesTimeToLive && `expires within ${spec.maxMessagesTimeToLive}`,
   ].filter(Boolean);
   const kind = space === "topic" ? "" : `${space} `;
-  return { name, actions: spec.actions, kind, destination: spec[space], terms: terms.join(" · "), clients: criteria(spec.clients) };
+  return { name, actions: spec.actions, kind, destination: spec[space] ?? spec[`${space}s`].join(", "), terms: terms.join(" · "), clients: criteria(spec.clients) };
 }
 
 function textOf(policy) {
