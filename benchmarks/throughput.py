@@ -37,6 +37,8 @@ def main() -> bool:
             rate, share = paired(gateway, haproxy, work)
             report.add(f"{name}: messages a second", rate)
             report.add(f"{name}: share of HAProxy", share, least=least)
+        recording = servers.gateway(broker, *policies(1000), accessLog={}).port
+        report.add("QoS 1, access log on: share of HAProxy", paired(recording, haproxy, Workload(40_000))[1], least=0.8)
         with_acl = servers.broker("".join(f"topic {topic}\n" for topic in granted_topics(1000)))
         report.add("QoS 1: times Mosquitto's ACL", paired(gateway, with_acl.port, Workload(20_000))[1], least=1.8)
         added = statistics.median(median_delay(gateway) - median_delay(haproxy) for _ in range(ROUNDS))

@@ -32,7 +32,8 @@ class Counters:
         setattr(self, outcome, getattr(self, outcome) + count)
 
 
-class Repeats(NamedTuple):
+@dataclass(slots=True)
+class Repeats:
     """The refusals that had one reason, with the time and destination of the last."""
 
     time: float
@@ -41,6 +42,9 @@ class Repeats(NamedTuple):
     outcome: Outcome
     policy: str
     filter: str
+
+
+Kind = tuple[str, Stage | None, str]
 
 
 class Departure(NamedTuple):
@@ -52,7 +56,7 @@ class Departure(NamedTuple):
 class History:
     published: Counters = field(default_factory=Counters)
     delivered: Counters = field(default_factory=Counters)
-    refusals: dict[tuple[str, Stage | None, str], Repeats] | None = None  # by action, stage and reason; oldest first
+    refusals: dict[Kind, Repeats] | None = None  # by action, stage and reason
     client: Client | None = None  # as it was last seen, once it is no longer connected
     left: Departure | None = None
 
@@ -62,11 +66,16 @@ class History:
     def note(self, action: str, stage: Stage | None, destination: str, refusal: Refusal) -> None:
         """No rate limit applies, and repeats are folded, so a flood for one reason hides no other."""
         key = action, stage, refusal.reason[:LONGEST_TEXT]
-        self._fold(key, time.time(), 1, destination[:LONGEST_TEXT], refusal.outcome, refusal.policy, refusal.filter)
+        if self.refusals and (repeats := self.refusals.get(key)):  # as for each message that a subscriber's rule stops
+            repeats.time, repeats.destination = time.time(), destination[:LONGEST_TEXT]
+            repeats.times += 1
+        else:
+            name = destination[:LONGEST_TEXT]
+            self._add(key, Repeats(time.time(), 1, name, refusal.outcome, refusal.policy, refusal.filter))
 
     @classmethod
     def sum_of(cls, parts: Iterable["History | None"]) -> "History":
-        """A new one. Where they differ on the client or its departure, the later part counts."""
+        """A new one, with its oldest refusals first. On the client and its departure, the later part counts."""
         total, refusals = cls(), []
         for part in filter(None, parts):
             for outcome in Outcome:
@@ -75,19 +84,16 @@ class History:
             total.client, total.left = part.client or total.client, part.left or total.left
             refusals += list(part.refusals.items()) if part.refusals else []
         for key, repeats in sorted(refusals, key=lambda each: each[1].time):
-            total._fold(key, *repeats)
+            total._add(key, replace(repeats))
         return total
 
-    def _fold(
-        self, key: tuple[str, Stage | None, str], when: float, times: int, name: str, outcome: Outcome, *by: str
-    ) -> None:
-        if (refusals := self.refusals) is None:
-            refusals = self.refusals = {}
+    def _add(self, key: Kind, latest: Repeats) -> None:
+        refusals = self.refusals = self.refusals or {}
         if earlier := refusals.pop(key, None):
-            times += earlier.times
+            latest.times += earlier.times
         elif len(refusals) == MOST_REASONS:
-            del refusals[next(iter(refusals))]
-        refusals[key] = Repeats(when, times, name, outcome, *by)
+            del refusals[min(refusals, key=lambda each: refusals[each].time)]
+        refusals[key] = latest
 
 
 def name_of(client: Client) -> str:
