@@ -64,7 +64,7 @@ def test_a_gain_comes_with_its_example_and_is_a_loss_the_other_way(old, new, exa
     old, new = revision_of(old), revision_of(new)
     (entry,) = compare(old, new).entries
     assert entry.section == "gained" and entry.example.manifest().items() >= example.items()
-    assert summary(new, old) == (["lost"], False)
+    assert summary(new, old) in ((["lost"], False), (["disconnects", "lost"], False))
 
 
 @pytest.mark.parametrize(

@@ -211,7 +211,7 @@ def _filter(step: FilterStep, stats: FilterStats, trace: Trace) -> Step:
         return _step("filter", step.name, "failed" if stats.failed else "rejected", f"{reason}; then: {disposal}")
     if stats.passed:
         return _step("filter", step.name, "passed", f"{what} passes the message")
-    if not trace.recorder.has_content:
+    if not trace.recorder.can_run(step):
         reason = "not run, as the request has no content"
     elif message and step.scope and not step.scope.sees(message):
         reason = f"it does not see messages of type {message.content_type}"

@@ -27,6 +27,7 @@ class Result:
     file: str
     line: int
     seconds: float
+    not_run: tuple[str, ...]  # the filters that lacked content, in a case that describes the rest of a message
 
 
 @dataclass(slots=True)
@@ -74,9 +75,12 @@ def _subject(manifests: Manifests, test: Resource[PolicyTestSpec], default: str 
 def _run(revision: Revision, test: Resource[PolicyTestSpec], position: int, reached: set[str]) -> Result:
     case, started = test.spec.cases[position], perf_counter()
     try:
-        trace = trace_request(revision, case, _content_file(test, position))
+        trace = trace_request(revision, case.request, _content_file(test, position), is_will=case.will is not None)
     except InvalidInput as invalid:
-        faults = (test.fault(("cases", position, *each.field), each.message, each.hint) for each in invalid.faults)
+        within = ("will",) if case.will and not case.content_file else ()
+        faults = (
+            test.fault(("cases", position, *within, *each.field), each.message, each.hint) for each in invalid.faults
+        )
         raise InvalidInput(list(faults)) from None
     authorizer, decision = trace.principal.authorizer, trace.decision
     if trace.admitted and (admitting := authorizer.connection_policy()):
@@ -87,8 +91,11 @@ def _run(revision: Revision, test: Resource[PolicyTestSpec], position: int, reac
         if isinstance(sharing, MessagingPolicy):
             reached.add(f"MessagingPolicy/{sharing.name}")
     place = test.fault(("cases", position), "")
-    failure = _failure(case, trace)
-    return Result(test.name, case, trace.verdict, failure, place.file, place.line, perf_counter() - started)
+    failure, recorder = _failure(case, trace), trace.recorder
+    not_run = tuple(
+        dict.fromkeys(step.name for step in trace.steps if recorder.has_envelope and not recorder.can_run(step))
+    )
+    return Result(test.name, case, trace.verdict, failure, place.file, place.line, perf_counter() - started, not_run)
 
 
 def _content_file(test: Resource[PolicyTestSpec], position: int) -> bytes | None:
@@ -109,8 +116,10 @@ def _failure(case: Case, trace: Trace) -> str:
     if trace.verdict != case.expect:
         why = refusal.reason if refusal else f"granted by policy {policy}" if policy else "no policy stands in its way"
         return f"expected {case.expect}, but it is {trace.verdict}: {why}"
-    if case.policy and case.policy != policy:
+    if case.policy and case.policy not in (policy, granting_policy(trace, case.request)):
         return f"expected policy {case.policy}, but {f'policy {policy}' if policy else 'no policy'} grants it"
     if case.filter and refusal and case.filter != refusal.filter:
         return f"expected filter {case.filter}, but {refusal.filter} stops it"
+    if case.reason and refusal and case.reason not in refusal.reason:
+        return f"expected a reason with {case.reason!r}, but it is: {refusal.reason}"
     return ""

@@ -19,6 +19,7 @@ from sluicegate.enforcement.subscriptions import Subscription
 from sluicegate.engine.authorizer import Authorizer
 from sluicegate.engine.decisions import Decision, Refusal, denied
 from sluicegate.engine.revision import Revision
+from sluicegate.filters.api import Reads
 from sluicegate.filters.chain import FilterStats, Step, Stop, run_chain, without_secret
 from sluicegate.filters.message import Message
 from sluicegate.identity import Client, parse_address
@@ -37,16 +38,25 @@ from sluicegate.resources.vocabulary import (
     Stage,
 )
 
+_CONTENT = Reads.BYTES | Reads.DOCUMENT | Reads.SIZE
+_UNREAD = b"?"  # stands for content that is not given, as an empty message that is retained would be a deletion
+
 
 class Recorder(Records):
     """Keeps what enforcement says and what each filter does, and leaves no trace in a gateway that is running."""
 
-    def __init__(self, has_content: bool) -> None:
+    def __init__(self, has_content: bool, has_envelope: bool = False) -> None:
         super().__init__()
         self.waived: list[Refusal] = []  # by Audit mode
         self.stats: dict[Step, FilterStats] = {}
         self.message: Message | None = None  # as the first filter got it, if it has content
-        self.has_content, self.is_labelled = has_content, False
+        self.has_content, self.has_envelope, self.is_labelled = has_content, has_envelope, False
+
+    def can_run(self, step: Step) -> bool:
+        """Whether the request gives all that the filter reads."""
+        if self.has_content or step.is_missing or (self.is_labelled and step.name == "contentTypes"):
+            return True
+        return self.has_envelope and not step.reads & _CONTENT
 
     def log(
         self,
@@ -66,8 +76,7 @@ class Recorder(Records):
     ) -> Message | Stop:
         if self.has_content:
             self.message = self.message or message
-        else:
-            steps = [step for step in steps if step.is_missing or (self.is_labelled and step.name == "contentTypes")]
+        steps = [step for step in steps if self.can_run(step)]
         copies = [replace(without_secret(step), stats=self.stats.setdefault(step, FilterStats())) for step in steps]
         return run_chain(copies, message, client, audited)
 
@@ -89,6 +98,7 @@ class Trace:
     narrowed: bool = False  # accepted only by `broadSubscriptions: Narrow`
     content: str | None = None  # as it goes on, if a filter has changed it
     encodes: bool = False  # the content was written as text, and stands for its encoded form
+    is_will: bool = False
 
     @property
     def verdict(self) -> Verdict:
@@ -114,27 +124,28 @@ def applicant(spec: EndpointSpec, request: Request) -> Client:
 
 
 def trace_request(
-    revision: Revision, request: Request, content: bytes | None = None, by_protocol: bool = True
+    revision: Revision, request: Request, content: bytes | None = None, by_protocol: bool = True, is_will: bool = False
 ) -> Trace:
     """`content` is the message as it is sent, in place of the request's. Without `by_protocol`, only policies count.
 
     Raises InvalidInput for content that does not fit its schema.
     """
-    encodes = content is None
-    if content is None and (request.content is not None or request.properties):
+    encodes, has_envelope = content is None, request.qos is not None or "retain" in request.model_fields_set
+    if content is None and (request.content is not None or (request.properties and not has_envelope)):
         content = (request.content or "").encode()
     asking, enforcer = applicant(revision.spec, request), Enforcer(revision.uncounted())
-    enforcer.records = recorder = Recorder(content is not None)
+    enforcer.records = recorder = Recorder(content is not None, has_envelope)
+    if content is None and has_envelope:
+        content, encodes = _UNREAD, False
     enforcer.run_chain = recorder.run_chain
     principal = Principal(enforcer, login_of(revision, asking))
     principal.client = log_in(revision, asking)
     principal.authorizer = Authorizer(principal.revision, principal.client)
 
-    trace = Trace(principal, recorder, admission.admit(principal, request.durable), name=request.destination)
-    trace.admitted, trace.encodes = trace.refusal is None, encodes
+    trace = Trace(principal, recorder, admission.objection(principal, request.durable), name=request.destination)
+    trace.admitted, trace.encodes, trace.is_will = trace.refusal is None, encodes, is_will
     trace.exchange = request.exchange or TOPIC_EXCHANGE
     if trace.admitted and (space := request.space):
-        request = request if content is not None else request.model_copy(update={"retain": False})
         if (action := Action(request.action)) is Action.CONFIGURE and space is Space.TOPIC:
             trace.refusal = _configure(trace)
         elif action in MANAGING_ACTIONS:
@@ -195,6 +206,9 @@ def _act(trace: Trace, operation: Operation | Refusal, request: Request) -> Refu
     route = publisher.route(None, operation.target)
     _note(trace, route.destination.name, route.decision, request)
     envelope = as_sent(route.decision, operation.envelope) if trace.encodes else operation.envelope
+    if trace.is_will:
+        refusal = _conclude(trace, envelope, publisher.judge_will(operation.target.name, envelope))
+        return refusal and replace(refusal, reason=f"the will is refused: {refusal.reason}")
     return _conclude(trace, envelope, publisher.publish(route, envelope))
 
 
@@ -228,7 +242,8 @@ def _topics_of(trace: Trace, subscription: Subscription) -> list[str]:
     revision = trace.principal.revision
     if subscription.subject.query is None:
         return [revision.canonical(subscription.subject.space, subscription.subject.name)]
-    entries = sorted(subscription.entries or ()) if trace.recorder.has_content else []
+    has_message = trace.recorder.has_content or trace.recorder.has_envelope
+    entries = sorted(subscription.entries or ()) if has_message else []
     return [revision.topic_patterns[entry].example() for entry in entries]
 
 

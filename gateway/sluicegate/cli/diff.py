@@ -1,6 +1,7 @@
 """`sluicegate diff`."""
 
 import shlex
+from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -15,21 +16,34 @@ if TYPE_CHECKING:
     from sluicegate.analysis.diff.traffic import TrafficChanges
     from sluicegate.resources.policy_test import Request
 
-_MARKS = {"gained": ("+", "red"), "lost": ("-", "green"), "changed": ("~", "yellow"), "undecided": ("?", "magenta")}
+_MARKS = {
+    "gained": ("+", "red"),
+    "lost": ("-", "green"),
+    "changed": ("~", "yellow"),
+    "undecided": ("?", "magenta"),
+    "disconnects": ("!", "red"),
+}
 _WHAT, _WHO = ("exchange", "topic", "queue", "subscription"), ("client", "user", "commonName")
 _MOST_SHOWN = 50  # recorded requests, the most frequent first
+
+
+class FailOn(StrEnum):
+    GAINED = "gained"
+    LOST = "lost"
+    ANY = "any"
 
 
 def diff(
     old: Annotated[str, typer.Argument(metavar="OLD", help="A file, a directory, or - for standard input.")],
     new: Annotated[str, typer.Argument(metavar="NEW", help="The same, after the change.")],
     traffic: Annotated[list[str] | None, option("traffic", "An access log to replay; repeatable.", "LOG")] = None,
+    fail_on: Annotated[FailOn, option("fail-on", "The changes that make it exit 1.")] = FailOn.GAINED,
     endpoint: Endpoint = None,
     output: Annotated[Output, OUTPUT] = Output.TEXT,
 ) -> None:
     """Show the access that a change adds and takes away, each with an example, and changed filters and limits.
 
-    Exits 1 if something passes, or may pass, that did not before, or if a recorded request would fare otherwise.
+    Exits 1 if a recorded request would fare otherwise, and by default if something may pass that did not before.
 
     Example: git show main:policies.yaml | sluicegate diff - policies.yaml
     """
@@ -53,7 +67,8 @@ def diff(
         _show(difference)
         if changes:
             _show_traffic(changes)
-    if difference.widens or (changes and changes.changed):
+    fails = {FailOn.GAINED: difference.widens, FailOn.LOST: difference.narrows, FailOn.ANY: bool(difference.entries)}
+    if fails[fail_on] or (changes and changes.changed):
         raise typer.Exit(NEGATIVE_ANSWER)
 
 
@@ -68,8 +83,9 @@ def _show(difference: "Difference") -> None:
             say("  ", _MARKS[section], f" {entry.endpoint}: {entry.message}{caution}")
             if entry.example:
                 say(f"    for example: {shlex.join(explain_options(entry.example))}")
-    counts = [f"{len(difference.of(section))} {section}" for section in SECTIONS]
-    say(", ".join(counts) if difference.entries else "No change in meaning.")
+    counts = [f"{len(difference.of(section))} {section}" for section in SECTIONS if section != "disconnects"]
+    drops = "; it would drop connections" if difference.of("disconnects") else ""
+    say(", ".join(counts) + drops if difference.entries else "No change in meaning.")
 
 
 def _show_traffic(changes: "TrafficChanges") -> None:

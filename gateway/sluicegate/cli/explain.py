@@ -78,7 +78,7 @@ def explain(
         "contentType": content_type,
         "properties": dict(reversed(requests.pairs("property", property))),  # of a repeated header, the first counts
         "qos": qos,
-        "retain": retain,
+        "retain": retain or None,
     }
     request = requests.parse(asked | identity | way_in | message)
     revision = compile_revision(load(paths), endpoint)

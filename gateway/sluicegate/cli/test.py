@@ -9,7 +9,7 @@ from sluicegate.cli.options import NEGATIVE_ANSWER, OUTPUT, Endpoint, Paths
 from sluicegate.cli.terminal import count, printable, say, say_json
 
 if TYPE_CHECKING:
-    from sluicegate.analysis.policy_tests import Report
+    from sluicegate.analysis.policy_tests import Report, Result
 
 
 class Format(StrEnum):
@@ -38,11 +38,17 @@ def _unreached(report: "Report") -> list[str]:
     return [f"No case reached, in {endpoint}: {', '.join(names)}" for endpoint, names in report.unreached.items()]
 
 
+def _not_run(result: "Result") -> str:
+    return f"not run, as the case has no content: {', '.join(result.not_run)}"
+
+
 def _show(report: "Report") -> None:
     for result in report.results:
         say(("FAIL", "red") if result.failure else ("ok  ", "green"), f" {result.test}: {result.case.name}")
         if result.failure:
             say(f"     {result.file}:{result.line}: {result.failure}")
+        if result.not_run:
+            say((f"     {_not_run(result)}", "yellow"))
     for line in _unreached(report):
         say((line, "yellow"))
     say(f"{count(len(report.results), 'case')}, {len(report.failures)} failed")
@@ -57,6 +63,7 @@ def _show_json(report: "Report") -> None:
             "expected": result.case.expect,
             "outcome": result.outcome,
             "message": result.failure,
+            "notRun": result.not_run,
             "file": result.file,
             "line": result.line,
         }
@@ -80,6 +87,8 @@ def _show_junit(report: "Report") -> None:
             case = SubElement(suite, "testcase", place, classname=name, name=printable(result.case.name))
             if result.failure:
                 SubElement(case, "failure", message=printable(result.failure))
+            if result.not_run:
+                SubElement(case, "system-out").text = _not_run(result)
     if report.unreached:
         SubElement(root[-1], "system-out").text = "\n".join(_unreached(report))
     indent(root)

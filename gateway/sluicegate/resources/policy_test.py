@@ -86,7 +86,7 @@ class Request(Model):
     durable: StrictBool = False
     """Whether its session would outlive the connection."""
     content: Content | None = None
-    """The message. A mapping or list stands for its JSON. Without a message, no filter is run.
+    """The message. A mapping or list stands for its JSON. Without it, filters that read content are not run.
 
     It is encoded and compressed as its schema, type and encoding say.
     """
@@ -124,6 +124,23 @@ class Request(Model):
         return self
 
 
+class Will(Model):
+    """What an MQTT client asks the broker to publish if it vanishes."""
+
+    topic: Destination
+    """The will's topic."""
+    content: Content | None = None
+    """Its message, written as a request's."""
+    content_type: Text | None = None
+    """The MIME type that it is labelled with."""
+    properties: dict[Text, Setting] = Field(default_factory=dict, max_length=256)
+    """Its user properties."""
+    qos: Annotated[StrictInt, Field(ge=0, le=2)] | None = None
+    """Its quality of service. Defaults to 0."""
+    retain: StrictBool = False
+    """Whether it is retained."""
+
+
 class Case(Request):
     """A request, and what must come of it."""
 
@@ -137,6 +154,10 @@ class Case(Request):
     """The policy that must grant the request. A team's is called `NAMESPACE/NAME`."""
     filter: Text | None = None
     """The filter that must stop the message, or `contentTypes`."""
+    reason: Text | None = None
+    """Text that the reason for the refusal must contain."""
+    will: Will | None = None
+    """Beside the action Connect, the client's will. A client whose will is refused may not connect."""
 
     @model_validator(mode="after")
     def _can_hold(self) -> Self:
@@ -144,7 +165,19 @@ class Case(Request):
             raise FieldError("contentFile", "cannot stand beside content; give one")
         if self.filter and self.expect != "Filtered":
             raise FieldError("filter", f"stops nothing that is {self.expect}; expect Filtered, or remove it")
+        if self.reason and self.expect == "Allowed":
+            raise FieldError("reason", "is only given for a refusal; expect Denied or Filtered, or remove it")
+        if self.will and (self.action != "Connect" or self.protocol not in (None, Protocol.MQTT)):
+            raise FieldError("will", "goes only with Connect over MQTT; write action: Connect, or remove it")
         return self
+
+    @property
+    def request(self) -> Request:
+        """What is to be judged. A will is written as the Publish that it may become."""
+        if self.will is None:
+            return self
+        message = {field: getattr(self.will, field) for field in self.will.model_fields_set}
+        return self.model_copy(update={"action": "Publish", "protocol": Protocol.MQTT, **message})
 
 
 class PolicyTestSpec(Model):

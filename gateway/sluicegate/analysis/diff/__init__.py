@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from sluicegate.analysis.diff.access import gains
+from sluicegate.analysis.diff.connections import dropped_connections
 from sluicegate.analysis.diff.inputs import changed_inputs
 from sluicegate.analysis.diff.report import Difference, Entry
 from sluicegate.analysis.diff.settings import changed_settings
@@ -29,6 +30,7 @@ def compare(old: Revision, new: Revision) -> Difference:
         difference.add(changed_treatment(reasoner, old, new))
         difference.add(changed_inputs(reasoner, old, new))
         difference.add(changed_settings(old, new))
+        difference.add(dropped_connections(old, new, difference.of("lost")))
     return difference
 
 

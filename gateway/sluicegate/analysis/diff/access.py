@@ -126,9 +126,9 @@ class _Comparison:
         endpoint, widens = self._tense(self.more.name, self.less.name), self.section == "gained"
         if answer.example:
             example = request_for((self.less, self.more), asked, *answer.example)
-            yield Entry(self.section, endpoint, what, policy, example, widens)
+            yield Entry(self.section, endpoint, what, policy, example, widens, not widens)
         elif answer.undecided:
-            yield Entry("undecided", endpoint, f"may be {self.section}: {what}", policy, None, widens)
+            yield Entry("undecided", endpoint, f"may be {self.section}: {what}", policy, None, widens, not widens)
 
     def _tense(self, if_gained: str, if_lost: str) -> str:
         return if_gained if self.section == "gained" else if_lost

@@ -25,7 +25,7 @@ def changed_inputs(reasoner: Reasoner, old: Revision, new: Revision) -> Iterator
     for fact, change in changes.items():
         if change and (readers := [name for name, step in new.filters.items() if _may_read(step, fact)]):
             message = f"filter {', '.join(readers[:5])} may pass other messages, after a change to {change}"
-            yield Entry("undecided", new.name, message, widens=True)
+            yield Entry("undecided", new.name, message, widens=True, narrows=True)
 
 
 def _may_read(step: Step, fact: str) -> bool:

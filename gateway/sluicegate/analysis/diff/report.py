@@ -10,7 +10,7 @@ from sluicegate.identity import Client
 from sluicegate.resources.policy_test import Request
 from sluicegate.resources.vocabulary import TOPIC_EXCHANGE, Action, Protocol, Space
 
-Section = Literal["gained", "lost", "changed", "undecided"]
+Section = Literal["gained", "lost", "changed", "undecided", "disconnects"]
 SECTIONS: tuple[Section, ...] = get_args(Section)
 
 
@@ -22,6 +22,7 @@ class Entry:
     policy: str | None = None
     example: Request | None = None  # the engine has confirmed it
     widens: bool = False  # something passes, or may pass, that did not before
+    narrows: bool = False  # something that passed is stopped, or may be
 
     def as_json(self) -> dict[str, object]:
         return {
@@ -30,6 +31,7 @@ class Entry:
             "message": self.message,
             "example": self.example.manifest() if self.example else None,
             "widens": self.widens,
+            "narrows": self.narrows,
         }
 
 
@@ -46,6 +48,10 @@ class Difference:
     @property
     def widens(self) -> bool:
         return any(entry.widens for entry in self.entries)
+
+    @property
+    def narrows(self) -> bool:
+        return any(entry.narrows for entry in self.entries)
 
     def as_json(self) -> dict[str, object]:
         return {section: [entry.as_json() for entry in self.of(section)] for section in SECTIONS}

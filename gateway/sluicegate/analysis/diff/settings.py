@@ -16,7 +16,7 @@ def changed_settings(old: Revision, new: Revision) -> Iterator[Entry]:
         was, now = (Terms(filter_terms(revision, None, stage)) for revision in (old, new))
         if was != now:
             message = f"all traffic at the {stage} stage: {now.since(was)}"
-            yield Entry("changed", new.name, message, widens=now.is_laxer_than(was))
+            yield Entry("changed", new.name, message, widens=now.is_laxer_than(was), narrows=was.is_laxer_than(now))
 
     earlier = {entry.topic: entry.message_schema for entry in old.spec.topics}
     for entry in new.spec.topics:
@@ -24,16 +24,18 @@ def changed_settings(old: Revision, new: Revision) -> Iterator[Entry]:
             read_so, read_now = (Terms(reading=reading_of(each, "", entry.message_schema, None)) for each in (old, new))
             if read_so != read_now:
                 message = f"topic {entry.topic}: {read_now.since(read_so)}"
-                yield Entry("changed", new.name, message, widens=bool(old.filters))
+                yield Entry("changed", new.name, message, widens=bool(old.filters), narrows=bool(new.filters))
 
     before, after = (dict(_fields(each.spec.model_dump(mode="json", by_alias=True))) for each in (old, new))
     for name in before | after:
         if before.get(name) != after.get(name):
             message = change(name, before.get(name), after.get(name))
             if doubt := _doubt(name, old, new):
-                yield Entry("undecided", new.name, f"{message}, which may change {doubt}", widens=True)
+                yield Entry("undecided", new.name, f"{message}, which may change {doubt}", widens=True, narrows=True)
             else:
-                yield Entry("changed", new.name, message, widens=_widens(name, old, new))
+                yield Entry(
+                    "changed", new.name, message, widens=_widens(name, old, new), narrows=_widens(name, new, old)
+                )
 
 
 def _fields(value: object, name: str = "") -> Iterator[tuple[str, str]]:

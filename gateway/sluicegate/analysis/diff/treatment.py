@@ -38,7 +38,7 @@ def changed_treatment(reasoner: Reasoner, old: Revision, new: Revision) -> Itera
         for number, (before, after) in enumerate(pairs):
             if number == _MOST_PAIRS:
                 message = f"too many policies for {asked[1] if asked else 'Connect'} overlap to compare their terms"
-                yield Entry("undecided", new.name, message, widens=True)
+                yield Entry("undecided", new.name, message, widens=True, narrows=True)
                 break
             yield from _compare(reasoner, asked, before, after)
 
@@ -114,17 +114,17 @@ def _compare(reasoner: Reasoner, asked: _Asked, before: _Rule, after: _Rule) -> 
     what = f"{asked[1]} on {policy.scope}" if asked and policy else "Connect"
     who = f"policy {after.name}" + (f" (was {before.name})" if before.name != after.name else "")
     message = f"{what}, by {who}: {after.terms.since(before.terms)}"
-    widens = after.terms.is_laxer_than(before.terms)
+    widens, narrows = after.terms.is_laxer_than(before.terms), before.terms.is_laxer_than(after.terms)
     if answer.example:
         durable = before.terms.durable != after.terms.durable
         example = request_for((old, new), asked, *answer.example, durable=durable)
         was, now = (trace_request(revision, example, by_protocol=False).admitted for revision in (old, new))
         if durable and was != now:
-            yield Entry("gained" if now else "lost", new.name, message, after.name, example, widens=now)
+            yield Entry("gained" if now else "lost", new.name, message, after.name, example, widens=now, narrows=was)
         else:
-            yield Entry("changed", new.name, message, after.name, example, widens)
+            yield Entry("changed", new.name, message, after.name, example, widens, narrows)
     elif answer.undecided:
-        yield Entry("undecided", new.name, f"may have changed: {message}", after.name, None, widens)
+        yield Entry("undecided", new.name, f"may have changed: {message}", after.name, None, widens, narrows)
 
 
 def _deciding(revision: Revision, asked: _Asked, applicant: Client, name: str, exchange: str) -> str | None:
