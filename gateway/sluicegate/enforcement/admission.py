@@ -19,14 +19,13 @@ TOKEN_EXPIRED = denied("the token has expired", Cause.TOKEN_EXPIRED)
 
 def authenticate(principal: Principal, offered: Credentials) -> Credentials | Pending[Credentials | Refusal]:
     """Identify the client by what it offers, and return what the broker is to be shown. A refusal is recorded."""
-    peer, spec = principal.login.peer, principal.enforcer.revision.spec
-    authentication = spec.authentication
-    unproven = replace(principal.login, typed_name=offered.name or "")
-    host = read_user_name(spec.broker, unproven.typed_name, peer.protocol)[0] or unproven.virtual_host
+    unproven, spec = principal.login, principal.enforcer.revision.spec
+    peer, authentication, typed = unproven.peer, spec.authentication, offered.name or ""
+    host = read_user_name(spec.broker, typed, peer.protocol)[0] or unproven.virtual_host
     # A name that nobody checked at login must not become an identity when a later revision trusts the broker.
     name = offered.name if authentication.passwords == "Broker" else None
-    by_password = replace(unproven, name=name or "", has_password=bool(offered.password), virtual_host=host)
     password = offered.password
+    by_password = replace(unproven, name=name or "", has_password=bool(password), virtual_host=host, typed_name=typed)
     if not password or not authentication.jwt:
         principal.identify(by_password)
         return offered
@@ -41,7 +40,9 @@ def authenticate(principal: Principal, offered: Credentials) -> Credentials | Pe
         if isinstance(shown, Refusal):
             cause = Cause.BAD_CREDENTIALS if shown.outcome is Outcome.DENIED else Cause.UNAVAILABLE
             return principal.refuse(CONNECT, "", replace(shown, cause=cause))
-        principal.identify(replace(unproven, token=token) if isinstance(token, Token) else by_password)
+        principal.identify(
+            replace(unproven, token=token, typed_name=typed) if isinstance(token, Token) else by_password
+        )
         return shown
 
     def start(services: Services, done: Callable[[Credentials | Refusal], None]) -> None:

@@ -35,6 +35,9 @@ class Holding(NamedTuple):
     unsent: int = 0  # bytes on their way to the receiver, which shrink as it reads
 
 
+NOTHING = Holding()
+
+
 class Holder(Protocol):
     def revise(self) -> None:
         """Report what is held again, and follow the answer."""
@@ -48,7 +51,7 @@ class _Account:
     holder: Holder
     from_broker: bool
     progressed: float  # when it last did
-    holding: Holding = Holding()  # noqa: RUF009
+    holding: Holding = NOTHING
     mark: int = 0  # how much had been received then
     reserved: int = 0
 
@@ -88,7 +91,8 @@ class Budget:
     def update(self, stream: Hashable, holder: Holder, from_broker: bool, holding: Holding) -> bool:
         """Note what a stream holds, and say whether it may be read. If not, its holder is woken when it may."""
         if holding.received + holding.queued <= UNCOUNTED_BYTES:
-            self.release(stream)
+            if stream in self._accounts:
+                self.release(stream)
             return not self.is_crowded[from_broker]
         account = self._accounts.get(stream) or self._accounts.setdefault(
             stream, _Account(holder, from_broker, self._clock())

@@ -25,24 +25,41 @@ class Dialer:
 
     async def connect_session(self, protocol: Protocol, session: StreamSession) -> None:
         """Give a session its own connection, or tell it why there is none."""
+        # The session has a deadline of its own, so this one only frees the socket. It costs less than a `timeout`.
+        task = asyncio.current_task()
+        assert task
+        overdue = task.get_loop().call_later(HANDSHAKE_SECONDS, task.cancel)
         try:
             if descriptors.is_short():
                 raise BrokerError(descriptors.SHORTAGE)
-            await self.connect(protocol, lambda: BrokerTransport(session))
+            await self._connect(protocol, lambda: BrokerTransport(session))
         except BrokerError as error:
             session.broker_closed(str(error))
+        finally:
+            overdue.cancel()
 
     async def connect(self, protocol: Protocol, receiver: Callable[[], _Receiver]) -> _Receiver:
-        link = self.enforcer.revision.spec.broker.links.get(protocol)
-        if link is None:
-            raise BrokerError(f"the endpoint has no {protocol} broker")
+        link = self._link(protocol)
         try:
             async with asyncio.timeout(HANDSHAKE_SECONDS):
-                if link.tls:
-                    return await self._connect_securely(link, link.tls, receiver)
-                _, connected = await asyncio.get_running_loop().create_connection(receiver, link.host, link.port)
+                return await self._connect(protocol, receiver)
+        except TimeoutError as error:
+            raise _failure(link, error) from error
+
+    def _link(self, protocol: Protocol) -> BrokerLink:
+        link = self.enforcer.revision.spec.broker.link(protocol)
+        if link is None:
+            raise BrokerError(f"the endpoint has no {protocol} broker")
+        return link
+
+    async def _connect(self, protocol: Protocol, receiver: Callable[[], _Receiver]) -> _Receiver:
+        link = self._link(protocol)
+        try:
+            if link.tls:
+                return await self._connect_securely(link, link.tls, receiver)
+            _, connected = await asyncio.get_running_loop().create_connection(receiver, link.host, link.port)
         except (OSError, ValueError, SecretError) as error:
-            raise BrokerError(f"{link.host}:{link.port}: {_describe(error)}") from error
+            raise _failure(link, error) from error
         return connected
 
     async def _connect_securely(self, link: BrokerLink, tls: BrokerTLS, receiver: Callable[[], _Receiver]) -> _Receiver:
@@ -76,6 +93,10 @@ class _Opening(asyncio.Protocol, Generic[_Receiver]):
     def connection_lost(self, error: Exception | None) -> None:
         if not self.outcome.done():
             self.outcome.set_result(error or ConnectionError("it closed the connection during the TLS handshake"))
+
+
+def _failure(link: BrokerLink, error: Exception) -> BrokerError:
+    return BrokerError(f"{link.host}:{link.port}: {_describe(error)}")
 
 
 def _describe(error: Exception) -> str:

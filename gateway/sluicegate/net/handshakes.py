@@ -11,9 +11,9 @@ from sluicegate.enforcement.enforcer import Enforcer, Principal
 from sluicegate.enforcement.records import CONNECT
 from sluicegate.engine.decisions import Outcome, Refusal
 from sluicegate.engine.login import Ingress, Login, Peer
-from sluicegate.identity import parse_address
 from sluicegate.net import descriptors, proxy
 from sluicegate.net.acceptors import Acceptor
+from sluicegate.net.addresses import peer_address
 from sluicegate.net.layers import Layer, LayerError
 from sluicegate.net.sessions import HANDSHAKE_SECONDS
 from sluicegate.net.tls import TlsLayer
@@ -103,7 +103,7 @@ class Handshake(asyncio.Protocol):
         if not remote:  # gone already
             self._transport.abort()
             return
-        address = parse_address(remote[0])
+        address = peer_address(remote[0])
         self._peer = Peer(spec.protocol, spec.name, address, ingress=Ingress(spec, address))
         if descriptors.is_reserved(self._transport.get_extra_info("socket").fileno()):
             self.refuse(descriptors.SHORTAGE, Outcome.FAILED)

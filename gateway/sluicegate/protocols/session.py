@@ -205,7 +205,8 @@ class SessionLoop(ABC, Generic[Context, Handshake]):
         stuck = stuck or context.principal.enforcer.records.is_stalled
         from_client, from_broker = self._backed_up()
         memory, (up, down) = context.host.enforcer.memory, self._holding()
-        up, down = broker.with_unwritten(up), client.with_unwritten(down)
+        if client.congested or broker.congested:
+            up, down = broker.with_unwritten(up), client.with_unwritten(down)
         client.pause(not memory.update(client, self, False, up) or stuck or from_client or broker.congested)
         broker.pause(not memory.update(broker, self, True, down) or stuck or from_broker)
         busy = self._yielding or client.paused or broker.paused or client.congested or self._client_gone

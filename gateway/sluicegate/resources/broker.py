@@ -68,7 +68,11 @@ class Broker(Model):
     @property
     def links(self) -> dict[Protocol, BrokerLink]:
         """The ports that are given, each of which is the field named after its protocol."""
-        return {protocol: link for protocol in Protocol if (link := getattr(self, protocol.lower(), None))}
+        return {protocol: link for protocol in Protocol if (link := self.link(protocol))}
+
+    def link(self, protocol: str) -> BrokerLink | None:
+        found: BrokerLink | None = vars(self).get(protocol.lower())
+        return found
 
     @model_validator(mode="after")
     def _is_reachable(self) -> Self:

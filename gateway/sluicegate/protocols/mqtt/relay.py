@@ -7,7 +7,7 @@ from typing import Final
 
 from sluicegate.enforcement.delivery import DeliveryRoute
 from sluicegate.enforcement.histories import Counters
-from sluicegate.enforcement.memory import Holding
+from sluicegate.enforcement.memory import NOTHING, Holding
 from sluicegate.enforcement.publishing import PublishRoute
 from sluicegate.enforcement.turns import TURN_SECONDS
 from sluicegate.protocols.context import ignore
@@ -58,7 +58,7 @@ class Relay:
             self.unscanned = bytearray(data[scanned:])
 
     def holding(self, queued: int) -> Holding:
-        return Holding(len(self.unscanned or b""), self.needed, queued)
+        return Holding(len(self.unscanned or b""), self.needed, queued) if self.unscanned or queued else NOTHING
 
     def release(self) -> None:
         """Stop holding. What came meanwhile is scanned on the next turn."""

@@ -268,6 +268,8 @@ class MqttSession(SessionLoop[Context, Handshake]):
 
     def _establish(self, terms: Agreement) -> None:
         context = self._context
+        if context.up.unscanned is None and context.down.unscanned is None:
+            self._flush()  # the client need not wait for the rest to get its CONNACK
         orphans = Orphans(context, terms.subscriptions is not None) if terms.session_present else None
         self._outbound = Outbound(context, orphans)
         self._subscriber = self._outbound.subscriber = Subscriber(context, terms, self._outbound.subscriptions_changed)
