@@ -177,3 +177,5 @@ def test_the_console_explains_a_refusal_by_its_exchange(amqp, q, mode):
     amqp.serve(messaging_policy("p", q, "Publish"), mode=mode).client().code(publish(q, exchange="amq.direct"))
     line = console("activity")["refusals"][-1]
     assert (line["destination"], line["exchange"], line["virtualHost"]) == (q, "amq.direct", "/")
+    steps = console(f"refusal?sequence={line['sequence']}")["steps"]
+    assert [step["result"] for step in steps if step["name"] == "p"] == ["missed"]

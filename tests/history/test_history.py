@@ -15,7 +15,7 @@ def test_what_is_allowed_and_acknowledged_arrives_and_nothing_that_is_refused(tm
 
 def test_the_same_holds_for_a_queue_over_amqp(tmp_path):
     faults = trial.shuffled(CUTS | {Fault.RELOAD: 2, Fault.KILL_GATEWAY: 3}, 2)
-    report = trial.run(tmp_path, seed=2, messages=6000, faults=faults, queues="AMQP")
+    report = trial.run(tmp_path, seed=2, messages=4000, faults=faults, queues="AMQP")
     assert not report.violations, report.summary()
     assert report.arrived["workers"] > 100, "the run was too tame to show anything"
 

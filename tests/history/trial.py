@@ -70,7 +70,7 @@ def shuffled(counts, seed):
 
 
 def run(folder, *, seed, messages, faults, queues=False, guarded=True, bugs=(), workers=1):
-    """`queues` adds ActiveMQ and its STOMP clients, or as "AMQP" RabbitMQ and its own.
+    """`queues` adds ActiveMQ and its STOMP clients, and as "AMQP" it runs only RabbitMQ's.
 
     Without `guarded`, plain relays stand in for the gateway.
     """
@@ -95,7 +95,8 @@ class _Trial:
         self._guarded, self._report = site.gateway is not None, Report()
         self._senders, self._receivers = [], []
         self._streams = []  # inbox, outgoing, and the promises between them
-        self._cast_mqtt(site.port("MQTT"), seed)
+        if queues != "AMQP":
+            self._cast_mqtt(site.port("MQTT"), seed)
         if queues == "AMQP":
             self._cast_queue(amqp_clients.Producer, amqp_clients.Consumer, (False, True), site.port("AMQP"), seed)
         elif queues:

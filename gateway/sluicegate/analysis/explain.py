@@ -16,7 +16,7 @@ from sluicegate.policy.parts import Part
 from sluicegate.policy.policies import OTHER_DESTINATION, MessagingPolicy, Miss
 from sluicegate.resources.policy_test import Request, Verdict
 from sluicegate.resources.values import format_duration
-from sluicegate.resources.vocabulary import WRITING_ACTIONS, Action, Space
+from sluicegate.resources.vocabulary import TOPIC_EXCHANGE, WRITING_ACTIONS, Action, Space
 
 _MISSING = "it does not exist, so it grants nothing"
 Phase = Literal["identity", "connection", "policy", "filter", "limit"]
@@ -85,7 +85,7 @@ def _steps(trace: Trace, request: Request) -> Iterator[Step]:
     yield from _identity(authorizer, request)
     yield from _connecting(trace)
     if decision and request.space:
-        yield from _walk(authorizer, decision.action, request.space, trace.name)
+        yield from policy_steps(authorizer, decision.action, request.space, trace.name, trace.exchange, trace.routed)
         if trace.share is not None:
             yield from _sharing(authorizer, trace.share)
         if trace.narrowed:
@@ -158,9 +158,16 @@ def _is_near(revision: Revision, policy: MessagingPolicy, space: Space, name: st
     return any(each.matches(revision.canonical(space, name)) for each in patterns)
 
 
-def _walk(authorizer: Authorizer, action: Action, space: Space, name: str) -> Iterator[Step]:
+def policy_steps(
+    authorizer: Authorizer,
+    action: Action,
+    space: Space,
+    name: str,
+    exchange: str = TOPIC_EXCHANGE,
+    routed: str | None = None,
+) -> Iterator[Step]:
     """The authorizer names the policy that grants; those before it say why they do not."""
-    revision, found = authorizer.revision, authorizer.grant(action, space, name)
+    revision, found = authorizer.revision, authorizer.grant(action, space, name, exchange, routed)
     policies = {key: list(parts) for key, parts in groupby(revision.policies, lambda policy: policy.name)}
     # Of thousands that teams attach, only those whose part holds the name could have been meant.
     attached = (each.name for each in revision.policies if each is found or _is_near(revision, each, space, name))
@@ -168,9 +175,11 @@ def _walk(authorizer: Authorizer, action: Action, space: Space, name: str) -> It
         parts = policies.get(listed, [])
         if deciding := next((each for each in parts if revision.denying.get(each, each) is found), None):
             verb = "denies" if isinstance(found, Refusal) else "grants"
-            yield _step("policy", listed, "matched", f"{verb} {action} on {space} {deciding.destination.text}")
+            yield _step("policy", listed, "matched", f"{verb} {action} on {deciding.scope}")
             break
-        reasons = list(dict.fromkeys(_why_not(authorizer, each, action, space, name) for each in parts))
+        reasons = list(
+            dict.fromkeys(_why_not(authorizer, each, action, space, name, exchange, routed) for each in parts)
+        )
         if len(reasons) > 1:
             near = (each for each in reasons if not each.startswith(OTHER_DESTINATION))
             reasons = [next(near, f"none of its {len(parts)} patterns matches")]
@@ -179,7 +188,15 @@ def _walk(authorizer: Authorizer, action: Action, space: Space, name: str) -> It
         yield _step("policy", "", "refused", found.reason)
 
 
-def _why_not(authorizer: Authorizer, policy: MessagingPolicy, action: Action, space: Space, name: str) -> str:
+def _why_not(
+    authorizer: Authorizer,
+    policy: MessagingPolicy,
+    action: Action,
+    space: Space,
+    name: str,
+    exchange: str,
+    routed: str | None,
+) -> str:
     if policy.space is not space:
         return f"it is for {policy.space}s"
     if action not in policy.spec.actions:
@@ -188,12 +205,13 @@ def _why_not(authorizer: Authorizer, policy: MessagingPolicy, action: Action, sp
     if isinstance(bound, Miss):
         return bound.reason
     name = authorizer.revision.canonical(space, name)
-    reason = bound.miss(name, (space, name) in authorizer.revision.own_destinations)
+    protected = exchange == TOPIC_EXCHANGE and (space, name) in authorizer.revision.own_destinations
+    reason = bound.miss(name, protected, exchange) or policy.exception_within(routed, authorizer.client)
     return f"{reason} ({policy.destination.text})" if reason else "it matches, but no policy can grant this name"
 
 
 def _sharing(authorizer: Authorizer, share: str) -> Iterator[Step]:
-    yield from _walk(authorizer, Action.RECEIVE, Space.SUBSCRIPTION, share)
+    yield from policy_steps(authorizer, Action.RECEIVE, Space.SUBSCRIPTION, share)
     if isinstance(authorizer.grant(Action.CONTROL, Space.SUBSCRIPTION, share), Refusal):
         yield _step("policy", "", "note", "without Control, the client can only join a subscription that another holds")
 

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypedDict
 
-from sluicegate.analysis.explain import Phase, Result, Step, describe_client, limits_of
-from sluicegate.analysis.explain import _walk as policy_steps
+from sluicegate.analysis.explain import Phase, Result, Step, describe_client, limits_of, policy_steps
 from sluicegate.analysis.tracing import Recorder
 from sluicegate.enforcement import admission
 from sluicegate.enforcement.enforcer import Enforcer, Principal
@@ -60,13 +59,9 @@ def _steps(refused: Refused) -> Iterator[Step]:
         if admitting := authorizer.connection_policy():
             yield Step(phase="connection", name=admitting.name, result="matched", reason="the client matches it")
         if decision := _decision(authorizer, refused):
-            if target.exchange == TOPIC_EXCHANGE:
-                yield from policy_steps(authorizer, decision.action, target.space, target.name)
-                if decision.denial and decision.denial.reason == refusal.reason:
-                    return
-            elif decision.policy:
-                reason = f"grants {decision.action} on exchange {target.exchange}"
-                yield Step(phase="policy", name=decision.policy.name, result="matched", reason=reason)
+            yield from policy_steps(authorizer, decision.action, target.space, target.name, target.exchange)
+            if decision.denial and decision.denial.reason == refusal.reason:
+                return
             yield from _filters(decision, refusal)
             if decision.policy and refusal.policy == decision.policy.name and not refusal.filter:
                 for name, text in limits_of(decision).items():
