@@ -102,7 +102,7 @@ matchExpressions:
 {{- end }}
 
 {{- define "sluicegate.resources" -}}
-[messagingendpoints, connectionpolicies, messagingpolicies, accessfilters, messageschemas]
+[messagingendpoints, connectionpolicies, messagingpolicies, accessfilters, messageschemas, clientblocks]
 {{- end }}
 
 {{/* Binds the operator to a role. Takes (list $ KIND NAME). */}}

@@ -29,7 +29,7 @@ rules:
     resources: {{ include "sluicegate.resources" . }}
     verbs: [get, list, watch]
   - apiGroups: [sluicegate.io]
-    resources: [messagingendpoints/status, connectionpolicies/status, messagingpolicies/status, accessfilters/status, messageschemas/status]
+    resources: [messagingendpoints/status, connectionpolicies/status, messagingpolicies/status, accessfilters/status, messageschemas/status, clientblocks/status]
     verbs: [patch]
   - apiGroups: [""]
     resources: [configmaps]

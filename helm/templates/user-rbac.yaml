@@ -32,4 +32,14 @@ rules:
   - apiGroups: [sluicegate.io]
     resources: [messagingpolicies, accessfilters, messageschemas]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+---
+# For whoever is on call: it can shut clients out and lift such blocks, and can change no policy.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "sluicegate.clusterMetadata" (list . "-block") | nindent 2 }}
+rules:
+  - apiGroups: [sluicegate.io]
+    resources: [clientblocks]
+    verbs: [get, list, watch, create, update, patch, delete]
 {{- end }}

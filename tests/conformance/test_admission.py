@@ -4,7 +4,7 @@ import pytest
 
 from conformance.rig.brokers import USER
 from conformance.rig.terms import DENIED, FORWARDED
-from support.manifests import connection_policy, messaging_policy
+from support.manifests import connection_policy, messaging_policy, resource
 
 OPEN = messaging_policy("open", "*")
 
@@ -26,6 +26,17 @@ def test_a_blocked_client_is_refused_whatever_the_policies_say(site):
     site.serve(OPEN, blockedClients=[{"clientIDs": ["thief-*"]}, {"clientIDs": ["van-*"], "listeners": ["secure"]}])
     assert admitted(site, "thief", "van") == ["van"]
     assert "blocked" in site.records(event="refused", action="Connect")[0]["reason"]
+
+
+@pytest.mark.needs("subscribe")
+def test_a_client_block_ends_a_connection_and_keeps_its_reason_for_the_log(site):
+    van, thief = (site.serve(OPEN).client(role).subscribe(role) for role in ("van", "thief"))
+    block = resource("ClientBlock", "b", clients={"clientIDs": [thief.id]}, reason="stolen")
+    over = resource("ClientBlock", "over", clients={"clientIDs": ["*"]}, reason="old", until="2020-01-01T00:00:00Z")
+    site.serve(OPEN, block, over)
+    thief.connection.wait_until_ended()
+    assert (thief.is_admitted(), van.offer("van")) == (False, FORWARDED)
+    assert site.records(event="refused", action="Connect")[0]["reason"].endswith("ClientBlock/b: stolen")
 
 
 def test_every_criterion_must_hold_and_one_entry_of_each(site):

@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from sluicegate_operator.plan import certificates
+from support import tools
 from support.kube import CHART, pod
 from support.kube_release import BROKER_IMAGE, RELEASE, STARTUP, example, forwarded, released
 from support.manifests import access_filter, configuration, messaging_policy
@@ -87,6 +88,26 @@ def test_the_walk_through_ends_with_a_revoked_subscriber(space, connect):
     wait_until_ready(space, "msgpol/dashboards")
     sensor.publish("readings/sensor-1", "23")
     assert contractor.receive().payload == b"23"
+
+
+def test_someone_who_may_write_only_blocks_ends_a_live_connection(space, connect, tmp_path):
+    space.kubectl(
+        "create", "rolebinding", "on-call", "--user=on-call", f"--clusterrole={RELEASE}-sluicegate-{space.name}-block"
+    )
+    stolen, other = map(connect, ["sensor-13", "sensor-14"])
+    manifest = tmp_path / "block.yaml"
+    manifest.write_text(tools.sluicegate("block", "--client-id", "sensor-13", "--reason", "stolen").out)
+    space.kubectl("apply", "--as=on-call", "-f", manifest)
+    assert stolen.disconnect_code() == NOT_AUTHORIZED
+    space.kubectl("wait", "--as=on-call", "--for=condition=Ready", "-f", manifest, "--timeout=20s")
+    assert (connect("sensor-13").connack.code, other.publish("readings/sensor-14", "21") < 0x80) == (
+        NOT_AUTHORIZED,
+        True,
+    )
+    assert space.kubectl("auth", "can-i", "--as=on-call", "patch", "msgpol", check=False).stdout.strip() == "no"
+
+    space.kubectl("delete", "--as=on-call", "-f", manifest)
+    eventually(lambda: connect("sensor-13").connack.code == 0, "the block to be lifted")
 
 
 def test_the_image_compiles_every_built_in_filter_type(space):

@@ -1,9 +1,11 @@
 """A will is a publish made in advance, and meets the same rules."""
 
+from datetime import UTC, datetime, timedelta
+
 from support import codes
-from support.manifests import access_filter, connection_policy, messaging_policy
+from support.manifests import access_filter, connection_policy, messaging_policy, resource
 from support.mqtt import MARKER, V5, Will
-from support.processes import free_port
+from support.processes import eventually, free_port
 
 SHORT = access_filter("short", "ContentLength", "5")
 STATUS = messaging_policy("status", "status/${ClientID}", filters=["short"])
@@ -68,6 +70,24 @@ def test_a_client_that_is_no_longer_admitted_leaves_no_will(gateway, observer, s
     client = gateway.client("d1", version, will=Will("status/d1", b"gone"))
     gateway.reload(STATUS, SHORT, connection_policy(), blockedClients=[{"clientIDs": ["d1"]}])
     assert client.disconnect_code() == codes.in_disconnect(codes.NOT_AUTHORIZED, version)
+    source.publish("t", MARKER)
+    assert observer.payloads_before() == []
+
+
+def test_a_block_fires_only_a_will_that_nothing_else_forbids_and_ends_by_itself(gateway, observer, source):
+    def block(name, ids, **spec):
+        return resource("ClientBlock", name, clients={"clientIDs": ids}, reason="stolen", **spec)
+
+    gateway.start(STATUS, SHORT)
+    clients = [gateway.client(name, will=Will(f"status/{name}", name.encode())) for name in ("both", "fired", "quiet")]
+    until = f"{datetime.now(UTC) + timedelta(seconds=4):%FT%TZ}"
+    gateway.reload(
+        STATUS, SHORT, block("a", ["both", "fired"], will="Fire", until=until), block("b", ["both", "quiet"])
+    )
+    assert {client.disconnect_code() for client in clients} == {codes.NOT_AUTHORIZED}
+    assert observer.receive().payload == b"fired"
+    assert gateway.dial(V5).connect("quiet").properties["reason_string"] == "the client is blocked"
+    eventually(lambda: gateway.dial(V5).connect("fired").code == codes.SUCCESS, "the end of the block")
     source.publish("t", MARKER)
     assert observer.payloads_before() == []
 

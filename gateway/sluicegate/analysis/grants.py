@@ -48,7 +48,7 @@ def who_can(revision: Revision, request: Request) -> Answer:
         )
         for grant in {json.dumps(each): each for each in question.grants()}.values():
             (grants if narrows or "within" not in grant else partly).append(grant)
-    blocked = [criteria.manifest() for criteria in revision.spec.blocked_clients]
+    blocked = [block.clients.spec.manifest() for block in revision.blocked]
     return {"grants": grants, "partly": partly, "blocked": blocked, **_source(revision)}
 
 

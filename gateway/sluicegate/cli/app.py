@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 from sluicegate import __version__
+from sluicegate.cli.block import block
 from sluicegate.cli.check import check
 from sluicegate.cli.client import client
 from sluicegate.cli.dead_letters import dead_letters
@@ -33,7 +34,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run, demo, check, explain, who_can, what_can, test, diff, suggest, client):
+for command in (run, demo, check, explain, who_can, what_can, test, diff, suggest, block, client):
     app.command()(command)
 app.add_typer(importing, name="import")
 app.add_typer(dead_letters, name="dead-letters")

@@ -58,8 +58,10 @@ def admit(principal: Principal, durable: bool = False) -> Refusal | None:
     """
     if not principal.is_current:
         principal.identify(principal.login)
-    refusal = objection(principal, durable)
-    return refusal and principal.refuse(CONNECT, "", refusal)
+    if (refusal := objection(principal, durable)) is None:
+        return None
+    principal.refuse(CONNECT, "", refusal)
+    return replace(refusal, reason=refusal.told) if refusal.told else refusal
 
 
 def admit_before_virtual_host(principal: Principal) -> Refusal | None:
@@ -73,19 +75,21 @@ def admit_before_virtual_host(principal: Principal) -> Refusal | None:
 @lru_cache(1)
 def _admits_by_virtual_host(revision: Revision) -> bool:
     """Whether a client's virtual host can decide that it may connect. A user's name may hold one too."""
-    criteria = [*revision.spec.blocked_clients, *(policy.spec.clients for policy in revision.connection_policies)]
+    criteria = [block.clients.spec for block in revision.blocked]
+    criteria += (policy.spec.clients for policy in revision.connection_policies)
     users = [*revision.groups, *(user for each in criteria for user in each.user_ids or ())]
     return any(each.virtual_hosts for each in criteria) or any(":" in user for user in users)
 
 
-def objection(principal: Principal, durable: bool = False) -> Refusal | None:
-    """Why the client may not be connected."""
+def objection(principal: Principal, durable: bool = False, to_will: bool = False) -> Refusal | None:
+    """Why the client may not be connected; or with `to_will`, why its will may not be published as it goes."""
     revision = principal.revision
     if reason := principal.login.objection(revision):
         return denied(reason)
-    for client in (principal.client, *principal.login.presented(revision)) if revision.spec.blocked_clients else ():
-        if (entry := revision.blocked.first(client)) is not None:
-            return denied(f"the client is blocked by blockedClients[{entry}]")
+    for client in (principal.client, *principal.login.presented(revision)) if revision.blocked else ():
+        for block in revision.blocked.matching(client):
+            if not (to_will and block.fires_will):
+                return block.refusal
     policy = principal.authorizer.connection_policy()
     if policy is None:
         refusal = denied("no connection policy matches the client" + _of_origin(principal))

@@ -10,6 +10,7 @@ import orjson
 from sluicegate.dialects import DIALECTS
 from sluicegate.engine.schemas import Schema, gather_schemas
 from sluicegate.resources.access_filter import AccessFilterSpec
+from sluicegate.resources.client_block import ClientBlockSpec
 from sluicegate.resources.delegations import Delegation
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import Fault, FieldPath, nearest
@@ -35,12 +36,20 @@ class Bundle:
     revision: str
     invalid: Mapping[str, Fault] = field(default_factory=dict)  # what a compiled configuration holds all the same
     schemas: tuple[Schema, ...] = ()
+    blocks: tuple[Resource[ClientBlockSpec], ...] = ()
     attached: Mapping[str, Attached] = field(default_factory=dict)  # those of the above that are teams', by key
     detached: tuple[Fault, ...] = ()  # why teams' other policies are not among them
 
     @property
     def resources(self) -> tuple[Resource[Model], ...]:
-        return (self.endpoint, *self.connection_policies, *self.messaging_policies, *self.filters, *self.schemas)
+        return (
+            self.endpoint,
+            *self.connection_policies,
+            *self.messaging_policies,
+            *self.filters,
+            *self.schemas,
+            *self.blocks,
+        )
 
     def delegation_of(self, policy: Resource[Model]) -> Delegation | None:
         attached = self.attached.get(str(policy))
@@ -79,6 +88,13 @@ def as_deleted(policy: Resource[Model]) -> DeletedPolicy:
         assert isinstance(spec, MessagingPolicySpec)
         restricts = spec.restricts
     return DeletedPolicy(str(policy), policy if restricts else None)
+
+
+def _blocks_of(manifests: Manifests, endpoint: str, namespace: str) -> tuple[Resource[ClientBlockSpec], ...]:
+    """A block is in the endpoint's namespace if the endpoint could refer to it."""
+    names = sorted({each.name for each in manifests.all(ClientBlockSpec)})
+    near = (manifests.find(ClientBlockSpec, name, namespace) for name in names)
+    return tuple(each for each in near if each and each.spec.covers(endpoint))
 
 
 def gather(manifests: Manifests, endpoint: Resource[EndpointSpec], gone: Iterable[DeletedPolicy] = ()) -> Bundle:
@@ -129,11 +145,19 @@ def gather(manifests: Manifests, endpoint: Resource[EndpointSpec], gone: Iterabl
     owners = endpoint, *(policy for policy in messaging if str(policy) not in deleted), *filters
     schemas, lacking = gather_schemas(owners, lambda name: manifests.find(MessageSchemaSpec, name, home))
     missing += lacking
+    blocks = _blocks_of(manifests, endpoint.name, home)
 
     digest = sha256()
-    for resource in (endpoint, *connection, *messaging, *filters, *schemas):
+    for resource in (endpoint, *connection, *messaging, *filters, *schemas, *blocks):
         digest.update(orjson.dumps(deleted.get(str(resource), resource).manifest(), option=orjson.OPT_SORT_KEYS))
     listed_in_order = tuple(connection), tuple(messaging), tuple(filters)
     return Bundle(
-        endpoint, *listed_in_order, deleted, tuple(missing), tuple(unseen), digest.hexdigest()[:16], schemas=schemas
+        endpoint,
+        *listed_in_order,
+        deleted,
+        tuple(missing),
+        tuple(unseen),
+        digest.hexdigest()[:16],
+        schemas=schemas,
+        blocks=blocks,
     )

@@ -22,7 +22,11 @@ def _names_read_by(revision: Revision) -> list[str]:
     policies = [policy.spec for policy in revision.bundle.messaging_policies]
     admitting = [policy.spec.clients for policy in revision.connection_policies]
     admitting += (each.clients for each in revision.spec.delegations if each.clients)
-    criteria = [*revision.spec.blocked_clients, *admitting, *(policy.clients for policy in policies)]
+    criteria = [
+        *(block.clients.spec for block in revision.blocked),
+        *admitting,
+        *(policy.clients for policy in policies),
+    ]
     patterns = [text for policy in policies for text in (*policy.destinations.values(), *policy.excepted)]
     patterns += [text for each in criteria for text in each.client_ids or ()]
     names = {name for each in criteria for name in each.claims or ()}

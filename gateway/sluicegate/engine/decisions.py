@@ -49,6 +49,7 @@ class Refusal:
     disconnect: bool = False  # close the connection and acknowledge nothing
     dead_letter: DeadLetter | None = None  # acknowledge only once the broker has a copy there
     routine: bool = False  # the subscriber's own choice: counted, but not logged
+    told: str = ""  # all that the client may hear, where the reason is for operators only
 
 
 def denied(reason: str, cause: Cause | None = None) -> Refusal:

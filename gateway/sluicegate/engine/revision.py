@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from sluicegate.cache import Cache
 from sluicegate.dialects import DIALECTS
+from sluicegate.engine.blocks import Blocks
 from sluicegate.engine.bundle import Bundle
 from sluicegate.engine.decisions import Buffer, Decision, Hits, Outcome, Refusal
 from sluicegate.engine.identity_rules import for_anyone_meant
@@ -59,7 +60,7 @@ class Revision:
         self.revoked: Mapping[str, frozenset[str]] = {}  # serials by Secret, which only a running gateway reads
         self.rule_types = frozenset(self.spec.subscriber_filter_types)
 
-        self.blocked = ClientList([Criteria(criteria) for criteria in self.spec.blocked_clients])
+        self.blocked = Blocks(bundle)
         self.connection_policies = [ConnectionPolicy(found.name, found.spec) for found in bundle.connection_policies]
         self.admitted = ClientList([policy.clients for policy in self.connection_policies])
         outers = {each.name: Criteria(each.clients) for each in self.spec.delegations if each.clients}

@@ -14,6 +14,7 @@ from sluicegate.policy.parts import part_syntax
 from sluicegate.policy.patterns import Pattern, PatternError, Syntax
 from sluicegate.policy.policies import destination_syntax
 from sluicegate.resources.access_filter import AccessFilterSpec, DeadLetter
+from sluicegate.resources.client_block import ClientBlockSpec
 from sluicegate.resources.clients import ClientCriteria
 from sluicegate.resources.delegations import NAMESPACE_VARIABLE, PATTERN_FIELDS, Delegation
 from sluicegate.resources.endpoint import EndpointSpec
@@ -38,8 +39,8 @@ def validate(resource: Resource[Model], compiled: bool = False) -> list[Fault]:
             faults += _dead_letter_target(resource, endpoint.dead_letter, endpoint)
             for rule in () if compiled else ENDPOINT_MUST_STATE:
                 faults += (resource.fault(*problem) for problem in rule(endpoint))
-        case ConnectionPolicySpec() as connection:
-            problems = _criteria(("clients",), connection.clients)
+        case ConnectionPolicySpec(clients=clients) | ClientBlockSpec(clients=clients):
+            problems = _criteria(("clients",), clients)
         case MessagingPolicySpec() as messaging:
             problems = _messaging_policy(messaging)
         case AccessFilterSpec() as access_filter:

@@ -1,6 +1,6 @@
 """The ordered walk: the first policy that matches grants, and no match denies."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from sluicegate.identity import Client
 from sluicegate.policy.criteria import Criteria
@@ -22,6 +22,9 @@ class ClientList:
             if not self._entries[position].unmet(client):
                 return position
         return None
+
+    def matching(self, client: Client) -> Iterator[int]:
+        return (position for position in self._index.for_client(client) if not self._entries[position].unmet(client))
 
 
 class PolicyList:

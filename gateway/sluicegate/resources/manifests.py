@@ -7,6 +7,7 @@ from typing import Any, Generic, Protocol, TypeVar
 import orjson
 
 from sluicegate.resources.access_filter import AccessFilterSpec
+from sluicegate.resources.client_block import ClientBlockSpec
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import Fault, FieldPath, InvalidInput
 from sluicegate.resources.message_schema import MessageSchemaSpec
@@ -20,6 +21,7 @@ KINDS: dict[str, type[Model]] = {
     "MessagingPolicy": MessagingPolicySpec,
     "AccessFilter": AccessFilterSpec,
     "MessageSchema": MessageSchemaSpec,
+    "ClientBlock": ClientBlockSpec,
 }
 
 TEST_KIND = "PolicyTest"  # in files only

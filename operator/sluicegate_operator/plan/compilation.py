@@ -15,6 +15,7 @@ import orjson
 from sluicegate.engine.bundle import Bundle, as_deleted, gather
 from sluicegate.engine.compiler import with_denials
 from sluicegate.engine.delegating import Attachment
+from sluicegate.resources.client_block import ClientBlockSpec
 from sluicegate.resources.compiled import parse_deleted
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import Fault, InvalidInput
@@ -23,7 +24,15 @@ from sluicegate.resources.vocabulary import API_VERSION
 from sluicegate_operator import kinds
 from sluicegate_operator.plan import configmaps
 from sluicegate_operator.plan.conditions import Problem, Reason
-from sluicegate_operator.plan.validation import Form, Key, Validation, compiled_form, references, validate_object
+from sluicegate_operator.plan.validation import (
+    Form,
+    Key,
+    Validation,
+    compiled_form,
+    is_block,
+    references,
+    validate_object,
+)
 
 Texts = Mapping[Key, bytes]
 
@@ -177,7 +186,17 @@ class _Choice:
         forms: dict[Key, Form] = {}
         self.inputs = {}
         self._visit([root], forms)
+        for key in sorted(filter(is_block, self._validations)) if forms else ():
+            self._add_block(key, forms[root].resource.name, forms)
         return forms
+
+    def _add_block(self, key: Key, endpoint: str, forms: dict[Key, Form]) -> None:
+        """No endpoint lists a block. One without a usable form may be meant for any, so each reports it."""
+        if form := self._form_of(key):
+            if cast(ClientBlockSpec, form.resource.spec).covers(endpoint):
+                forms[key] = form
+            elif key not in self.fallbacks:
+                del self.inputs[key]
 
     def _visit(self, keys: Iterable[Key], forms: dict[Key, Form]) -> None:
         for key in keys:

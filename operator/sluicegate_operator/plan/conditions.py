@@ -27,6 +27,7 @@ def condition_types(kind: str) -> tuple[ConditionType, ...]:
     lacking = {
         kinds.ENDPOINT.name: (),
         kinds.MESSAGING_POLICY.name: (ConditionType.PROGRAMMED,),
+        kinds.CLIENT_BLOCK.name: (ConditionType.PROGRAMMED,),
     }.get(kind, (ConditionType.PROGRAMMED, ConditionType.RESOLVED_REFS))
     return tuple(each for each in ConditionType if each not in (*lacking, ConditionType.ATTACHED))
 

@@ -12,7 +12,7 @@ from sluicegate_operator.plan.compilation import Compilation, Texts, compile_den
 from sluicegate_operator.plan.pods import GatewayPod
 from sluicegate_operator.plan.quota import Quota
 from sluicegate_operator.plan.teams import Attacher, EndpointName, Labels, Request, requests_of
-from sluicegate_operator.plan.validation import Key, Validation, validate_object
+from sluicegate_operator.plan.validation import Key, Validation, is_block, validate_object
 
 _RECENT_REVISIONS = 8
 
@@ -43,6 +43,7 @@ class NamespacePlan:
         self._validated_versions: dict[Key, tuple[str, int, bool]] = {}
         self.validations: dict[Key, Validation] = {}
         self.histories: dict[str, History] = {}
+        self._blocks: dict[Key, Validation] = {}  # as they were last compiled
         self.requests: dict[EndpointName, Request] = {}
 
     def validate(self, resources: Mapping[Key, Object]) -> Iterator[None]:
@@ -85,10 +86,11 @@ class NamespacePlan:
             name: self.histories.get(name) or _recover(config_maps.get(names.config_map_name(name)))
             for name in (*declared, *orphans)
         }
+        blocks = {key: validation for key, validation in self.validations.items() if is_block(key)}
         compilations = {}
         for name, history in self.histories.items():
             compilation = history.own
-            if compilation is None or not compilation.is_current(self.validations):
+            if compilation is None or blocks != self._blocks or not compilation.is_current(self.validations):
                 if name in orphans:
                     compilation = compile_deny_all(name, history.last_good, orphans[name].listener_port)
                 else:
@@ -97,6 +99,7 @@ class NamespacePlan:
             requests = (asked or {}).get(name, {})
             compilations[name] = history.attacher.extend(compilation, requests, labels or {}, history.last_good)
             history.record(compilations[name])
+        self._blocks = blocks
         return compilations
 
 

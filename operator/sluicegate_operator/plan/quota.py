@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from sluicegate.resources.faults import Fault
 from sluicegate_operator.kinds import Object
 from sluicegate_operator.plan.conditions import Reason
-from sluicegate_operator.plan.validation import Key, Validation
+from sluicegate_operator.plan.validation import Key, Validation, is_block
 
-# A full namespace has a quarter more for edits that grow a spec by this little, as blocking a client does.
+# A full namespace has a quarter more for blocks and edits of this size, so that a client can always be shut out.
 _SMALL = 4096
 _ADVICE = "delete some, or raise the chart's maxNamespaceMiB along with the operator's memory"
 
@@ -23,7 +23,7 @@ class Quota:
     def refusal(self, key: Key, obj: Object, old: Object | None, stored: Iterable[Object]) -> Validation | None:
         """Why the namespace has no room for a write."""
         growth = len(obj["spec"]) - (len(old["spec"]) if old else 0)
-        room = self._with_reserve if old and growth <= _SMALL else self._limit
+        room = self._with_reserve if (old or is_block(key)) and growth <= _SMALL else self._limit
         if growth <= 0 or sum(len(each["spec"]) for each in stored) + growth <= room:
             return None
         return self.too_large(key)

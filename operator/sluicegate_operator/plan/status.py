@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from sluicegate.resources.client_block import ClientBlockSpec
 from sluicegate_operator import kinds
-from sluicegate_operator.plan.compilation import Compilation, Texts
+from sluicegate_operator.plan.compilation import Compilation, Texts, endpoint_key
 from sluicegate_operator.plan.conditions import (
     ConditionType,
     Problem,
@@ -99,6 +100,13 @@ def _of_part(key: Key, generation: int, validations: Mapping[Key, Validation], u
         ConditionType.RESOLVED_REFS: _unresolved(missing, invalid, {}),
         ConditionType.READY: fallback or not_everywhere(key, validation.form.text, users),
     }
+    if isinstance(spec := validation.form.resource.spec, ClientBlockSpec):
+        absent = [name for name in map(endpoint_key, spec.endpoints or ()) if name not in validations]
+        if absent:
+            problem = Problem(
+                Reason.BACKEND_NOT_FOUND, f"Not found: {enumerate_briefly(absent)}. Nobody is blocked there."
+            )
+            problems[ConditionType.RESOLVED_REFS] = problems[ConditionType.READY] = problem
     return Status(generation, {each: problems[each] for each in types})
 
 

@@ -48,6 +48,10 @@ def key_of(obj: Object) -> Key:
     return f"{obj['kind']}/{obj['metadata']['name']}"
 
 
+def is_block(key: Key) -> bool:
+    return key.startswith(f"{kinds.CLIENT_BLOCK.name}/")
+
+
 def validate_object(obj: Object) -> Validation:
     written = {field: value for field, value in obj.items() if field != "status"}
     metadata = {"name": obj["metadata"]["name"], "annotations": obj["metadata"].get("annotations") or {}}

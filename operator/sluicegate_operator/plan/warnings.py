@@ -8,9 +8,10 @@ from typing import cast
 
 import orjson
 
-from sluicegate.analysis.check import warnings_for
+from sluicegate.analysis.check import blocks, warnings_for
 from sluicegate.engine.bundle import gather
 from sluicegate.engine.validation import conflicts
+from sluicegate.resources.client_block import ClientBlockSpec
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.manifests import Manifests, Resource
 from sluicegate.resources.values import Model
@@ -51,6 +52,8 @@ def warnings_about(resource: Resource[Model], stored: Stored) -> list[str]:
         )
     if isinstance(resource.spec, EndpointSpec):
         warnings += islice(_absent_policies(resource.spec, stored), _MOST_WARNINGS)
+    if isinstance(resource.spec, ClientBlockSpec):
+        warnings += map(str, blocks.warnings(cast(Resource[ClientBlockSpec], resource), stored[kinds.ENDPOINT]))
     warnings += map(str, warnings_for(resource, context.values() if len(context) <= LARGEST_CONTEXT else ()))
     return [" ".join(warning.split()) for warning in warnings[:_MOST_WARNINGS]]
 
@@ -81,6 +84,8 @@ def _endpoints(resource: Resource[Model], stored: Stored) -> Iterator[Resource[E
         users = (name for name, obj in stored[kind].items() if any(each in obj["spec"] for each in names))
         names += [orjson.dumps(name) for name in islice(users, LARGEST_CONTEXT)]
     using = (obj for obj in stored[kinds.ENDPOINT].values() if any(name in obj["spec"] for name in names))
+    if isinstance(spec := resource.spec, ClientBlockSpec):
+        using = (obj for name, obj in stored[kinds.ENDPOINT].items() if spec.covers(name))
     for obj in islice(using, _MOST_WARNINGS):
         if endpoint := parsed_endpoint(obj["metadata"]["name"], obj["spec"]):
             yield endpoint

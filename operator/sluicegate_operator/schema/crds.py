@@ -13,6 +13,7 @@ SHORT_NAMES = {
     kinds.MESSAGING_POLICY: "msgpol",
     kinds.ACCESS_FILTER: "afilter",
     kinds.MESSAGE_SCHEMA: "mschema",
+    kinds.CLIENT_BLOCK: "cblock",
 }
 
 MEANINGS = {
@@ -42,6 +43,11 @@ _COLUMNS = {
     ],
     kinds.ACCESS_FILTER: [("Type", "string", ".spec.type", 0), ("Mode", "string", ".spec.mode", 1)],
     kinds.MESSAGE_SCHEMA: [("Format", "string", ".spec.format", 0), ("ID", "string", ".spec.id", 1)],
+    kinds.CLIENT_BLOCK: [
+        ("Clients", "string", ".spec.clients", 0),
+        ("Until", "string", ".spec.until", 0),
+        ("Why", "string", ".spec.reason", 0),
+    ],
 }
 
 

@@ -34,6 +34,14 @@ def test_a_mistake_is_refused_with_a_hint(space, mistake, hint):
     assert hint in space.refusal(mistake)
 
 
+def test_a_block_is_checked_and_compiled_in_without_being_listed(space):
+    spec = {"clients": {"clientIDs": ["van"]}, "reason": "stolen"}
+    assert "is not a time with its zone" in space.refusal(resource("ClientBlock", "b", until="tomorrow", **spec))
+    space.apply(*configuration(), resource("ClientBlock", "b", endpoints=["test", "tset"], **spec))
+    assert "MessagingEndpoint/tset" in space.wait_for("cblock/b", "ResolvedRefs", "BackendNotFound")["message"]
+    eventually(lambda: "stolen" in json.dumps(space.get("configmaps")), "the block in the ConfigMap")
+
+
 def test_a_bad_definition_is_refused_with_its_line_and_a_good_one_is_compiled_in(space):
     definition = 'syntax = "proto3";\nmessage Track { double lat = 1; }'
     bad = resource("MessageSchema", "track", format="Protobuf", definition=definition.replace("double", "dobule"))

@@ -17,7 +17,7 @@ from sluicegate_operator.plan.pods import GatewayPod
 from sluicegate_operator.plan.quota import Quota
 from sluicegate_operator.plan.status import Report, Rollout, statuses
 from sluicegate_operator.plan.validation import key_of
-from support.manifests import configuration, endpoint, messaging_policy
+from support.manifests import configuration, endpoint, messaging_policy, resource
 
 MQTT_3 = {"flavor": "Generic", "mqtt": {"port": 1, "version": "3.1.1"}}
 READY = ConditionType.READY
@@ -144,3 +144,21 @@ def test_a_new_leader_keeps_ready_only_while_nothing_has_changed():
     for generation, revision in [(1, "b"), (2, "a")]:
         merged = merge(written, ready(generation, Reason.PENDING, certain=False, revision=revision), "t2")
         assert merged["conditions"][0]["status"] == "Unknown"
+
+
+def test_a_block_reaches_the_endpoints_that_it_means_and_goes_when_it_is_deleted(scene):
+    def block(name, **spec):
+        return resource("ClientBlock", name, clients={"clientIDs": ["van"]}, reason="stolen", **spec)
+
+    def held():
+        texts = {name: each.configuration.texts for name, each in scene.compilations.items()}
+        return {name: [key for key in keys if key.startswith("ClientBlock/")] for name, keys in texts.items()}
+
+    second = scene.apply(endpoint(name="other"), block("all"), block("one", endpoints=["test", "tset"]))
+    assert held() == {"test": ["ClientBlock/all", "ClientBlock/one"], "other": ["ClientBlock/all"]}
+    other = [Report(scene.compilations["other"].configuration.revision)]
+    assert scene.readiness(test=[scene.first], other=other)["all"] is Reason.PENDING
+    assert scene.readiness(test=[second], other=other) == {"one": Reason.BACKEND_NOT_FOUND}
+    assert scene.apply(block("all", until="soon")) == second  # an invalid edit lifts nothing
+    del scene.resources["ClientBlock/all"], scene.resources["ClientBlock/one"]
+    assert (scene.apply(), held()) == (scene.first, {"test": [], "other": []})

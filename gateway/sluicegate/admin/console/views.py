@@ -90,6 +90,7 @@ def configuration(revision: Revision) -> Json:
             for listener in revision.spec.listeners
         ],
         "blockedClients": len(revision.spec.blocked_clients),
+        "blocks": [{"name": each.name, "spec": each.spec.manifest()} for each in revision.bundle.blocks[:MOST_GRANTS]],
         "connectionPolicies": [{"name": p.name, "spec": p.spec.manifest()} for p in revision.connection_policies],
         "policies": [{"name": policy.name, "spec": policy.spec.manifest()} for policy in policies.values()],
         "filters": [

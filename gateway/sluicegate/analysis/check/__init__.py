@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 
-from sluicegate.analysis.check import competition, content, identities, order, patterns, routing, teams, upgrade
+from sluicegate.analysis.check import blocks, competition, content, identities, order, patterns, routing, teams, upgrade
 from sluicegate.analysis.check.findings import Code, Finding
 from sluicegate.analysis.revisions import all_faults, parse_tests
 from sluicegate.engine.bundle import Bundle, gather
 from sluicegate.engine.revision import Revision
 from sluicegate.engine.teams import with_teams
 from sluicegate.engine.validation import conflicts
+from sluicegate.resources.client_block import ClientBlockSpec
 from sluicegate.resources.endpoint import EndpointSpec
 from sluicegate.resources.faults import Fault
 from sluicegate.resources.manifests import Manifests, Resource
@@ -39,12 +40,18 @@ def check(manifests: Manifests, endpoint: str | None = None) -> list[Finding]:
         findings += _unaccepted((*_in_context(bundle), *teams.overlaps(bundle, manifests)), bundle.resources)
     for resource in resources:
         findings += _unaccepted(patterns.warnings(resource), [resource])
+    names = {each.name for each in manifests.all(EndpointSpec)}
+    for block in bundles[0].blocks if endpoint else manifests.all(ClientBlockSpec):
+        findings += _unaccepted(blocks.warnings(block, names), [block])
     used = {id(resource) for bundle in bundles for resource in bundle.resources}
     used.update(map(id, teams.asking(manifests)))
     for resource in resources:
         if id(resource) not in used and Code.UNUSED not in resource.accepted_warnings:
             lister = "no endpoint, and no policy of one," if resource.kind == "AccessFilter" else "no endpoint"
-            findings.append(Finding(Code.UNUSED, resource.fault((), f"{lister} lists it", "list it, or remove it")))
+            unused = f"{lister} lists it", "list it, or remove it"
+            if isinstance(resource.spec, ClientBlockSpec):
+                unused = "it holds on no endpoint", "give it the namespace and the name of one"
+            findings.append(Finding(Code.UNUSED, resource.fault((), *unused)))
     return sorted(dict.fromkeys(findings), key=lambda finding: (finding.fault.file, finding.fault.line))
 
 

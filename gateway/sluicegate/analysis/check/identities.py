@@ -29,6 +29,8 @@ def warnings(revision: Revision) -> Iterator[Finding]:
     for position, delegation in enumerate(revision.spec.delegations):
         if delegation.clients:
             yield from _unmeetable(revision, bundle.endpoint, ("delegations", position, "clients"), delegation.clients)
+    for block in bundle.blocks:
+        yield from _unmeetable(revision, block, ("clients",), block.spec.clients)
     for admitting in bundle.connection_policies:
         yield from _unmeetable(revision, admitting, ("clients",), admitting.spec.clients)
     for resource in bundle.messaging_policies:
@@ -82,7 +84,7 @@ def _names_someone(clients: ClientCriteria) -> bool:
 def _unmeetable(
     revision: Revision, resource: Resource[Model], path: FieldPath, clients: ClientCriteria
 ) -> Iterator[Finding]:
-    by_typed_name = [("userIDs",)] if path[0] == "blockedClients" else []
+    by_typed_name = [("userIDs",)] if path[0] == "blockedClients" or resource.kind == "ClientBlock" else []
     lacks = (lack for lack in criteria_lack(revision.spec, clients) if lack.field not in by_typed_name)
     yield from _lacking(revision, resource, path, lacks)
 

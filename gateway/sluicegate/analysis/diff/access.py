@@ -65,13 +65,13 @@ class _Comparison:
     section: Literal["gained", "lost"]
 
     def unblocked(self) -> Iterator[Entry]:
-        kept = {sameness(self.reasoner, self.more, Criteria(spec)) for spec in self.more.spec.blocked_clients}
-        for position, spec in enumerate(self.less.spec.blocked_clients):
-            criteria = Criteria(spec)
+        kept = {sameness(self.reasoner, self.more, block.clients) for block in self.more.blocked}
+        for block in self.less.blocked:
+            criteria = block.clients
             if sameness(self.reasoner, self.less, criteria) not in kept:
-                what = f"Connect, for clients that blockedClients[{position}] {self._tense('blocked', 'blocks')}"
+                what = f"Connect, for clients that {block.name} {self._tense('blocked', 'blocks')}"
                 # A block goes by the name as it is typed, so it is reasoned about as if names were checked.
-                by_name = _trusting_names(self.less) if spec.user_ids else self.less
+                by_name = _trusting_names(self.less) if criteria.spec.user_ids else self.less
                 yield from self._entries(self._ask(None, Demand(by_name, criteria), []), None, what)
 
     def admitted(self) -> Iterator[Entry]:

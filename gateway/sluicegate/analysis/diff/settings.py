@@ -2,12 +2,15 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
 
 from sluicegate.analysis.diff.report import Entry
 from sluicegate.analysis.diff.terms import Terms, change, filter_terms, reading_of
 from sluicegate.engine.revision import Revision
+from sluicegate.resources.client_block import format_time
 from sluicegate.resources.vocabulary import Stage
 
+_NEVER = datetime.max.replace(tzinfo=UTC)
 _WORKED_OUT = ("connectionPolicies", "messagingPolicies", "blockedClients", "filters", "authentication.groups")
 
 
@@ -26,6 +29,8 @@ def changed_settings(old: Revision, new: Revision) -> Iterator[Entry]:
                 message = f"topic {entry.topic}: {read_now.since(read_so)}"
                 yield Entry("changed", new.name, message, widens=bool(old.filters), narrows=bool(new.filters))
 
+    yield from _changed_blocks(old, new)
+
     before, after = (dict(_fields(each.spec.model_dump(mode="json", by_alias=True))) for each in (old, new))
     for name in before | after:
         if before.get(name) != after.get(name):
@@ -36,6 +41,28 @@ def changed_settings(old: Revision, new: Revision) -> Iterator[Entry]:
                 yield Entry(
                     "changed", new.name, message, widens=_widens(name, old, new), narrows=_widens(name, new, old)
                 )
+
+
+def _changed_blocks(old: Revision, new: Revision) -> Iterator[Entry]:
+    """Who is blocked today is worked out elsewhere. A block that ends sooner lets its clients in on a later day."""
+    ends = [_ends(revision) for revision in (old, new)]
+    for clients, (name, now) in ends[1].items():
+        if (was := ends[0].get(clients, (name, now))[1]) != now:
+            message = change(
+                f"the end of {name}", *("never" if end == _NEVER else format_time(end) for end in (was, now))
+            )
+            yield Entry("changed", new.name, message, widens=now < was, narrows=now > was)
+    earlier = {block.name: block for block in old.blocked}
+    for block in new.blocked:
+        if block.spec and earlier.get(block.name, block).fires_will != block.fires_will:
+            message = f"{block.name}: will is now {block.spec.will}"
+            yield Entry("changed", new.name, message, widens=block.fires_will, narrows=not block.fires_will)
+
+
+def _ends(revision: Revision) -> dict[str, tuple[str, datetime]]:
+    """For each set of criteria, the block that lasts longest, with its end."""
+    ends = sorted(((block.spec and block.spec.until) or _NEVER, block.name, block) for block in revision.blocked)
+    return {block.clients.spec.model_dump_json(): (name, end) for end, name, block in ends}
 
 
 def _fields(value: object, name: str = "") -> Iterator[tuple[str, str]]:

@@ -94,7 +94,7 @@ class _Comparison:
 
 def _is_by_policy(record: Record) -> bool:
     reason = str(record.fields.get("reason", "policy"))
-    return record.outcome == Outcome.DENIED and ("policy" in reason or "blockedClients" in reason)
+    return record.outcome == Outcome.DENIED and ("policy" in reason or "is blocked by" in reason)
 
 
 def _outcome(revision: Revision, verdict: Verdict, record: Record) -> tuple[str, str]:

@@ -82,7 +82,7 @@ def involves_groups(spec: ClientCriteria, policy: MessagingPolicy | None = None)
 def _all_criteria(revision: Revision) -> list[ClientCriteria]:
     admitting = (policy.spec.clients for policy in revision.connection_policies)
     return [
-        *revision.spec.blocked_clients,
+        *(block.clients.spec for block in revision.blocked),
         *admitting,
         *(spec for each in revision.policies for spec in each.clients.specs),
     ]

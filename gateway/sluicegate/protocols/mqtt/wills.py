@@ -55,7 +55,7 @@ class Wills:
         """A reload ends the connection. That fires the will, unless the client could not come back by any listener."""
         principal = self._context.principal
         login = replace(principal.login, peer=replace(principal.login.peer, ingress=None))
-        if self.held and admission.objection(Principal(principal.enforcer, login)):
+        if self.held and admission.objection(Principal(principal.enforcer, login), to_will=True):
             self.withdrawn = True
         else:
             self.review()

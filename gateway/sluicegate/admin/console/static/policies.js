@@ -18,6 +18,7 @@ export function showConfiguration(latest) {
   const names = connectionPolicies.map((policy) => policy.name).join(", ") || "none, so nobody may connect";
   const blocked = blockedClients ? ` · blockedClients: ${count(blockedClients)}` : "";
   byId("admission").textContent = `Connection policies: ${names}${blocked}`;
+  listBlocks();
   listPolicies();
 
   filterCells = new Map(filters.map(({ name }) => [name, [0, 1, 2].map(() => element("td.number"))]));
@@ -41,6 +42,15 @@ export function showCounts(latest) {
     const { passed, rejected, failed } = activity.filters[name];
     [passed, rejected, failed].forEach((number, column) => (cells[column].textContent = count(number)));
   }
+}
+
+function listBlocks() {
+  byId("blocks-section").hidden = !configuration.blocks.length;
+  byId("blocks").replaceChildren(
+    ...configuration.blocks.map(({ name, spec }) =>
+      row(element("strong", name), facts(criteria(spec.clients)), prose(spec.reason), spec.until ?? aside("it is deleted")),
+    ),
+  );
 }
 
 function listPolicies() {
