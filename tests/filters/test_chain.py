@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from sluicegate.filters.api import QueryError, Verdict
-from sluicegate.filters.chain import Step, Stop, compile_filter, compiled, run_chain
+from sluicegate.filters.api import Verdict
+from sluicegate.filters.chain import Step, Stop, compile_filter, run_chain
 from sluicegate.filters.message import Message
 from sluicegate.identity import Client
 from sluicegate.resources.access_filter import AccessFilterSpec
@@ -33,14 +33,6 @@ def test_unknown_never_passes(negate):
     assert isinstance(
         run_chain([Step("f", lambda *_: Verdict.UNKNOWN, negate=negate)], Message("t", b""), Client()), Stop
     )
-
-
-def test_an_async_check_is_refused_when_it_is_compiled():
-    async def check(_message, _client):
-        return Verdict.PASS
-
-    with pytest.raises(QueryError, match="async"):
-        compiled(lambda: check)
 
 
 @pytest.mark.parametrize(

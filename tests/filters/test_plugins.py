@@ -1,6 +1,7 @@
 """The registry, and the example package as pip installs it."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -24,7 +25,7 @@ def put_on_path(monkeypatch):
 @pytest.fixture(scope="module")
 def example_site(tmp_path_factory):
     site = tmp_path_factory.mktemp("site")
-    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-index", "--no-build-isolation"]
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-index", "--no-build-isolation", "--no-deps"]
     subprocess.run([*pip, "--target", site, EXAMPLE], check=True)
     return site
 
@@ -53,6 +54,13 @@ def test_the_example_word_filter(example_site, put_on_path):
     assert find_type("ContainsChecker", "7.1").mime_types == ("*",)
     check = try_filter("ContainsChecker", "spam")
     assert [check("buy spam"), check("eggs")] == [Verdict.REJECT, Verdict.PASS]
+
+
+def test_the_example_that_asks_a_service_passes_its_own_tests(example_site, put_on_path):
+    put_on_path(example_site)
+    assert find_type("Entitlement").name == "Entitlement"
+    alone = [sys.executable, "-m", "pytest", "-q", "-c", os.devnull, "-p", "no:cacheprovider", EXAMPLE / "tests"]
+    subprocess.run(alone, check=True, env={"PYTHONPATH": str(example_site), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
 
 
 def test_the_example_polygon_filter(example_site, put_on_path):

@@ -7,6 +7,7 @@ from sluicegate.admin.letters.replaying import Replayer
 from sluicegate.admin.workers import Answer, Question, Workers
 from sluicegate.enforcement.enforcer import Enforcer
 from sluicegate.net.connections import Connections
+from sluicegate.net.plugins import Plugins
 from sluicegate.state.letters import Letters
 from sluicegate.state.store import StateStore
 
@@ -18,6 +19,7 @@ class Status:
     store: StateStore
     letters: Letters
     replayer: Replayer
+    plugins: Plugins
     revision: str  # in force on every connection
     workers: Workers = field(default_factory=Workers)
     ready: bool = False

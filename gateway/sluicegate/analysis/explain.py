@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Literal, TypedDict
 
+from sluicegate.analysis.asking import Ask, ask_and_block
 from sluicegate.analysis.tracing import Trace, trace_request
 from sluicegate.engine.authorizer import Authorizer
 from sluicegate.engine.decisions import Decision, Refusal
@@ -43,9 +44,11 @@ class Explanation(TypedDict):
     steps: list[Step]
 
 
-def explain(revision: Revision, request: Request, content: bytes | None = None) -> Explanation:
+def explain(
+    revision: Revision, request: Request, content: bytes | None = None, ask: Ask = ask_and_block
+) -> Explanation:
     """`content` is the message as it is sent, in place of the request's own."""
-    trace = trace_request(revision, request, content)
+    trace = trace_request(revision, request, content, ask=ask)
     refusal, policy = trace.refusal, granting_policy(trace, request)
     return Explanation(
         allowed=refusal is None,

@@ -1,13 +1,15 @@
 """Taking a request through the steps that live traffic takes, with a recorder in place of the gateway's records."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 
+from sluicegate.analysis.asking import Ask, ask_and_block
 from sluicegate.analysis.content import as_sent, as_text
 from sluicegate.analysis.requests import log_in, login_of
 from sluicegate.dialects.base import Destination
 from sluicegate.dialects.subscriptions import FilterSyntaxError, Subject, has_wildcards
 from sluicegate.enforcement import admission, configuring, subscribing
+from sluicegate.enforcement.asking import Asking
 from sluicegate.enforcement.delivery import Deliver, Deliveries
 from sluicegate.enforcement.enforcer import Enforcer, Principal
 from sluicegate.enforcement.filtering import message_of
@@ -19,9 +21,10 @@ from sluicegate.enforcement.subscriptions import Subscription
 from sluicegate.engine.authorizer import Authorizer
 from sluicegate.engine.decisions import Decision, Refusal, denied
 from sluicegate.engine.revision import Revision
-from sluicegate.filters.api import Reads
+from sluicegate.filters.api import FilterType, Reads
 from sluicegate.filters.chain import FilterStats, Step, Stop, run_chain, without_secret
 from sluicegate.filters.message import Message
+from sluicegate.filters.questions import Question, walk
 from sluicegate.identity import Client, parse_address
 from sluicegate.protocols import registry
 from sluicegate.protocols.driver import Operation
@@ -45,8 +48,9 @@ _UNREAD = b"?"  # stands for content that is not given, as an empty message that
 class Recorder(Records):
     """Keeps what enforcement says and what each filter does, and leaves no trace in a gateway that is running."""
 
-    def __init__(self, has_content: bool, has_envelope: bool = False) -> None:
+    def __init__(self, has_content: bool, has_envelope: bool = False, ask: Ask = ask_and_block) -> None:
         super().__init__()
+        self._ask = ask
         self.waived: list[Refusal] = []  # by Audit mode
         self.stats: dict[Step, FilterStats] = {}
         self.message: Message | None = None  # as the first filter got it, if it has content
@@ -76,9 +80,20 @@ class Recorder(Records):
     ) -> Message | Stop:
         if self.has_content:
             self.message = self.message or message
+        return run_chain(self._copies(steps), message, client, audited)
+
+    def walk(
+        self, steps: Sequence[Step], message: Message, client: Client, started: Collection[FilterType]
+    ) -> Message | Stop | Question:
+        """It answers each question at once, so no verdict of the tools is an `Asking`."""
+        copies = self._copies(steps)
+        while isinstance(reached := walk(copies, message, client, started), Question):
+            reached.answer(self._ask(reached))
+        return reached
+
+    def _copies(self, steps: Sequence[Step]) -> list[Step]:
         steps = [step for step in steps if self.can_run(step)]
-        copies = [replace(without_secret(step), stats=self.stats.setdefault(step, FilterStats())) for step in steps]
-        return run_chain(copies, message, client, audited)
+        return [replace(without_secret(step), stats=self.stats.setdefault(step, FilterStats())) for step in steps]
 
 
 @dataclass(slots=True)
@@ -124,7 +139,12 @@ def applicant(spec: EndpointSpec, request: Request) -> Client:
 
 
 def trace_request(
-    revision: Revision, request: Request, content: bytes | None = None, by_protocol: bool = True, is_will: bool = False
+    revision: Revision,
+    request: Request,
+    content: bytes | None = None,
+    by_protocol: bool = True,
+    is_will: bool = False,
+    ask: Ask = ask_and_block,
 ) -> Trace:
     """`content` is the message as it is sent, in place of the request's. Without `by_protocol`, only policies count.
 
@@ -134,10 +154,10 @@ def trace_request(
     if content is None and (request.content is not None or (request.properties and not has_envelope)):
         content = (request.content or "").encode()
     asking, enforcer = applicant(revision.spec, request), Enforcer(revision.uncounted())
-    enforcer.records = recorder = Recorder(content is not None, has_envelope)
+    enforcer.records = recorder = Recorder(content is not None, has_envelope, ask)
     if content is None and has_envelope:
         content, encodes = _UNREAD, False
-    enforcer.run_chain = recorder.run_chain
+    enforcer.run_chain, enforcer.walk = recorder.run_chain, recorder.walk
     principal = Principal(enforcer, login_of(revision, asking))
     principal.client = log_in(revision, asking)
     principal.authorizer = Authorizer(principal.revision, principal.client)
@@ -253,8 +273,9 @@ def _note(trace: Trace, name: str, decision: Decision, request: Request) -> None
 
 
 def _conclude(
-    trace: Trace, envelope: Envelope, verdict: Forward | Deliver | Throttle | Refusal | Pending[Refusal]
+    trace: Trace, envelope: Envelope, verdict: Forward | Deliver | Throttle | Refusal | Asking | Pending[Refusal]
 ) -> Refusal | None:
+    assert not isinstance(verdict, Asking)
     if isinstance(verdict, Forward | Deliver):
         content = verdict.content if isinstance(verdict, Forward) else verdict.message.content
         if content != envelope.content and trace.decision:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
 from sluicegate.enforcement.access_log import Access
+from sluicegate.enforcement.asking import Asking
 from sluicegate.enforcement.enforcer import Principal
 from sluicegate.engine.decisions import Buffer, Outcome, Refusal
 from sluicegate.resources.vocabulary import Action
@@ -37,6 +38,7 @@ class Entry(Generic[Item]):
     name: str = ""
     bound: "_Bound[Item] | None" = None
     access: Access | None = None  # for `Principal.delivered`
+    asking: Asking | None = None  # its last verdict, while it is among the unjudged
 
 
 @dataclass(slots=True, eq=False)
@@ -60,6 +62,8 @@ class Backlog(Generic[Item]):
     def __init__(self, principal: Principal) -> None:
         self._principal = principal
         self.lanes: dict[Hashable, OrderedDict[Entry[Item], None]] = {}  # those in which something waits
+        # A heap of those that have yet to be judged. All that arrives meanwhile has to join them.
+        self.unjudged: list[tuple[int, Entry[Item]]] = []
         self._bounds: dict[Hashable, _Bound[Item]] = {}
         self._arrivals = 0
         self.unbounded_bytes = 0  # of what no `maxMessages` bounds, and so only back pressure can
@@ -69,7 +73,7 @@ class Backlog(Generic[Item]):
 
     @property
     def waiting(self) -> Waiting:
-        messages = sum(map(len, self.lanes.values()))
+        messages = sum(map(len, self.lanes.values())) + len(self.unjudged)
         return Waiting(messages, self.bytes - messages * WAITING_OVERHEAD)
 
     def entry(self, received: Item, size: int, seconds_to_live: float | None, lane: Hashable = None) -> Entry[Item]:
@@ -104,10 +108,29 @@ class Backlog(Generic[Item]):
                 if len(bound.expiring) > 2 * len(bound.entries):
                     bound.expiring = sorted(each for each in bound.expiring if each[2].bound is bound)
                 heapq.heappush(bound.expiring, (entry.expires, entry.number, entry))
+        entry.asking = None
         self.pending += entry.outgoing is None
         self.bytes += entry.size
         (self.lanes.get(entry.lane) or self.lanes.setdefault(entry.lane, OrderedDict()))[entry] = None
         return evicted
+
+    def put_off(self, entry: Entry[Item], asking: Asking | None = None) -> None:
+        """Let an entry be judged later: in its turn, and not before `asking` has been answered."""
+        entry.outgoing, entry.asking = None, asking
+        heapq.heappush(self.unjudged, (entry.number, entry))
+        self._count_unjudged(entry, 1)
+
+    def next_to_judge(self) -> Entry[Item] | None:
+        if not self.unjudged or ((asking := self.unjudged[0][1].asking) and asking.question):
+            return None
+        entry = heapq.heappop(self.unjudged)[1]
+        self._count_unjudged(entry, -1)
+        return entry
+
+    def _count_unjudged(self, entry: Entry[Item], sign: int) -> None:
+        self.pending += sign
+        self.bytes += sign * entry.size
+        self.unbounded_bytes += sign * entry.size
 
     def take(self, entry: Entry[Item]) -> bool:
         """Remove an entry in order to send it. False if it has expired, and so must be acknowledged instead."""
@@ -152,6 +175,13 @@ class Backlog(Generic[Item]):
         for entry in entries:
             if entry.name:
                 self._principal.undelivered(entry.action, entry.name)
+        unjudged = sorted(self.unjudged)
+        self.unjudged = [each for each in unjudged if each[1].lane is not lane]
+        for _, entry in unjudged:
+            if entry.lane is lane:
+                self._count_unjudged(entry, -1)
+                self._principal.undelivered(entry.action, entry.name)
+                entries.append(entry)
         return entries
 
     def _make_room(self, bound: _Bound[Item] | None, buffer: Buffer, newcomer: Entry[Item]) -> list[Entry[Item]]:

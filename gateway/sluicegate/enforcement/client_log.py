@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from sluicegate.enforcement.access_log import Access, AccessLog, Span, Tally, members
 from sluicegate.enforcement.operations import Target
@@ -82,6 +83,15 @@ class ClientLog:
         if self._log.export_span and (parent := _SAMPLED.fullmatch(properties.get("traceparent", ""))):
             state = properties.get("tracestate", "")
             self._traced = action, parent, state if len(state) <= _LONGEST_TRACE_STATE else "", time.time_ns()
+
+    @property
+    def in_hand(self) -> Any:
+        """What is known of the message that is being judged, for one that has to wait for a filter."""
+        return self.waiver, self._traced
+
+    @in_hand.setter
+    def in_hand(self, known: Any) -> None:
+        self.waiver, self._traced = known
 
     def passed(self, route: RouteLog) -> Access:
         """The message has passed. Returns what to `add` once it has been handed on."""

@@ -1,4 +1,4 @@
-"""From a broker's message to one of: deliver it, withhold it, or wait for its dead letter.
+"""From a broker's message to one of: deliver it, withhold it, or wait for a filter or a dead letter.
 
 Each is judged by the policy for its own destination, and then by the rules of the subscriptions that it came for.
 """
@@ -13,6 +13,7 @@ from sluicegate.dialects.base import Reach
 from sluicegate.dialects.subscriptions import Subject, has_wildcards
 from sluicegate.enforcement import subscribing
 from sluicegate.enforcement.access_log import Access
+from sluicegate.enforcement.asking import Asking
 from sluicegate.enforcement.backlog import Backlog, Entry, Item
 from sluicegate.enforcement.client_log import RouteLog
 from sluicegate.enforcement.dead_letters import dispose
@@ -24,6 +25,7 @@ from sluicegate.enforcement.publishing import ROUTE_BYTES, ROUTE_CACHE_BYTES
 from sluicegate.enforcement.subscriptions import RULE_BITS, SPECIAL_TAGS, TAGS, Subscription, Subscriptions, tag_of
 from sluicegate.engine.decisions import Buffer, Decision, Hits, Outcome, Refusal, denied, failed
 from sluicegate.filters.message import Message
+from sluicegate.filters.rules import NO_RULES, Rules
 from sluicegate.resources.vocabulary import TOPIC_EXCHANGE, Action, Space
 
 _BUDGET_SECONDS = 0.2  # for the rules of all the subscriptions that one delivery may belong to
@@ -45,6 +47,10 @@ class Match:
     wanted: bool = True  # False where a query's target takes in more than the query does
     limit: tuple[Hashable, Buffer] | bool | None = False  # the buffer that it waits in; False until that is known
 
+    @property
+    def rules(self) -> Rules:
+        return self.subscription.rules if self.subscription else NO_RULES
+
 
 class DeliveryRoute:
     """All that holds for the deliveries from one destination, until the revision or the subscriptions change."""
@@ -58,9 +64,9 @@ class DeliveryRoute:
         self.name, self.decision, self.matches, self._retired = name, decision, matches, retired
         self._usual = matches or retired or (Match(decision),)
         unchecked = not retired and all(
-            match.decision.fast_path and match.wanted and not (match.subscription and match.subscription.rules.steps)
-            for match in self._usual
+            match.decision.fast_path and match.wanted and not match.rules.steps for match in self._usual
         )
+        self.waits = decision.waits or any(match.decision.waits or match.rules.waits for match in (*matches, *retired))
         # Set if its messages may be forwarded unread, each adding one to this count. A protocol may clear it.
         self.fast_path: Hits | None = decision.hits if unchecked else None
 
@@ -137,17 +143,31 @@ class Deliveries(Generic[Item]):
         return self._keep(key, route)
 
     def judge(
-        self, route: DeliveryRoute, envelope: Envelope, identifiers: tuple[int, ...] = ()
-    ) -> Deliver | Refusal | Pending[Refusal]:
-        """It is delivered if some subscription takes it. Otherwise the weightiest reason counts."""
-        principal, matches, message = self._principal, route.matches_for(identifiers), _shared_message(route, envelope)
-        if access := principal.access:
+        self, route: DeliveryRoute, envelope: Envelope, identifiers: tuple[int, ...] = (), asking: Asking | None = None
+    ) -> Deliver | Refusal | Asking | Pending[Refusal]:
+        """It is delivered if some subscription takes it. Otherwise the weightiest reason counts.
+
+        `asking` is the verdict that this message got last, once it has been answered.
+        """
+        principal, matches = self._principal, route.matches_for(identifiers)
+        if (access := principal.access) and asking:
+            asking.resume_log(principal)
+        elif access:
             access.begin(route.decision.action, envelope.properties)
+        deadline = perf_counter() + _BUDGET_SECONDS if len(matches) > 1 else 0.0
+        if route.waits:
+            asking = Asking.about(principal, route.decision, route.name, envelope, asking)
+            (message := asking.message).share()
+            for match in matches:
+                rules = NO_RULES if deadline and perf_counter() > deadline else match.rules
+                if match.wanted and asking.must_wait(principal, match.decision, rules):
+                    return asking
+        else:
+            message = _shared_message(route, envelope)
         delivered, refusal = message, _UNWANTED
         takers: list[Match] = []
         decision: Decision | None = None
         screened: Message | Refusal = _UNWANTED
-        deadline = perf_counter() + _BUDGET_SECONDS if len(matches) > 1 else 0.0
         for match in matches:
             if not match.wanted:
                 continue

@@ -19,7 +19,9 @@ from sluicegate.engine.authorizer import Authorizer
 from sluicegate.engine.decisions import Outcome, Refusal
 from sluicegate.engine.login import Login
 from sluicegate.engine.revision import Revision, stage_of
+from sluicegate.filters.api import FilterType
 from sluicegate.filters.chain import run_chain
+from sluicegate.filters.questions import walk
 from sluicegate.resources.vocabulary import WRITING_ACTIONS, Action, Space, Stage
 
 _USUAL_MEMORY = 2**30  # until a server says how much its machine has
@@ -37,7 +39,8 @@ class Enforcer:
         self.turns = Turns(later)
         self.memory = Budget(lambda: self.revision.spec.limits.max_memory or _USUAL_MEMORY, clock, later)
         self.records, self.rates = Records(), Rates(clock)
-        self.run_chain = run_chain  # the tools replace it, to see what each filter does
+        self.run_chain, self.walk = run_chain, walk  # the tools replace these, to see what each filter does
+        self.started_types: set[FilterType] = set()
         self.note_published: Callable[[str], None] = lambda _topic: None  # for reports on offline clients
         self._maybe_rabbitmq = False
         self._revoked = revision.revoked

@@ -46,7 +46,7 @@ def screen(
     if refusal is None:
         decision.hits.count += 1
         stage = stage_of(action)
-        steps = decision.steps if message.content else _for_empty(decision.steps, stage, message)
+        steps = steps_for(decision.steps, stage, message)
         if not steps:
             return message
         if stage is Stage.DELIVER:
@@ -76,16 +76,17 @@ def apply_rules(principal: Principal, rules: Rules, message: Message) -> Message
     if withdrawn := rules.types - principal.revision.rule_types:
         return denied(f"the subscription has a rule whose type is no longer allowed: {', '.join(sorted(withdrawn))}")
     message.share()
-    steps = rules.steps if message.content else _for_empty(rules.steps, Stage.DELIVER, message)
+    steps = steps_for(rules.steps, Stage.DELIVER, message)
     result = principal.enforcer.run_chain(steps, message, principal.client, None)
     if isinstance(result, Stop):
         outcome = Outcome.FAILED if result.failed else Outcome.FILTERED
-        return Refusal(outcome, result.reason, filter=result.step.name, routine=not result.failed)
+        stays = result.is_fault and result.disposal == "Disconnect"
+        return Refusal(outcome, result.reason, filter=result.step.name, disconnect=stays, routine=not result.failed)
     return result
 
 
-def _for_empty(steps: tuple[Step, ...], stage: Stage, message: Message) -> tuple[Step, ...]:
-    return tuple(step for step in steps if step.judges_empty(stage, message.retain))
+def steps_for(steps: tuple[Step, ...], stage: Stage, message: Message) -> tuple[Step, ...]:
+    return steps if message.content else tuple(step for step in steps if step.judges_empty(stage, message.retain))
 
 
 def _skipped_transform(steps: tuple[Step, ...]) -> Refusal:

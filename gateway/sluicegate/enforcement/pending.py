@@ -7,6 +7,7 @@ from typing import Generic, Protocol, TypeVar
 from sluicegate.enforcement.operations import Envelope
 from sluicegate.engine.decisions import Refusal
 from sluicegate.engine.login import Credentials, Token
+from sluicegate.filters.questions import Question
 from sluicegate.resources.access_filter import DeadLetter
 from sluicegate.state.holds import IdHolders
 from sluicegate.state.letter_format import Letter
@@ -37,6 +38,9 @@ class Services(Protocol):
 
     def verify_token(self, text: bytes, done: Callable[[Token | Refusal | None], None]) -> None:
         """None: it is no token from a listed issuer. A refusal is DENIED for a bad token, FAILED for missing keys."""
+
+    def ask(self, question: Question, done: Callable[[], None]) -> None:
+        """Answers it within the filter's timeout, if need be with the plugin's fault."""
 
     def send_dead_letter(self, dispatch: Dispatch, forms: Sequence[Envelope], done: Callable[[str], None]) -> None:
         """Sends the first form that is not too large. `done` gets "" once it is sent and kept, or what went wrong."""

@@ -1,10 +1,11 @@
-"""From a client's message to one of: forward it, refuse it, slow its sender down, or wait for its dead letter."""
+"""From a client's message to one of: forward it, refuse it, slow its sender down, or wait for an answer."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 from sluicegate.cache import Cache
 from sluicegate.dialects.base import Destination, Reach, Unsupported
+from sluicegate.enforcement.asking import Asking
 from sluicegate.enforcement.client_log import RouteLog
 from sluicegate.enforcement.dead_letters import dispose
 from sluicegate.enforcement.declaring import check_settings
@@ -90,42 +91,60 @@ class Publisher:
             route = PublishRoute(destination, decision, hits and access.tally(log, decision), log)
         return self.routes.put(key, route)
 
-    def publish(self, route: PublishRoute, envelope: Envelope) -> Forward | Throttle | Refusal | Pending[Refusal]:
+    def publish(
+        self, route: PublishRoute, envelope: Envelope, asking: Asking | None = None
+    ) -> Forward | Throttle | Refusal | Asking | Pending[Refusal]:
+        """`asking` is the verdict that this message got last, once it has been answered."""
         principal, decision, name = self._principal, route.decision, route.destination.name
-        if principal.access:
+        if asking:
+            asking.resume_log(principal)
+        elif principal.access:
             principal.access.begin(decision.action, envelope.properties)
-        if (envelope.reply_to or envelope.scheduled_by) and (refusal := self._check_properties(route, envelope)):
-            return self.refuse(route, refusal)
-        if envelope.settings and not decision.denial and (refusal := check_settings(principal, envelope.settings)):
-            return self.refuse(route, refusal)
-        if decision.rate_limit and decision.policy:
+        if not (asking and principal.revision.audit):  # or what was waived would be recorded twice
+            if (envelope.reply_to or envelope.scheduled_by) and (refusal := self._check_properties(route, envelope)):
+                return self.refuse(route, refusal)
+            if envelope.settings and not decision.denial and (refusal := check_settings(principal, envelope.settings)):
+                return self.refuse(route, refusal)
+        if decision.rate_limit and decision.policy and not asking:
             policy = decision.policy.name
             if seconds := principal.enforcer.rates.take(policy, decision.rate_limit, principal.client):
                 reason = f"over the rate limit of policy {policy}"
                 refusal = Refusal(Outcome.DENIED, reason, policy, cause=Cause.OVER_QUOTA)
                 if not principal.waives(decision.action, name, refusal, route.target):
                     return Throttle(seconds, refusal)
-        passed = screen(principal, decision, message_of(decision, name, envelope), route.destination.exchange)
+        if decision.waits:
+            asking = Asking.about(principal, decision, name, envelope, asking)
+            if asking.must_wait(principal, decision):
+                return asking
+            message = asking.message
+        else:
+            message = message_of(decision, name, envelope)
+        passed = screen(principal, decision, message, route.destination.exchange)
         if isinstance(passed, Refusal):
             return dispose(principal, route.target, envelope, passed)
         return Forward(passed.content, decision.time_to_live)
 
-    def judge_will(self, topic: str, envelope: Envelope) -> Forward | Refusal:
+    def judge_will(self, topic: str, envelope: Envelope, asking: Asking | None = None) -> Forward | Refusal | Asking:
         """A will is no message yet. A refusal is not recorded."""
         route = self.route(None, Destination(Space.TOPIC, topic))
         access, waiver_of_login = self._principal.access, None
         if access:
             waiver_of_login, access.waiver = access.waiver, None
-        verdict = self.judge_stored(route, envelope)
+        verdict = self.judge_stored(route, envelope, asking)
         if access:
             access.will_passed(route.destination.name, route.decision)  # a refused one has no login to be recorded with
             access.waiver = waiver_of_login
         return verdict
 
-    def judge_stored(self, route: PublishRoute, envelope: Envelope) -> Forward | Refusal:
+    def judge_stored(
+        self, route: PublishRoute, envelope: Envelope, asking: Asking | None = None
+    ) -> Forward | Refusal | Asking:
         """For a will or a replay, which meets no rate limit and makes no dead letter. A refusal is not recorded."""
-        decision, message = route.decision, message_of(route.decision, route.destination.name, envelope)
-        passed = self._check_properties(route, envelope) or screen(self._principal, decision, message)
+        principal, decision = self._principal, route.decision
+        asking = Asking.about(principal, decision, route.destination.name, envelope, asking)
+        if decision.waits and asking.must_wait(principal, decision):
+            return asking
+        passed = self._check_properties(route, envelope) or screen(principal, decision, asking.message)
         return passed if isinstance(passed, Refusal) else Forward(passed.content, decision.time_to_live)
 
     def forwarded(self, route: PublishRoute, in_transaction: bool = False) -> None:

@@ -94,6 +94,10 @@ class Decision:
     hits: Hits = field(default_factory=Hits)
     coding: Coding | None = None  # as the entry or the policy states it
     states_encoding: bool = False  # so a message's own `content-encoding` does not count
+    waits: bool = field(init=False)  # one of its filters may have to be waited for
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "waits", any(step.wait for step in self.steps))
 
     @property
     def policy_name(self) -> str:

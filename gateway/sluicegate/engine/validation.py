@@ -136,7 +136,8 @@ def _filter(spec: AccessFilterSpec, limited: bool) -> Iterator[_Problem]:
         if spec.secret_name and not kind.takes_secret:
             yield ("secretName",), f"{spec.type} takes no Secret", "remove the field"
         path = ("query",)
-        compile_filter("", spec, limited)
+        if not compile_filter("", spec, limited).wait and spec.timeout:
+            yield ("timeout",), f"{spec.type} is not async, so nothing waits for it", "remove the field"
     except QueryError as error:
         yield ("options", error.option) if error.option else path, error.message, error.hint
     if spec.dead_letter and "DeadLetter" not in (spec.on_reject, spec.on_error):

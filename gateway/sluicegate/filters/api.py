@@ -53,7 +53,7 @@ class QueryError(ValueError):
 
 
 class FilterType(ABC):
-    """A kind of filter. It and its checks are called on one thread, and must not block."""
+    """A kind of filter. It and its checks are called on one thread, and must not block: what waits is async."""
 
     name: ClassVar[str]
     version: ClassVar[str] = "1"

@@ -1,12 +1,12 @@
 """Running filters in order: all must pass, and the first that does not ends the chain."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any, Protocol, TypeVar, cast
 
-from sluicegate.filters.api import AsyncCheck, Check, DocumentCondition, Links, QueryError, Reads, Verdict
+from sluicegate.filters.api import AsyncCheck, Check, DocumentCondition, FilterType, Links, QueryError, Reads, Verdict
 from sluicegate.filters.errors import ContentError, Unavailable
 from sluicegate.filters.message import Message
 from sluicegate.filters.mime import MimeSet
@@ -17,6 +17,7 @@ from sluicegate.resources.access_filter import AccessFilterSpec
 from sluicegate.resources.vocabulary import Mode, Stage
 
 _PASS, _REJECT = Verdict.PASS, Verdict.REJECT
+USUAL_TIMEOUT = 1.0
 _Result = TypeVar("_Result")
 
 
@@ -51,6 +52,21 @@ class FilterSecret:
         return self.key
 
 
+@dataclass(frozen=True, slots=True)
+class Wait:
+    """Why a filter may not be able to answer at once: its check is async, or its type has yet to start."""
+
+    kind: FilterType
+    is_async: bool
+    seconds: float
+
+
+def wait_of(kind: FilterType, check: object, timeout: float | None = None) -> Wait | None:
+    is_async = inspect.iscoroutinefunction(check) or inspect.iscoroutinefunction(type(check).__call__)
+    has_lifecycle = (type(kind).start, type(kind).close) != (FilterType.start, FilterType.close)
+    return Wait(kind, is_async, timeout or USUAL_TIMEOUT) if is_async or has_lifecycle else None
+
+
 @dataclass(slots=True, eq=False)
 class Step:
     """One compiled filter."""
@@ -72,6 +88,8 @@ class Step:
     shared_as: object = None  # the key of its outcome in a shared message, if that is the same for every subscriber
     schemas: Mapping[str, str] | None = None  # the shared definitions that it was compiled with
     secret: FilterSecret | None = None
+    wait: Wait | None = None
+    key: Hashable = field(default_factory=object)  # of its outcomes in a message's `answers`; its copies have the same
     unpacks: bool = field(init=False)
     reads_envelope: bool = field(init=False)
 
@@ -130,6 +148,7 @@ def compile_filter(
     secret = FilterSecret(spec.secret_name) if spec.secret_name else None
     links = Links(schemas if spec.schemas else {}, secret.read if secret else None, limited)
     check, reads = compiled(lambda: kind.compile_linked(spec.query, dict(spec.options), links)), kind.reads(spec.query)
+    wait = wait_of(kind, check, spec.timeout)
     return Step(
         name,
         check,
@@ -145,9 +164,10 @@ def compile_filter(
         reads=reads,
         # If content could make a built-in type fail, disconnecting for it would let one message end every subscriber.
         on_fault=spec.on_error or ("Drop" if is_built_in(spec.type) else "Disconnect"),
-        shared_as=None if Reads.CLIENT in reads else object(),
+        shared_as=None if Reads.CLIENT in reads or wait else object(),  # a service may answer otherwise next time
         schemas=schemas,
         secret=secret,
+        wait=wait,
     )
 
 
@@ -192,8 +212,6 @@ def compiled(compile_query: Callable[[], Check | AsyncCheck]) -> Check:
         raise QueryError("the filter type's compile is async", "make it a plain def")
     if not callable(check):
         raise QueryError("the filter type compiled it to something that cannot be called", "mend the plugin")
-    if inspect.iscoroutinefunction(check) or inspect.iscoroutinefunction(type(check).__call__):
-        raise QueryError("the filter type's check is async, and checks cannot wait", "make it a plain def")
     return cast(Check, check)
 
 
@@ -220,6 +238,7 @@ def run_chain(
     steps: Sequence[Step], message: Message, client: Client, audited: Callable[[Stop], None] | None = None
 ) -> Message | Stop:
     """The message as it leaves the last step, or where it stopped. `audited` hears what steps in Audit mode say."""
+    answers = message.answers
     for step in steps:
         if step.scope is not None and not step.scope.sees(message):
             continue
@@ -227,10 +246,10 @@ def run_chain(
         if outcomes is not None and message.common and not step.reads_envelope:
             outcomes = message.common.outcomes
         shared_as = step.shared_as if step.secret is None else (step.shared_as, step.secret.key)
-        outcome = outcomes.get(shared_as) if outcomes else None
+        outcome = answers.get((step.key, message.content)) if answers else outcomes.get(shared_as) if outcomes else None
         if outcome is None:
             started = perf_counter()
-            outcome = _run(step, message, client)
+            outcome = run_step(step, message, client)
             stats.seconds += perf_counter() - started
             if outcomes is not None and not (type(outcome) is Stop and outcome.is_fault):
                 outcomes[shared_as] = outcome
@@ -247,7 +266,7 @@ def run_chain(
     return message
 
 
-def _run(step: Step, message: Message, client: Client) -> Any:
+def run_step(step: Step, message: Message, client: Client) -> Any:
     """PASS, new content, or a Stop."""
     try:
         result: object = step.check(message.unpacked() if message.coding and step.unpacks else message, client)
@@ -271,6 +290,9 @@ def outcome_of(step: Step, message: Message, result: object) -> Any:
         return _PASS
     if type(result) is Verdict:
         return Stop(step, step.rejection)
+    if inspect.iscoroutine(result):
+        result.close()
+        return failure(step, "it returned a coroutine, but its check is no async def")
     if type(result) is not bytes:
         return failure(step, f"it returned {type(result).__name__}")
     if step.negate:

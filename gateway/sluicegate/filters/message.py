@@ -67,6 +67,7 @@ class Message:
         "_readings",
         "_retain",
         "_type_source",
+        "answers",
         "coding",
         "common",
         "outcomes",
@@ -97,6 +98,8 @@ class Message:
         self.coding = coding
         # Set on a message that subscribers share: what each filter that is the same for all of them made of it.
         self.outcomes: dict[object, Any] | None = None
+        # Set on a message that meets an async filter: each filter's outcome for each content that it was shown.
+        self.answers: dict[tuple[object, bytes], Any] | None = None
         # Stands for all messages with this content and type, and holds their readings and outcomes.
         self.common: Message | None = None
         self._json = _UNREAD  # apart from the other readings, because selectors ask for it on every delivery
@@ -228,6 +231,7 @@ class Message:
     def with_content(self, content: bytes) -> "Message":
         """The same message with other content."""
         changed = self._with(content, self.coding)
+        changed.answers = self.answers
         if self.outcomes is not None:
             changed.share()
         return changed

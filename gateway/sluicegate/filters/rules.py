@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from sluicegate.filters.api import QueryError
-from sluicegate.filters.chain import Step, compiled
-from sluicegate.filters.registry import find_type
+from sluicegate.filters.chain import Step, compiled, wait_of
+from sluicegate.filters.registry import find_type, is_built_in
 from sluicegate.filters.scope import scope_of
 
 MOST_RULES = 8
@@ -19,6 +19,7 @@ class Rules:
     texts: tuple[str, ...] = ()
     types: frozenset[str] = frozenset()
     steps: tuple[Step, ...] = ()
+    waits: bool = False  # one of them may have to be waited for
 
 
 NO_RULES = Rules()
@@ -38,7 +39,7 @@ def compile_rules(texts: Sequence[str], allowed_types: Collection[str] | None) -
             raise QueryError(f"rule {number}: {error.message}", error.hint) from error
         types.append(type_name)
         steps.append(step)
-    return Rules(tuple(texts), frozenset(types), tuple(steps))
+    return Rules(tuple(texts), frozenset(types), tuple(steps), any(step.wait for step in steps))
 
 
 def _compile_rule(name: str, text: str, allowed_types: Collection[str] | None) -> tuple[str, Step]:
@@ -56,4 +57,6 @@ def _compile_rule(name: str, text: str, allowed_types: Collection[str] | None) -
         raise QueryError(f"{type_name} only transforms, so it cannot be negated", "remove the '!'")
     check = compiled(lambda: kind.compile_rule(query))
     scope, reads = scope_of(kind.mime_types), kind.reads(query)
-    return type_name, Step(name, check, scope, negate, rejection=f"rejected by {name}", reads=reads)
+    step = Step(name, check, scope, negate, rejection=f"rejected by {name}", reads=reads, key=(name, text))
+    step.wait, step.on_fault = wait_of(kind, check), "Drop" if is_built_in(type_name) else "Disconnect"
+    return type_name, step

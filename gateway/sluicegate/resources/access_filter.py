@@ -4,10 +4,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, StrictStr, WithJsonSchema, model_validator
 
-from sluicegate.resources.values import MimeRange, Model, Name, Text
+from sluicegate.resources.values import Duration, MimeRange, Model, Name, Text
 from sluicegate.resources.vocabulary import Mode, Space, Stage
 
 _LONGEST_QUERY = 256 * 1024
+_LONGEST_TIMEOUT = 20
 
 
 def _number_as_text(value: object) -> object:
@@ -22,6 +23,12 @@ def _check_concrete(name: str) -> str:
     if any(character in name for character in "+#*>,\0") or "${" in name:
         raise ValueError(f"{name!r} must name one destination; leave out wildcards and variables")
     return name
+
+
+def _check_timeout(seconds: float) -> float:
+    if not 0 < seconds <= _LONGEST_TIMEOUT:
+        raise ValueError(f"must be from 1ms to {_LONGEST_TIMEOUT}s, as a connection's later messages wait that long")
+    return seconds
 
 
 ConcreteName = Annotated[Text, AfterValidator(_check_concrete)]
@@ -85,6 +92,8 @@ class AccessFilterSpec(Model):
 
     Defaults to Drop for content that cannot be read. A message on which a plugin itself fails stays with its sender.
     """
+    timeout: Annotated[Duration, AfterValidator(_check_timeout)] | None = None
+    """For an async plugin: how long it may take. No answer by then is the plugin's fault. Defaults to 1s."""
     dead_letter: DeadLetter | None = None
     """Where this filter's dead letters go. Defaults to the endpoint's `deadLetter`."""
     mode: Mode = Mode.ENFORCE

@@ -95,8 +95,8 @@ class Gateway:
         memory, available = enforcer.memory, available_memory()
         memory.size = lambda: budget_size(enforcer.revision.spec.limits, available, connections.total, options.workers)
         memory.wake_all = self._wake_sessions
-        replayer = Replayer(enforcer, host.publisher, host.letters)
-        self.status = Status(enforcer, connections, self._store, host.letters, replayer, revision.id)
+        replayer = Replayer(enforcer, host.publisher, host.letters, host.plugins)
+        self.status = Status(enforcer, connections, self._store, host.letters, replayer, host.plugins, revision.id)
         self._replica = Replica(self._store, partial(end_for_connected, host))
         self._notifier = Notifier(enforcer, self._store.database, host.publisher)
         output = parts.output or open_output(options.access_log)
@@ -113,6 +113,7 @@ class Gateway:
         """Begin to listen, and return what cannot be had."""
         self._recording.follow(self.enforcer.revision)
         cleanup.push_async_callback(self._recording.close)
+        cleanup.push_async_callback(self._host.plugins.close)
         cleanup.push_async_callback(self._host.tasks.stop)
         cleanup.callback(self._host.publisher.pool.close)
         cleanup.callback(self._listeners.stop)
@@ -162,6 +163,7 @@ class Gateway:
 
     async def _open_listeners(self) -> list[Fault]:
         PARSED.limit = self.enforcer.memory.for_parsing
+        self._host.plugins.follow(self.enforcer.revision)
         faults = self._host.keyring.follow(self.enforcer.revision)
         if issuers := self.enforcer.revision.spec.authentication.jwt:
             self._host.verifier.follow(issuers)

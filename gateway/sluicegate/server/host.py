@@ -11,8 +11,10 @@ from sluicegate.enforcement.operations import Envelope
 from sluicegate.enforcement.pending import Dispatch
 from sluicegate.engine.decisions import Refusal
 from sluicegate.engine.login import Credentials, Token
+from sluicegate.filters.questions import Question
 from sluicegate.net.connections import Connections
 from sluicegate.net.dialer import Dialer
+from sluicegate.net.plugins import Plugins
 from sluicegate.net.sessions import Session, StreamSession
 from sluicegate.offline import sharing
 from sluicegate.protocols.context import Timer
@@ -33,7 +35,7 @@ class ServerHost:
     ) -> None:
         self.enforcer, self.keyring, self.sessions, self.tasks = enforcer, keyring, sessions, tasks
         self.connections, self.dialer = connections, Dialer(enforcer, keyring)
-        self.holders = sessions.holders
+        self.holders, self.plugins = sessions.holders, Plugins(enforcer.started_types)
         self.publisher = OwnPublisher(self.dialer, self.own_login)
         self.letters = Letters(sessions.database, lambda: enforcer.revision.spec.letters_kept)
         self._sender = Sender(enforcer, self.publisher, self.letters)
@@ -62,6 +64,13 @@ class ServerHost:
 
     def verify_token(self, text: bytes, done: Callable[[Token | Refusal | None], None]) -> None:
         self.verifier.verify(text, self.enforcer.revision.spec.authentication.jwt, done)
+
+    def ask(self, question: Question, done: Callable[[], None]) -> None:
+        async def ask() -> None:
+            question.answer(await self.plugins.outcome(question))
+            done()
+
+        self.tasks.start("async filter", ask())
 
     def send_dead_letter(self, dispatch: Dispatch, forms: Sequence[Envelope], done: Callable[[str], None]) -> None:
         async def send() -> None:

@@ -68,7 +68,7 @@ class Site:
             "listeners": list(self.gateway.listeners.values()),
             "broker": self.broker.settings | (broker or {}),
         }
-        self.uses_plugin = any(each["spec"].get("type") == "Describe" for each in resources)
+        self.uses_plugin = any(each["spec"].get("type") in ("Describe", "Consult") for each in resources)
         if self.gateway.process and self.gateway.process.running:
             self.gateway.reload(*resources, probe, **settings)
         else:

@@ -90,9 +90,10 @@ class Console:
     # Most gateways are never asked, so the analysis is loaded only for a question.
 
     async def _explain(self, request: Request) -> object:
+        from sluicegate.analysis.asking import with_answers
         from sluicegate.analysis.explain import explain
 
-        return explain(self._status.enforcer.revision, request)
+        return await with_answers(self._status.plugins, partial(explain, self._status.enforcer.revision, request, None))
 
     async def _who_can(self, request: Request) -> object:
         from sluicegate.analysis.grants import who_can

@@ -14,11 +14,13 @@ from functools import partial
 
 from sluicegate.dialects.base import Destination
 from sluicegate.enforcement import admission
+from sluicegate.enforcement.asking import Asking
 from sluicegate.enforcement.enforcer import Enforcer, Principal
 from sluicegate.enforcement.operations import Envelope
 from sluicegate.enforcement.publishing import Publisher
 from sluicegate.engine.decisions import Refusal
 from sluicegate.net.broker_errors import BrokerError, BrokerRefusal, NotSent
+from sluicegate.net.plugins import Plugins
 from sluicegate.protocols.pool import OwnPublisher
 from sluicegate.resources.vocabulary import TOPIC_EXCHANGE, Protocol, Space, Stage
 from sluicegate.state.lease import Lease
@@ -50,8 +52,8 @@ class Tally:
 
 
 class Replayer:
-    def __init__(self, enforcer: Enforcer, publisher: OwnPublisher, letters: Letters) -> None:
-        self._enforcer, self._publisher, self._letters = enforcer, publisher, letters
+    def __init__(self, enforcer: Enforcer, publisher: OwnPublisher, letters: Letters, plugins: Plugins) -> None:
+        self._enforcer, self._publisher, self._letters, self._plugins = enforcer, publisher, letters, plugins
         self._sending, self._is_stopping = asyncio.Lock(), False
 
     async def stop(self) -> None:
@@ -100,11 +102,15 @@ class Replayer:
         """Fills `passed` and `stays`, and returns why the replay cannot go on, or "". No lease, no sending."""
         # One at a time, which keeps their order whatever the broker does with each.
         async for name, original in in_turns((await self._letters.originals(batch)).items()):
+            message = self._judge(batch[name], original, None)
+            while isinstance(message, Asking):
+                assert message.question
+                message.question.answer(await self._plugins.outcome(message.question))
+                message = self._judge(batch[name], original, message)
             if self._is_stopping:
                 return "the gateway is shutting down"
             if lease and not lease.is_held:
                 return "the state store is too slow to keep other replays out"
-            message = self._judge(batch[name], original)
             if isinstance(message, str):
                 stays[name] = message
                 continue
@@ -122,7 +128,7 @@ class Replayer:
                 passed.append(name)
         return ""
 
-    def _judge(self, summary: Summary, original: Original | None) -> _Message | str:
+    def _judge(self, summary: Summary, original: Original | None, asking: Asking | None) -> _Message | Asking | str:
         """The message as it may now be published, or why its letter stays."""
         if summary.stage is not Stage.PUBLISH:
             return "it was stopped on delivery, so the broker has had it already"
@@ -146,7 +152,9 @@ class Replayer:
         envelope = _envelope_of(summary, original, is_spoken=protocol == login.peer.protocol and protocol in links)
         publisher = Publisher(principal)
         route = publisher.route(None, destination)
-        if isinstance(verdict := publisher.judge_stored(route, envelope), Refusal):
+        if isinstance(verdict := publisher.judge_stored(route, envelope, asking), Asking):
+            return verdict
+        if isinstance(verdict, Refusal):
             return verdict.reason
         # At QoS 0 the broker could refuse it without a word.
         envelope = replace(envelope, content=verdict.content, qos=max(envelope.qos, 1))

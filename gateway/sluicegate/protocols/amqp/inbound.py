@@ -1,9 +1,11 @@
 """Client to broker: each `basic.publish` on the slow path."""
 
 import math
+from functools import partial
 
 from sluicegate.dialects import routing
 from sluicegate.dialects.base import Destination, Unsupported
+from sluicegate.enforcement.asking import Asking
 from sluicegate.enforcement.operations import Target
 from sluicegate.enforcement.pending import Pending
 from sluicegate.enforcement.publishing import Forward, PublishRoute, Throttle
@@ -41,7 +43,7 @@ class Inbound:
     def __init__(self, context: Context, private: PrivateQueues) -> None:
         self._context, self._private = context, private
 
-    def publish(self, channel: Channel, command: Command) -> None:
+    def publish(self, channel: Channel, command: Command, asking: Asking | None = None) -> None:
         context = self._context
         if channel.confirms and len(channel.confirms.stopped) >= _MOST_STOPPED:
             context.set_timer("throttle", LONGEST_THROTTLE, context.hold(self.publish, channel, command))
@@ -62,7 +64,7 @@ class Inbound:
             route = self._route(command)
         except Unsupported as error:
             raise Refused(self._record(command, denied(str(error), Cause.MALFORMED))) from None
-        self._conclude(channel, command, route, context.publisher.publish(route, envelope))
+        self._conclude(channel, command, route, context.publisher.publish(route, envelope, asking))
 
     def _route(self, command: Command) -> PublishRoute:
         publisher, written = self._context.publisher, command.payload[4:]
@@ -93,7 +95,7 @@ class Inbound:
         channel: Channel,
         command: Command,
         route: PublishRoute,
-        verdict: Forward | Throttle | Refusal | Pending[Refusal],
+        verdict: Forward | Throttle | Refusal | Asking | Pending[Refusal],
     ) -> None:
         context = self._context
         if isinstance(verdict, Forward):
@@ -103,6 +105,9 @@ class Inbound:
         elif isinstance(verdict, Throttle):
             seconds = min(verdict.seconds, LONGEST_THROTTLE)
             context.set_timer("throttle", seconds, context.hold(self.publish, channel, command))
+        elif isinstance(verdict, Asking):
+            resume = context.hold(partial(self.publish, asking=verdict), channel, command)
+            context.wait(verdict.pending, lambda _: resume())
         else:
             context.holds.add(command)
             context.wait(verdict, self._resume, channel, command, route)

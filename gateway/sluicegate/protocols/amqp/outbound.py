@@ -1,6 +1,5 @@
 """Broker to client: each `basic.deliver` and `basic.get-ok` on the slow path, and those that wait for the client."""
 
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from time import perf_counter
@@ -10,6 +9,7 @@ from sluicegate.dialects import routing
 from sluicegate.dialects.base import Unsupported
 from sluicegate.dialects.subscriptions import Subject
 from sluicegate.enforcement.access_log import Access
+from sluicegate.enforcement.asking import Asking
 from sluicegate.enforcement.backlog import Entry
 from sluicegate.enforcement.delivery import Deliver, Deliveries, DeliveryRoute
 from sluicegate.enforcement.pending import Pending
@@ -34,7 +34,7 @@ from sluicegate.resources.vocabulary import Action, Space
 
 _DELIVER = Method.BASIC_DELIVER
 
-Verdict = Deliver | Refusal | Pending[Refusal]
+Verdict = Deliver | Refusal | Asking | Pending[Refusal]
 
 
 @dataclass(slots=True)
@@ -43,6 +43,7 @@ class Delivery:
     consumer: Consumer
     command: Command
     on_withheld: Callable[[], None] | None = None  # set for a `basic.get`, which never waits in the backlog
+    on_answered: Callable[[Asking], None] | None = None  # likewise; a reload may have revoked it meanwhile
 
     @property
     def tag(self) -> int:
@@ -59,12 +60,11 @@ class Outbound:
         self.backlog, self.routes = self.deliveries.backlog, self.deliveries.routes
         self.is_pending = False  # a verdict is awaited, and all else from the broker waits behind it
         self._pending_bytes = 0
-        self.to_judge_again: deque[Entry[Delivery]] = deque()
 
     @property
     def waiting_bytes(self) -> int:
         """Of the messages that wait."""
-        return self.backlog.bytes + self._pending_bytes + sum(entry.size for entry in self.to_judge_again)
+        return self.backlog.bytes + self._pending_bytes
 
     def has_room(self, channel: Channel, consumer: Consumer) -> bool:
         if self._context.client.congested or len(channel.acks.unsettled) >= MOST_UNSETTLED:
@@ -79,7 +79,7 @@ class Outbound:
             channel.acks.reordered = True
             self._context.principal.undelivered(Action.RECEIVE, "")
 
-    def judge(self, delivery: Delivery, waited: Entry[Delivery] | None = None) -> None:
+    def judge(self, delivery: Delivery, waited: Entry[Delivery] | None = None, asking: Asking | None = None) -> None:
         consumer, command = delivery.consumer, delivery.command
         if not self._is_wanted(delivery):
             self.turn_away(delivery)
@@ -88,7 +88,7 @@ class Outbound:
         try:
             route = self._route(consumer, command)
             encoded = b"\0\0" if route.fast_path else command.properties  # what no filter reads cannot be at fault
-            verdict = self.deliveries.judge(route, envelope_of(decode_properties(encoded), command.body))
+            verdict = self.deliveries.judge(route, envelope_of(decode_properties(encoded), command.body), (), asking)
         except (Unsupported, ProtocolError) as error:
             refusal = denied(str(error)) if isinstance(error, Unsupported) else failed(error.reason, Cause.MALFORMED)
             verdict = self._context.principal.refuse_message(
@@ -112,18 +112,18 @@ class Outbound:
 
     def judge_again(self, turn_ends: float) -> bool:
         """Go on with what `revise` has left. False if the turn ended first."""
-        while self.to_judge_again and not self.is_pending:
+        while not self.is_pending and (again := self.backlog.next_to_judge()):
+            self.judge(again.received, again, again.asking)
             if perf_counter() > turn_ends:
                 return False
-            again = self.to_judge_again.popleft()
-            self.judge(again.received, again)
         return True
 
     def revise(self) -> None:
         """Judge what waits again, by the revision now in force."""
         self.routes.clear()
         for consumer in list(self.backlog.lanes):
-            self.to_judge_again.extendleft(reversed(self.backlog.drain(consumer)))
+            for entry in self.backlog.drain(consumer):
+                self.backlog.put_off(entry)
 
     def give_up(self, consumer: Consumer) -> None:
         """The consumer has ended. What waits for it goes back to its queue, or if it cannot, on to the client."""
@@ -165,6 +165,9 @@ class Outbound:
     def conclude(self, delivery: Delivery, waited: Entry[Delivery] | None, verdict: Verdict) -> None:
         if isinstance(verdict, Deliver):
             self._pass(delivery, waited, verdict)
+        elif isinstance(verdict, Asking):
+            self.is_pending, self._pending_bytes = True, len(delivery.command.body)
+            self._context.wait(verdict.pending, self._answered, delivery, waited)
         elif isinstance(verdict, Pending):
             self.is_pending, self._pending_bytes = True, len(delivery.command.body)
             self._context.wait(verdict, self._resume, delivery, waited)
@@ -179,6 +182,22 @@ class Outbound:
         self.is_pending, self._pending_bytes = False, 0
         self.conclude(delivery, waited, verdict)
 
+    def _answered(self, delivery: Delivery, waited: Entry[Delivery] | None, asking: Asking) -> None:
+        self.is_pending, self._pending_bytes = False, 0
+        if delivery.on_answered:
+            delivery.on_answered(asking)
+        elif self.backlog.unjudged:  # after a reload, earlier ones may have to be judged first
+            self.backlog.put_off(waited or self._entry(delivery), asking)
+        else:
+            self.judge(delivery, waited, asking)
+
+    def _entry(self, delivery: Delivery) -> Entry[Delivery]:
+        # A lifetime of zero means "only if it can be delivered at once", which the broker has done.
+        command = delivery.command
+        lifetime = milliseconds_to_live(decode_properties(command.properties))
+        size = len(command.payload) + len(command.properties) + len(command.body)
+        return self.backlog.entry(delivery, size, lifetime / 1000 if lifetime else None, delivery.consumer)
+
     def _pass(self, delivery: Delivery, waited: Entry[Delivery] | None, verdict: Deliver) -> None:
         channel, consumer, command, outgoing = delivery.channel, delivery.consumer, delivery.command, delivery
         if verdict.changed:
@@ -188,10 +207,7 @@ class Outbound:
             self._send(outgoing, command.properties, verdict.access)
             return
         channel.acks.reordered = True
-        # A lifetime of zero means "only if it can be delivered at once", which the broker has done.
-        lifetime = milliseconds_to_live(decode_properties(command.properties))
-        size = len(command.payload) + len(command.properties) + len(command.body)
-        entry = waited or self.backlog.entry(delivery, size, lifetime / 1000 if lifetime else None, consumer)
+        entry = waited or self._entry(delivery)
         for evicted in self.deliveries.hold(entry, outgoing, verdict, client_is_slow=not has_room):
             self._acknowledge(evicted.received)
 

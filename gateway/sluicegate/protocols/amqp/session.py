@@ -120,7 +120,7 @@ class AmqpSession(SessionLoop[Context, Handshake]):
         self._pump()
         context.pay()
         outbound = self._subscriber.outbound
-        return not (context.holds or outbound.is_pending or outbound.backlog.lanes or outbound.to_judge_again)
+        return not (context.holds or outbound.is_pending or outbound.backlog.lanes or outbound.backlog.unjudged)
 
     def _backed_up(self) -> tuple[bool, bool]:
         context = self._context
@@ -233,7 +233,7 @@ class AmqpSession(SessionLoop[Context, Handshake]):
             while perf_counter() < turn_ends:
                 if self._handshake is None:
                     outbound = self._subscriber.outbound
-                    if outbound.to_judge_again and not outbound.judge_again(turn_ends):
+                    if outbound.backlog.unjudged and not outbound.judge_again(turn_ends):
                         break
                     if outbound.is_pending:
                         return

@@ -6,6 +6,7 @@ from sluicegate.dialects import routing
 from sluicegate.dialects.base import Reach
 from sluicegate.dialects.subscriptions import Subject
 from sluicegate.enforcement import subscribing
+from sluicegate.enforcement.asking import Asking
 from sluicegate.enforcement.operations import Subscribe
 from sluicegate.enforcement.subscriptions import MOST_RULES_AND_QUERIES, MOST_SUBSCRIPTIONS
 from sluicegate.engine.decisions import Cause, Refusal, failed
@@ -121,7 +122,6 @@ class Subscriber:
         """The connection has ended, and with it the broker takes back whatever is unacknowledged."""
         for consumer in self.active:
             self.outbound.backlog.abandon(consumer)
-        self.outbound.to_judge_again.clear()
 
     def _consumer(self, channel: Channel, written: bytes, rules: list[str], no_ack: bool) -> Consumer:
         queue, source = self._private.resolve(channel, written)
@@ -142,7 +142,7 @@ class Subscriber:
             values = 0, consumer.queue.encode(), not consumer.broker_awaits
             channel.call(Method.BASIC_GET, *values, then=partial(self._got, channel, consumer))
 
-    def _got(self, channel: Channel, consumer: Consumer, answer: Command) -> None:
+    def _got(self, channel: Channel, consumer: Consumer, answer: Command, asking: Asking | None = None) -> None:
         if answer.method is Method.BASIC_GET_EMPTY:
             self._context.pass_back(answer)
         elif refusal := self._revocation(consumer):
@@ -150,7 +150,8 @@ class Subscriber:
             if channel.state is State.OPEN:
                 self._context.refuse_on(channel, Code.ACCESS_REFUSED, refusal.reason, Method.BASIC_GET)
         else:
-            self.outbound.judge(Delivery(channel, consumer, answer, partial(self._get, channel, consumer)))
+            withheld, answered = partial(self._get, channel, consumer), partial(self._got, channel, consumer, answer)
+            self.outbound.judge(Delivery(channel, consumer, answer, withheld, answered), asking=asking)
 
     def _set_window(self, channel: Channel, consumer: Consumer) -> int:
         """The prefetch that the broker is to give the consumer. Where it is wider, the client's own is kept here."""

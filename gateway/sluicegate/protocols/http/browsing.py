@@ -4,25 +4,26 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 
 from aiohttp import web
 
+from sluicegate.enforcement.asking import Asking
 from sluicegate.enforcement.delivery import Deliver, Deliveries
 from sluicegate.enforcement.pending import Pending
 from sluicegate.enforcement.subscriptions import Subscription
 from sluicegate.engine.decisions import Cause, Refusal
-from sluicegate.filters.rules import NO_RULES
 from sluicegate.net.broker_errors import BrokerError, in_time
 from sluicegate.protocols.broker_client import QueueClient, Received
 from sluicegate.protocols.http import reading
 from sluicegate.protocols.http.call import Call
 from sluicegate.protocols.http.caller import resolve
-from sluicegate.protocols.http.jobs import ruled
+from sluicegate.protocols.http.jobs import ruled, split_rules
 from sluicegate.protocols.http.listing import GATHERING_SECONDS, MOST_BYTES, MOST_MESSAGES, Listing
 from sluicegate.protocols.http.operations import browse_of
 from sluicegate.protocols.http.problems import Problem
 from sluicegate.resources.vocabulary import Action, Space
+
+_Verdict = Deliver | Refusal | Asking | Pending[Refusal]
 
 
 async def browse(call: Call) -> web.StreamResponse:
@@ -49,14 +50,14 @@ async def browse(call: Call) -> web.StreamResponse:
 
 
 async def _fill(listing: Listing, call: Call, subscription: Subscription, messages: list[Received]) -> None:
-    caller, unruled = call.caller, replace(subscription, rules=NO_RULES)
+    caller, (unruled, rules) = call.caller, split_rules(subscription)
     deliveries: Deliveries[Received] = Deliveries(caller.principal)
     deadline = time.monotonic() + GATHERING_SECONDS
 
-    def judge(received: Received, judged: asyncio.Future[Deliver | Refusal | Pending[Refusal]]) -> Iterator[None]:
-        verdict = deliveries.judge(deliveries.route_by_subscription(None, unruled, None), received.envelope)
+    def judge(received: Received, asking: Asking | None, judged: asyncio.Future[_Verdict]) -> Iterator[None]:
+        verdict = deliveries.judge(deliveries.route_by_subscription(None, unruled, None), received.envelope, (), asking)
         if isinstance(verdict, Deliver):
-            verdict = yield from ruled(caller.principal, subscription.rules, verdict)
+            verdict = yield from ruled(caller.principal, rules, verdict)
         if not judged.cancelled():
             judged.set_result(verdict)
 
@@ -64,10 +65,15 @@ async def _fill(listing: Listing, call: Call, subscription: Subscription, messag
         if listing.truncated or time.monotonic() > deadline:
             listing.truncated = True
             return
-        caller.follow()
-        judged = asyncio.get_running_loop().create_future()
-        call.allowance.jobs.take(judge(received, judged), received.size)
-        if isinstance(verdict := await judged, Deliver):
+        asking = None
+        while True:
+            caller.follow()
+            judged: asyncio.Future[_Verdict] = asyncio.get_running_loop().create_future()
+            call.allowance.jobs.take(judge(received, asking, judged), received.size)
+            if not isinstance(verdict := await judged, Asking):
+                break
+            asking = await resolve(caller.host, verdict.pending)
+        if isinstance(verdict, Deliver):
             listing.put(verdict.message, verdict.access)
         elif (refusal := await resolve(caller.host, verdict) if isinstance(verdict, Pending) else verdict).disconnect:
             raise Problem.of(refusal)

@@ -8,9 +8,10 @@ from time import perf_counter
 from sluicegate.enforcement.delivery import Deliver
 from sluicegate.enforcement.enforcer import Principal
 from sluicegate.enforcement.filtering import apply_rules
+from sluicegate.enforcement.subscriptions import Subscription
 from sluicegate.enforcement.turns import Turns
 from sluicegate.engine.decisions import Refusal
-from sluicegate.filters.rules import Rules
+from sluicegate.filters.rules import NO_RULES, Rules
 
 _SMALL_BYTES = 64 * 2**10
 
@@ -47,6 +48,12 @@ class Jobs:
     def _resume(self) -> None:
         self._is_busy = False
         self._run()
+
+
+def split_rules(subscription: Subscription) -> tuple[Subscription, Rules]:
+    """The subscription to judge by, and the rules to apply in steps after that. Async ones stay in the subscription."""
+    rules = subscription.rules
+    return (subscription, NO_RULES) if rules.waits else (replace(subscription, rules=NO_RULES), rules)
 
 
 def ruled(principal: Principal, rules: Rules, passed: Deliver) -> Generator[None, None, Deliver | Refusal]:

@@ -7,6 +7,7 @@ from aiohttp import web
 
 from sluicegate.dialects.base import Destination
 from sluicegate.dialects.subscriptions import has_wildcards
+from sluicegate.enforcement.asking import Asking
 from sluicegate.enforcement.operations import Envelope
 from sluicegate.enforcement.pending import Pending
 from sluicegate.enforcement.publishing import Forward, Throttle
@@ -59,9 +60,13 @@ async def _post(call: Call, destination: Destination) -> web.Response:
 
 
 async def _forward(caller: Caller, client: BrokerClient, to: Destination, envelope: Envelope, expiry: int) -> None:
-    publisher = caller.publisher
-    route = publisher.routes.get(to) or publisher.route(to, to)
-    verdict = publisher.publish(route, envelope)
+    publisher, asking = caller.publisher, None
+    while True:
+        route = publisher.routes.get(to) or publisher.route(to, to)
+        if not isinstance(verdict := publisher.publish(route, envelope, asking), Asking):
+            break
+        asking = await resolve(caller.host, verdict.pending)
+        caller.follow()
     if isinstance(verdict, Throttle):
         raise Problem.of(publisher.refuse(route, verdict.refusal), {"Retry-After": str(math.ceil(verdict.seconds))})
     if not isinstance(verdict, Forward):

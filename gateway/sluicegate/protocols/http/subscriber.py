@@ -1,14 +1,13 @@
 """One request's subscription at the broker, whose messages go to a list or an event stream."""
 
 import asyncio
-from collections import deque
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Generator, Iterator
 from functools import partial
 from typing import Protocol
 
 from sluicegate.enforcement import subscribing
 from sluicegate.enforcement.access_log import Access
+from sluicegate.enforcement.asking import Asking
 from sluicegate.enforcement.backlog import Entry
 from sluicegate.enforcement.delivery import Deliver, Deliveries
 from sluicegate.enforcement.operations import Envelope
@@ -16,11 +15,10 @@ from sluicegate.enforcement.pending import Pending
 from sluicegate.enforcement.subscriptions import Subscription, Subscriptions, tag_of
 from sluicegate.engine.decisions import Refusal
 from sluicegate.filters.message import Message
-from sluicegate.filters.rules import NO_RULES
 from sluicegate.net.broker_errors import BrokerError, BrokerRefusal
 from sluicegate.protocols.broker_client import Received, TopicClient
 from sluicegate.protocols.http.caller import Caller
-from sluicegate.protocols.http.jobs import Jobs, ruled
+from sluicegate.protocols.http.jobs import Jobs, ruled, split_rules
 from sluicegate.protocols.http.problems import Problem
 from sluicegate.resources.vocabulary import Action
 
@@ -43,7 +41,7 @@ class Subscriber:
 
     def __init__(self, caller: Caller, client: TopicClient, subscription: Subscription, sink: Sink, jobs: Jobs) -> None:
         self._jobs = jobs
-        self._unjudged: deque[Received] = deque()  # waiting for a turn, while the broker is not read
+        self._is_judging = False  # one message has a job, or waits for a filter; the broker is not read meanwhile
         self.problem: Problem | None = None
         self.ended, self.settled = asyncio.Event(), asyncio.Event()  # the second, while no verdict is pending
         self._caller, self._client, self.sink = caller, client, sink
@@ -87,7 +85,8 @@ class Subscriber:
         if self.subscription.targets != old.targets:
             self._caller.host.tasks.start("topic query", self._follow_query())
         for entry in self.backlog.drain():
-            self.backlog.add(entry) if entry.outgoing is None else list(self._judge(entry.received, entry))
+            self.backlog.add(entry) if entry.outgoing is None else self.backlog.put_off(entry)
+        self._judge_next()
 
     def pump(self) -> None:
         """Send what waits, for as long as the client takes it."""
@@ -97,9 +96,8 @@ class Subscriber:
                 sent = passed.envelope
                 message = Message(passed.name, sent.content, sent.label or "", properties=sent.properties)
                 self.sink.put(message, entry.access)
-        queued = self.backlog.bytes + (self._unjudged[0].size if self._unjudged else 0)
-        self._client.hold(bool(self._unjudged) or self.backlog.is_full(), queued)
-        self.settled.clear() if self._unjudged or self.backlog.pending else self.settled.set()
+        self._client.hold(self._is_judging or self.backlog.is_full(), self.backlog.bytes)
+        self.settled.clear() if self._is_judging or self.backlog.pending else self.settled.set()
 
     def end(self, problem: Problem | None = None) -> None:
         if not self.ended.is_set():
@@ -107,15 +105,13 @@ class Subscriber:
             self.ended.set()
             self.settled.set()
             self.backlog.abandon()
-            for received in self._unjudged:
-                self._caller.principal.undelivered(Action.SUBSCRIBE, received.name)
-            self._unjudged.clear()
             self._client.close()
 
     def _adopt(self, subscription: Subscription) -> None:
         self.subscription, self._revision = subscription, self._caller.principal.revision
         self._table = Subscriptions(self._revision.dialect)
-        self._table.put(subscription.key, replace(subscription, rules=NO_RULES))  # they are applied in steps
+        unruled, self._rules = split_rules(subscription)
+        self._table.put(subscription.key, unruled)
         self._deliveries.routes.clear()
 
     async def _follow_query(self) -> None:
@@ -134,56 +130,65 @@ class Subscriber:
     def _receive(self, received: Received) -> None:
         if self.ended.is_set() or not self.sink.wants(received.envelope):
             return
-        self._unjudged.append(received)
-        if len(self._unjudged) == 1:
-            self._jobs.take(self._judge_first(), received.size)
-        if self._unjudged:
+        entry = self.backlog.entry(received, received.size, received.seconds_to_live)
+        entry.name = received.name
+        self.backlog.put_off(entry)
+        self._judge_next()
+        if self._is_judging:
             self.pump()
+
+    def _judge_next(self) -> None:
+        if self.backlog.unjudged and not self._is_judging:
+            self._is_judging = True
+            self._jobs.take(self._judge_first(), self.backlog.unjudged[0][1].size)
 
     def _judge_first(self) -> Iterator[None]:
         self.revise()
-        if self._unjudged:
-            yield from self._judge(self._unjudged[0], None)
-        if self._unjudged:
-            self._unjudged.popleft()
-        if self._unjudged:
-            self._jobs.take(self._judge_first(), self._unjudged[0].size)
-        if self.backlog.lanes or not self.settled.is_set():
+        entry = self.backlog.next_to_judge()
+        if entry and (asking := (yield from self._judge(entry))):
+            self.backlog.put_off(entry, asking)
+            asking.pending.start(self._caller.host, lambda _: self._go_on())
+        else:
+            self._go_on()
+
+    def _go_on(self) -> None:
+        self._is_judging = False
+        self._judge_next()
+        if not self.ended.is_set() and (self.backlog.lanes or not self.settled.is_set()):
             self.pump()
 
-    def _judge(self, received: Received, waited: Entry[Received] | None) -> Iterator[None]:
-        deliveries, name = self._deliveries, received.name
-        route = deliveries.routes.get(name) or deliveries.route_by_topic(name, name, self._table)
+    def _judge(self, entry: Entry[Received]) -> Generator[None, None, Asking | None]:
+        deliveries, principal, received = self._deliveries, self._caller.principal, entry.received
+        route = deliveries.routes.get(received.name) or deliveries.route_by_topic(
+            received.name, received.name, self._table
+        )
         # What no target matches is left over from a query's earlier selection, and would meet none of its rules.
-        is_stray = self.subscription.is_special and route.matches_for(received.identifiers)[0].subscription is None
-        if is_stray or self.ended.is_set():
-            self._caller.principal.undelivered(Action.SUBSCRIBE, route.name)
-            return
-        verdict = deliveries.judge(route, received.envelope, received.identifiers)
-        if isinstance(verdict, Deliver) and self.subscription.rules.steps:
-            revision = self._revision
-            verdict = yield from ruled(self._caller.principal, self.subscription.rules, verdict)
-            if not waited:
-                self.revise()
-            if self.ended.is_set():
-                return
-            if isinstance(verdict, Deliver) and revision is not self._revision:
-                yield from self._judge(received, waited)
-                return
+        if self.subscription.is_special and route.matches_for(received.identifiers)[0].subscription is None:
+            principal.undelivered(Action.SUBSCRIBE, route.name)
+            return None
+        verdict = deliveries.judge(route, received.envelope, received.identifiers, entry.asking)
+        if isinstance(verdict, Asking):
+            return verdict
+        revision = self._revision
+        if isinstance(verdict, Deliver) and self._rules.steps:
+            verdict = yield from ruled(principal, self._rules, verdict)
+            self.revise()
         if isinstance(verdict, Refusal):
             self._conclude(None, verdict)
-            return
-        if isinstance(verdict, Deliver) and not (waited or self.backlog.lanes or self.sink.congested):
-            self.sink.put(verdict.message, verdict.access)
-            return
-        entry = waited or self.backlog.entry(received, received.size, received.seconds_to_live)
-        if isinstance(verdict, Pending):
+        elif isinstance(verdict, Pending):
             deliveries.defer(entry)
             verdict.start(self._caller.host, partial(self._conclude, entry))
-        else:
+        elif self.ended.is_set():
+            principal.undelivered(Action.SUBSCRIBE, route.name)
+        elif revision is not self._revision:
+            self.backlog.put_off(entry)
+        elif self.backlog.lanes or self.sink.congested:
             message = verdict.message  # which is not kept, as it may hold parsed content
             passed = Envelope(message.content, message.content_type, message.properties)
             deliveries.hold(entry, Received(message.destination, passed, 0), verdict, self.sink.congested)
+        elif self.backlog.take(entry):
+            self.sink.put(verdict.message, verdict.access)
+        return None
 
     def _conclude(self, entry: Entry[Received] | None, refusal: Refusal) -> None:
         if refusal.disconnect:

@@ -6,6 +6,7 @@ from functools import partial
 from secrets import token_hex
 
 from sluicegate.enforcement import admission
+from sluicegate.enforcement.asking import Asking
 from sluicegate.enforcement.subscribing import is_bounded, restore
 from sluicegate.enforcement.subscriptions import Subscription
 from sluicegate.engine.decisions import Cause, Outcome, Refusal, denied, failed
@@ -140,11 +141,15 @@ class Handshake:
         context.log_in(Credentials(asked.user, asked.password), self._identified)
 
     def _identified(self, shown: Credentials) -> None:
-        context, principal, asked = self._context, self._context.principal, self._asked
+        principal, asked = self._context.principal, self._asked
         if self._is_enhanced():  # the broker checks some other name, so the one in CONNECT proves nothing
             principal.identify(replace(principal.login, name=""))
         self._wills.given = asked.will
-        will = self._wills.held = self._admit()
+        self._admit(partial(self._admitted, shown))
+
+    def _admitted(self, shown: Credentials, will: Will | None) -> None:
+        context, principal, asked = self._context, self._context.principal, self._asked
+        self._wills.held = will
         context.session_expiry = admission.session_expiry(principal, self._wanted_expiry())
 
         context.delivering.window = window = asked.properties.number(Property.RECEIVE_MAXIMUM, DEFAULT_WINDOW)
@@ -181,14 +186,17 @@ class Handshake:
         asked = self._asked
         return asked.properties.number(Property.SESSION_EXPIRY, 0) if asked.level == 5 else 0 if asked.clean else NEVER
 
-    def _admit(self) -> Will | None:
-        """Judge the client and its will, and return the will to hand on."""
+    def _admit(self, then: Callable[[Will | None], None]) -> None:
+        """Judge the client and its will, and go on with the will to hand on."""
         self._context.admit(durable=self._wanted_expiry() > 0)
         judged = self._wills.judge()
         if isinstance(judged, Refusal):
             code = Code.NOT_AUTHORIZED if judged.outcome is Outcome.DENIED else Code.BAD_PAYLOAD
             raise self._context.refuse(judged, code, self._asked.will.topic if self._asked.will else "")
-        return judged
+        if isinstance(judged, Asking):
+            self._context.wait(judged.pending, lambda _: self._admit(then))
+        else:
+            then(judged)
 
     def _connack(self, connack: Connack) -> None:
         context, principal, wills = self._context, self._context.principal, self._wills
@@ -207,8 +215,17 @@ class Handshake:
             login = principal.login
             principal.identify(replace(login, client_id=assigned, assigned=True) if assigned else login)
             wills.withdrawn = True  # unless it passes again, just as the broker holds it
-            will = self._admit()
-            wills.withdrawn = will is not None and wills.held is not None and will.payload != wills.held.payload
+            self._admit(partial(self._readmitted, connack))
+        else:
+            self._find_session(connack)
+
+    def _readmitted(self, connack: Connack, will: Will | None) -> None:
+        wills = self._wills
+        wills.withdrawn = will is not None and wills.held is not None and will.payload != wills.held.payload
+        self._find_session(connack)
+
+    def _find_session(self, connack: Connack) -> None:
+        context, principal = self._context, self._context.principal
         if not principal.revision.dialect.reports_sessions:  # so it may have resumed any that it was asked to
             connack.session_present = not self._sent.clean
         if connack.session_present:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from time import perf_counter
 
 from sluicegate.dialects.base import Destination
+from sluicegate.enforcement.asking import Asking
 from sluicegate.enforcement.backlog import MOST_WAITING_BYTES, PAUSE_BYTES, WAITING_OVERHEAD
 from sluicegate.enforcement.publishing import TOO_LARGE, Forward, PublishRoute, Throttle
 from sluicegate.enforcement.turns import TURN_SECONDS
@@ -40,6 +41,7 @@ class Inbound:
         self._waiting: deque[bytes] | None = None
         self.waiting_bytes = 0
         self._pending = False  # a verdict is
+        self._asking: tuple[bytes, Asking] | None = None  # the first packet that waits, if that is for a filter
         self.is_slowed = False
         context.up.routes = context.publisher.routes
         context.up.largest = context.broker_largest - 2 * (not context.client_v5) if self._highest_qos else 0
@@ -47,6 +49,11 @@ class Inbound:
     @property
     def is_idle(self) -> bool:
         return not (self._waiting or self._is_blocked())
+
+    @property
+    def is_held_up(self) -> bool:
+        """Whether its packets may wait for long, by no fault of the client or the broker."""
+        return self.is_slowed or self._asking is not None
 
     @property
     def is_full(self) -> bool:
@@ -167,11 +174,18 @@ class Inbound:
         if self._highest_qos < 2 and self._is_repeat(publish):
             return True
         route = publisher.routes.get(publish.topic) or self._find_route(publish.topic)
-        verdict = publisher.publish(route, envelope_of(publish, context.principal.revision.dialect))
+        asking = None
+        if self._asking:
+            asking, self._asking = self._asking[1] if self._asking[0] is packet else None, None
+        verdict = publisher.publish(route, envelope_of(publish, context.principal.revision.dialect), asking)
         if isinstance(verdict, Forward):
             self._forward(publish, packet if publish.properties is given else None, route, verdict)
         elif isinstance(verdict, Refusal):
             self._refuse(publish, verdict)
+        elif isinstance(verdict, Asking):
+            self._pending, self._asking = True, (packet, verdict)
+            context.wait(verdict.pending, self._answered)
+            return False
         elif not isinstance(verdict, Throttle):
             self._pending = True
             context.wait(verdict, self._concluded, publish)
@@ -260,6 +274,9 @@ class Inbound:
         self._context.to_broker.append(bare_ack(codec.PUBREL, packet_id))
         self._freeing[packet_id] = self._freeing.get(packet_id, 0) + 1
         self._context.publishing.complete_here(packet_id)
+
+    def _answered(self, _: Asking) -> None:
+        self._pending = False
 
     def _concluded(self, publish: Publish, refusal: Refusal) -> None:
         self._pending = False

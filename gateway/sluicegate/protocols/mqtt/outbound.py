@@ -3,14 +3,18 @@
 import heapq
 import math
 from functools import partial
+from time import perf_counter
 
 from sluicegate.enforcement.access_log import Access
+from sluicegate.enforcement.asking import Asking
 from sluicegate.enforcement.backlog import WAITING_OVERHEAD, Entry
 from sluicegate.enforcement.delivery import Deliver, Deliveries, DeliveryRoute, Match
 from sluicegate.enforcement.pending import Pending
 from sluicegate.enforcement.subscribing import is_bounded
 from sluicegate.enforcement.subscriptions import TAGS
+from sluicegate.enforcement.turns import TURN_SECONDS
 from sluicegate.engine.decisions import Outcome, Refusal
+from sluicegate.protocols.context import ignore
 from sluicegate.protocols.errors import Hangup
 from sluicegate.protocols.mqtt.codec import LARGEST_PACKET, Code, ProtocolError
 from sluicegate.protocols.mqtt.context import Context
@@ -50,7 +54,11 @@ class Outbound:
 
     @property
     def is_idle(self) -> bool:
-        return not self.backlog.lanes
+        return not (self.backlog.lanes or self.backlog.unjudged)
+
+    @property
+    def awaits_verdict(self) -> bool:
+        return self.backlog.pending > 0
 
     @property
     def waiting_bytes(self) -> int:
@@ -131,7 +139,17 @@ class Outbound:
         self._set_room()
         return budget <= 0
 
-    def deliver(self, packet: bytes, waited: Entry[bytes] | None = None) -> None:
+    def judge_waiting(self) -> bool:
+        """Go on with what has waited for an async filter, or behind one. True if it stopped because its turn was up."""
+        turn_ends = perf_counter() + TURN_SECONDS
+        while entry := self.backlog.next_to_judge():
+            self.deliver(entry.received, entry, in_turn=True)
+            self.pump(LARGEST_PACKET)
+            if perf_counter() > turn_ends:
+                return True
+        return False
+
+    def deliver(self, packet: bytes, waited: Entry[bytes] | None = None, in_turn: bool = False) -> None:
         """Take the broker's PUBLISH; or judge again one that has waited."""
         context = self._context
         try:
@@ -142,6 +160,9 @@ class Outbound:
                 raise
             self._drop(Publish.parse(packet, False), error.refusal, waited)
             return
+        if self.backlog.unjudged and not in_turn:
+            self._put_off(packet, publish, route, waited)
+            return
         if self.orphans and self._holds_orphan(self.orphans, packet, publish, route, waited):
             return
         if (
@@ -150,7 +171,11 @@ class Outbound:
             and len(publish.properties.encoded) <= LONGEST_CACHED_BLOCK
         ):
             context.down.usual_properties = publish.properties.encoded
-        verdict = self._deliveries.judge(route, envelope_of(publish), publish.properties.identifiers)
+        asking = waited.asking if waited else None
+        verdict = self._deliveries.judge(route, envelope_of(publish), publish.properties.identifiers, asking)
+        if isinstance(verdict, Asking):
+            self._put_off(packet, publish, route, waited, verdict)
+            return
         overlapping = not context.client_v5 and (len(route.matches) != 1 or self._provisional)
         if not isinstance(verdict, Deliver):
             if overlapping:
@@ -184,7 +209,7 @@ class Outbound:
 
     def _set_room(self) -> None:
         context = self._context
-        blocked = self.backlog.lanes or context.client.congested or self._backlog_rounds
+        blocked = self.backlog.lanes or self.backlog.unjudged or context.client.congested or self._backlog_rounds
         context.down.room = 0 if blocked else context.delivering.room
 
     def _follow_suback(self) -> None:
@@ -275,6 +300,24 @@ class Outbound:
         self._context.down.room, self._context.unsettled = 0, True
         return self.backlog.entry(packet, len(packet), seconds_to_live(publish))
 
+    def _put_off(
+        self,
+        packet: bytes,
+        publish: Publish,
+        route: DeliveryRoute,
+        waited: Entry[bytes] | None,
+        asking: Asking | None = None,
+    ) -> None:
+        context = self._context
+        if publish.qos == 2 and not waited and not context.delivering.begin_wait(publish):
+            context.principal.refuse_message(Action.SUBSCRIBE, "", RETRY)
+            return
+        entry = waited or self._entry(packet, publish)
+        entry.name = route.name
+        self.backlog.put_off(entry, asking)
+        if asking:
+            context.wait(asking.pending, ignore)
+
     def _hold(self, entry: Entry[bytes], outgoing: bytes, verdict: Deliver) -> Entry[bytes]:
         entry.size = len(entry.received) + WAITING_OVERHEAD + (0 if outgoing is entry.received else len(outgoing))
         for evicted in self._deliveries.hold(entry, outgoing, verdict, client_is_slow=not self._may_send(1)):
@@ -324,12 +367,14 @@ class Outbound:
         if not publish.id:
             return
         ack = bare_ack(flow.stopped(publish), publish.id)
-        if waited or self.backlog.lanes:
+        if waited or not self.is_idle:
             heapq.heappush(self._owed, (waited.number if waited else self.backlog.next_number(), ack))
         else:
             flow.answer(ack)
 
     def _release_acks(self) -> None:
-        owed = self._owed
+        owed, unjudged = self._owed, self.backlog.unjudged
         while owed and ((first := self.backlog.first()) is None or owed[0][0] < first.number):
+            if unjudged and unjudged[0][0] < owed[0][0]:
+                break
             self._context.delivering.answer(heapq.heappop(owed)[1])

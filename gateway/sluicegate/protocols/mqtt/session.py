@@ -62,7 +62,7 @@ class MqttSession(SessionLoop[Context, Handshake]):
         if self._closed or self._handshake:
             return self._closed or not context.level
         under_way = context.up.unscanned or context.publishing.is_open or context.delivering.is_open
-        return self._inbound.is_idle and not under_way
+        return self._inbound.is_idle and not (under_way or self._outbound.awaits_verdict)
 
     def shut_down(self) -> None:
         if not self._client_gone:  # the will of one that has vanished is no false alarm
@@ -127,6 +127,8 @@ class MqttSession(SessionLoop[Context, Handshake]):
             self._yield()
         if self._subscriber.has_steps:  # one of those packets has begun a change
             self._defer()
+        if not self._yielding and self._outbound.judge_waiting():
+            self._yield()
         while self._outbound.pump(BURST_BYTES):
             self._flush()
         return self._inbound.is_idle and self._outbound.is_idle
@@ -215,7 +217,7 @@ class MqttSession(SessionLoop[Context, Handshake]):
             self._outbound.acknowledged(packet)
         elif first == codec.PUBREL:
             self._inbound.released(packet)
-        elif first == codec.PINGREQ and self._inbound.is_slowed:
+        elif first == codec.PINGREQ and self._inbound.is_held_up:
             self._control(packet)  # or the client would take being slowed for a dead connection
         elif first in _IN_TURN:
             self._inbound.submit(packet)

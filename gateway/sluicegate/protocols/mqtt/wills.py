@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from sluicegate.enforcement import admission
+from sluicegate.enforcement.asking import Asking
 from sluicegate.enforcement.enforcer import Principal
 from sluicegate.engine.decisions import Outcome, Refusal, failed
 from sluicegate.net.withdrawn import WithdrawnWills
@@ -24,32 +25,48 @@ class Wills:
         self.given: Will | None = None  # as the client gave it
         self.held: Will | None = None  # as the broker holds it
         self.withdrawn = False
+        self._asking: Asking | None = None  # kept, so that a reload does not ask a service about every client at once
+        self._is_under_review = False  # and withdrawn, until a filter has answered
 
-    def judge(self) -> Will | Refusal | None:
-        """The will as the broker may hold it."""
+    def judge(self) -> Will | Refusal | Asking | None:
+        """The will as the broker may hold it. After an `Asking` has been answered, call this again."""
         context, will = self._context, self.given
         if will is None:
             return None
-        passed = context.publisher.judge_will(will.topic, envelope_of(will, context.principal.revision.dialect))
+        envelope = envelope_of(will, context.principal.revision.dialect)
+        passed = context.publisher.judge_will(will.topic, envelope, self._asking)
+        if isinstance(passed, Asking):
+            self._asking = passed
+            return passed
         if not isinstance(passed, Refusal) and len(passed.content) > 0xFFFF:
             passed = failed("its filters make it longer than MQTT allows")
         if isinstance(passed, Refusal):
+            self._asking = None
             return replace(passed, reason=f"the will is refused: {passed.reason}")
         changed = None if passed.content is will.payload else passed.content
         properties = outgoing_properties(will.properties, changed, passed.time_to_live)
         return replace(will, payload=passed.content, properties=properties)
 
-    def review(self) -> None:
+    def review(self, was_withdrawn: bool | None = None) -> None:
         """Withdraw a will that no longer passes just as the broker holds it, or restore one that does."""
-        if self.held is None:
+        if self.held is None or self._is_under_review:
             return
-        will, was_withdrawn = self.judge(), self.withdrawn
+        will, was_withdrawn = self.judge(), self.withdrawn if was_withdrawn is None else was_withdrawn
+        if isinstance(will, Asking):
+            self._is_under_review = self.withdrawn = True
+            self.set_listed(True)
+            self._context.wait(will.pending, self._review_again, was_withdrawn)
+            return
         if isinstance(will, Will) and will.payload != self.held.payload:
             will = Refusal(Outcome.FILTERED, "the will is refused: filters would now change it")
         self.withdrawn = isinstance(will, Refusal)
         if isinstance(will, Refusal) and not was_withdrawn:
             self._context.principal.refuse(Action.PUBLISH, self.held.topic, will)
         self.set_listed(self.withdrawn)
+
+    def _review_again(self, was_withdrawn: bool, _: Asking) -> None:
+        self._is_under_review = False
+        self.review(was_withdrawn)
 
     def review_at_end(self) -> None:
         """A reload ends the connection. That fires the will, unless the client could not come back by any listener."""

@@ -3,6 +3,7 @@
 import time
 
 from sluicegate.dialects.base import Unsupported
+from sluicegate.enforcement.asking import Asking
 from sluicegate.enforcement.publishing import TOO_LARGE, Forward, PublishRoute, Throttle
 from sluicegate.engine.decisions import Cause, Outcome, Refusal, denied, failed
 from sluicegate.protocols.errors import Hangup
@@ -17,9 +18,9 @@ class Inbound:
     def __init__(self, context: Context) -> None:
         self._context = context
 
-    def send(self, frame: Frame) -> None:
+    def send(self, frame: Frame, asking: Asking | None = None) -> None:
         context, publisher, written = self._context, self._context.publisher, frame.require("destination")
-        if context.ending:  # it has waited for its rate limit
+        if context.ending:  # it has waited for its rate limit or a filter
             return
         route = None
         try:
@@ -28,7 +29,7 @@ class Inbound:
             route = publisher.routes.get(written) or publisher.route(
                 written, context.dialect.resolve(unescape(written))
             )
-            verdict = publisher.publish(route, envelope_of(frame, context.dialect))
+            verdict = publisher.publish(route, envelope_of(frame, context.dialect), asking)
         except Unsupported as error:
             action, name = (
                 (route.decision.action, route.destination.name) if route else (Action.SEND, unescape(written))
@@ -40,6 +41,8 @@ class Inbound:
             self._refuse(frame, verdict)
         elif isinstance(verdict, Throttle):
             context.set_timer("throttle", min(verdict.seconds, LONGEST_THROTTLE), context.hold(self.send, frame))
+        elif isinstance(verdict, Asking):
+            context.wait(verdict.pending, context.hold(self.send, frame))
         else:
             context.wait(verdict, context.hold(self._refuse, frame))
 

@@ -7,13 +7,16 @@ from sluicegate.dialects.base import Destination, Reach
 from sluicegate.dialects.stomp import Plan
 from sluicegate.dialects.subscriptions import Subject
 from sluicegate.enforcement.access_log import Access
+from sluicegate.enforcement.asking import Asking
 from sluicegate.enforcement.backlog import Entry
 from sluicegate.enforcement.delivery import Deliver, Deliveries, DeliveryRoute
 from sluicegate.enforcement.pending import Pending
 from sluicegate.enforcement.subscriptions import Subscription
 from sluicegate.engine.decisions import Hits, Refusal, denied, failed
 from sluicegate.filters.rules import NO_RULES
+from sluicegate.protocols.context import ignore
 from sluicegate.protocols.errors import Hangup, ProtocolError
+from sluicegate.protocols.session import BURST_BYTES
 from sluicegate.protocols.stomp.acknowledgements import Acknowledgements, return_frame
 from sluicegate.protocols.stomp.codec import Frame, Version, unescape
 from sluicegate.protocols.stomp.consumers import MOST_UNACKNOWLEDGED, AckMode, Consumer, State
@@ -47,7 +50,7 @@ class Outbound:
         route, consumer = self._deliveries.routes.get((broker_id, destination)), self.at_broker.get(broker_id)
         if not (route and route.fast_path and consumer and consumer.state is _OPEN and self._context.delivering):
             return None
-        if consumer.id is not consumer.broker_id or consumer.plan.browse or consumer.run:
+        if consumer.id is not consumer.broker_id or consumer.plan.browse or consumer.run or self.backlog.unjudged:
             return None
         return (consumer, route.fast_path) if consumer not in self.backlog.lanes and self.has_room(consumer) else None
 
@@ -58,7 +61,16 @@ class Outbound:
             len(consumer.unacknowledged) < consumer.window and self._acks.count < MOST_UNACKNOWLEDGED
         )
 
-    def deliver(self, frame: Frame, waited: Entry[Frame] | None = None) -> None:
+    def judge_waiting(self, turn_ends: float) -> bool:
+        """Go on with what has waited for an async filter, or behind one. True if it stopped because its turn was up."""
+        while entry := self.backlog.next_to_judge():
+            self.deliver(entry.received, entry, in_turn=True)
+            self.pump(BURST_BYTES)
+            if time.perf_counter() > turn_ends:
+                return True
+        return False
+
+    def deliver(self, frame: Frame, waited: Entry[Frame] | None = None, in_turn: bool = False) -> None:
         """Take the broker's MESSAGE; or judge again one that has waited."""
         context, headers = self._context, frame.headers
         consumer = self.at_broker.get(headers.get("subscription")) or self._implicit(frame)
@@ -69,6 +81,11 @@ class Outbound:
             raise ProtocolError("a MESSAGE cannot be acknowledged")
         if consumer.run is not None and not waited:
             consumer.run[headers["ack"]] = False
+        if waited:
+            waited.lane = consumer  # an implicit one is made anew unless something waits for it
+        if self.backlog.unjudged and not in_turn:
+            self._put_off(consumer, frame, waited)
+            return
         if consumer.plan.browse and context.dialect.is_browse_end(headers, frame.body):
             entry = self._entry(consumer, frame)
             entry.outgoing = frame
@@ -79,8 +96,11 @@ class Outbound:
         if unfit := _GARBLED if frame.is_garbled else _FROM_TOPIC if strayed else None:
             self._withhold(consumer, frame, context.principal.refuse_message(route.decision.action, route.name, unfit))
             return
-        verdict = self._deliveries.judge(route, envelope_of(frame))
-        if isinstance(verdict, Pending):
+        verdict = self._deliveries.judge(route, envelope_of(frame), asking=waited.asking if waited else None)
+        if isinstance(verdict, Asking):
+            self._put_off(consumer, frame, waited, verdict)
+            context.wait(verdict.pending, ignore)
+        elif isinstance(verdict, Pending):
             self._deliveries.defer(entry := waited or self._entry(consumer, frame))
             context.wait(verdict, self._concluded, consumer, entry)
         elif not isinstance(verdict, Deliver):
@@ -165,6 +185,13 @@ class Outbound:
         size = 2 * (len(frame.raw) or len(frame.body) + sum(map(len, frame.headers.values())))  # raw and parsed
         lifetime = self._context.dialect.seconds_to_live(frame.headers, time.time())
         return self.backlog.entry(frame, size, lifetime, consumer)
+
+    def _put_off(
+        self, consumer: Consumer, frame: Frame, waited: Entry[Frame] | None, asking: Asking | None = None
+    ) -> None:
+        entry, subject = waited or self._entry(consumer, frame), consumer.subscription.subject
+        entry.action, entry.name = subject.action, subject.name
+        self.backlog.put_off(entry, asking)
 
     def _concluded(self, consumer: Consumer, entry: Entry[Frame], refusal: Refusal) -> None:
         if self.backlog.remove(entry) or refusal.disconnect:  # or else it has gone back to the broker meanwhile

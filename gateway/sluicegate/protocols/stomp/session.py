@@ -87,6 +87,8 @@ class StompSession(SessionLoop[Context, Handshake]):
         context = self._context
         if not self._yielding:
             turn_ends = perf_counter() + TURN_SECONDS
+            if self._handshake is None and self._subscriber.outbound.judge_waiting(turn_ends):
+                self._yield()
             if self._down.buffered:
                 self._take_broker_frames(turn_ends)
             if self._up.buffered and not context.holds:
