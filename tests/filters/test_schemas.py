@@ -7,8 +7,10 @@ import re
 
 import pytest
 
+from sluicegate.filters.chain import compile_filter, run_chain
 from sluicegate.filters.registry import find_type
 from sluicegate.plugin import Client, ContentError, Message, QueryError, Verdict, try_filter
+from sluicegate.resources.access_filter import AccessFilterSpec
 
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 
@@ -208,3 +210,68 @@ def test_a_subscribers_schema_is_limited(kind, plain, content, costly):
         check(Message("t", content.encode().ljust(2**22)), Client())
     with pytest.raises(QueryError, match="cannot use"):
         find_type(kind).compile_rule(costly)
+
+
+def rejection(kind, query, content, content_type, **fields):
+    step = compile_filter("f", AccessFilterSpec(type=kind, query=query, **fields))
+    return run_chain([step], Message("t", content.encode(), content_type), Client()).reason
+
+
+ORDER = {
+    "required": ["lines"],
+    "properties": {
+        "lines": {"items": {"required": ["sku"], "properties": {"count": {"maximum": 9}}}, "uniqueItems": True},
+        "notes": {"additionalProperties": {"type": "string"}, "propertyNames": {"maxLength": 6}},
+        "legacy": False,
+    },
+    "additionalProperties": False,
+    "dependentRequired": {"notes": ["legacy"]},
+}
+
+
+@pytest.mark.parametrize(
+    ("schema", "content", "why"),
+    [
+        (ORDER, {}, "at $, required fails: 'lines' is missing"),
+        (ORDER, {"lines": [{"sku": "secret"}, {}]}, "at $.lines[1], required fails: 'sku' is missing"),
+        (ORDER, {"lines": [{"sku": "secret", "count": 4711}]}, "at $.lines[0].count, maximum fails"),
+        (ORDER, {"lines": [{"sku": 2**70}] * 2}, "at $.lines, uniqueItems fails"),
+        (ORDER, {"lines": [], "secret": 1}, "at $, additionalProperties fails"),
+        (ORDER, {"lines": [], "legacy": "secret"}, "at $.legacy, the schema allows nothing"),
+        (ORDER, {"lines": [], "notes": {}}, "at $, dependentRequired fails: 'legacy' is missing"),
+        (ORDER["properties"]["notes"], {"secret": 1}, "at $.*, type fails"),
+        (ORDER["properties"]["notes"], {"4711": 1}, "at $.*, type fails"),
+        (ORDER["properties"]["notes"], {"top secret": ""}, "at $, propertyNames fails"),
+    ],
+)
+def test_a_json_schemas_rejection_says_why_in_the_schemas_own_words(schema, content, why):
+    reason = rejection("JSONSchema", json.dumps(schema), json.dumps(content), "application/json")
+    assert reason == f"rejected by filter f: {why}"
+
+
+def test_a_negated_schema_has_nothing_to_explain():
+    assert rejection("JSONSchema", "{}", "{}", "application/json", negate=True) == "rejected by filter f"
+
+
+ORDER_XSD = """<schema xmlns="http://www.w3.org/2001/XMLSchema" targetNamespace="urn:o" elementFormDefault="qualified">
+<element name="order"><complexType><sequence><element name="day" type="date"/><element name="count"><simpleType>
+<restriction base="int"><maxInclusive value="9"/></restriction></simpleType></element></sequence>
+<attribute name="id" type="int" use="required"/></complexType></element></schema>"""
+DAY = "<day> 2026-01-01 </day>"
+
+
+@pytest.mark.parametrize(
+    ("attributes", "inside", "why"),
+    [
+        ("", f"{DAY}<count>1</count>", "at <order>, required fails: @id is missing"),
+        ('id="secret"', f"{DAY}<count>1</count>", "at <order> @id, type fails"),
+        ('id="1" secret="1"', f"{DAY}<count>1</count>", "at <order> @*, the attribute is not allowed"),
+        ('id="1"', DAY, "at <order>, <count> is missing"),
+        ('id="1"', "<secret/>", "at <*>, <day> is missing"),
+        ('id="1"', f"{DAY}<count>4711</count>", "at <count>, maxInclusive fails"),
+        ('id="1"', "<day>[facet 'length'] secret</day>", "at <day>, type fails"),
+    ],
+)
+def test_an_xml_schemas_rejection_says_why_in_the_schemas_own_words(attributes, inside, why):
+    content = f'<order xmlns="urn:o" {attributes}>{inside}</order>'
+    assert rejection("XMLSchema", ORDER_XSD, content, "application/xml") == f"rejected by filter f: {why}"

@@ -22,6 +22,17 @@ AsyncCheck = Callable[[Message, Client], Awaitable[Verdict | bytes]]
 """An `async def` that does the same, and may wait for a service."""
 
 
+@dataclass(frozen=True, slots=True)
+class ExplainedCheck:
+    """A check that can say why it has rejected a message. It is asked only where someone will read the answer."""
+
+    check: Check
+    explain: Callable[[Message], str]  # in words that quote no content; "" if it cannot
+
+    def __call__(self, message: Message, client: Client) -> Verdict | bytes:
+        return self.check(message, client)
+
+
 class Reads(Flag):
     """What a check's answer depends on."""
 

@@ -2,11 +2,22 @@
 
 import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any, Protocol, TypeVar, cast
 
-from sluicegate.filters.api import AsyncCheck, Check, DocumentCondition, FilterType, Links, QueryError, Reads, Verdict
+from sluicegate.filters.api import (
+    AsyncCheck,
+    Check,
+    DocumentCondition,
+    ExplainedCheck,
+    FilterType,
+    Links,
+    QueryError,
+    Reads,
+    Verdict,
+)
 from sluicegate.filters.errors import ContentError, Unavailable
 from sluicegate.filters.message import Message
 from sluicegate.filters.mime import MimeSet
@@ -18,6 +29,8 @@ from sluicegate.resources.vocabulary import Mode, Stage
 
 _PASS, _REJECT = Verdict.PASS, Verdict.REJECT
 USUAL_TIMEOUT = 1.0
+_LONGEST_EXPLAINED = 256 * 2**10  # explaining may gather an error for each value, which a verdict does not
+_LONGEST_EXPLANATION = 400
 _Result = TypeVar("_Result")
 
 
@@ -89,6 +102,7 @@ class Step:
     schemas: Mapping[str, str] | None = None  # the shared definitions that it was compiled with
     secret: FilterSecret | None = None
     wait: Wait | None = None
+    explain: Callable[[Message], str] | None = None
     key: Hashable = field(default_factory=object)  # of its outcomes in a message's `answers`; its copies have the same
     unpacks: bool = field(init=False)
     reads_envelope: bool = field(init=False)
@@ -151,7 +165,7 @@ def compile_filter(
     wait = wait_of(kind, check, spec.timeout)
     return Step(
         name,
-        check,
+        check.check if isinstance(check, ExplainedCheck) else check,
         scope_of(kind.mime_types, spec.mime_types),
         negate=spec.negate,
         audit=spec.mode is Mode.AUDIT,
@@ -168,6 +182,7 @@ def compile_filter(
         schemas=schemas,
         secret=secret,
         wait=wait,
+        explain=check.explain if isinstance(check, ExplainedCheck) and not spec.negate else None,
     )
 
 
@@ -289,7 +304,7 @@ def outcome_of(step: Step, message: Message, result: object) -> Any:
     if result is (_REJECT if step.negate else _PASS):
         return _PASS
     if type(result) is Verdict:
-        return Stop(step, step.rejection)
+        return Stop(step, _rejection(step, message))
     if inspect.iscoroutine(result):
         result.close()
         return failure(step, "it returned a coroutine, but its check is no async def")
@@ -298,6 +313,14 @@ def outcome_of(step: Step, message: Message, result: object) -> Any:
     if step.negate:
         return failure(step, "it returned new content, which cannot be negated")
     return _PASS if step.audit else message.packed(result) if message.coding else result
+
+
+def _rejection(step: Step, message: Message) -> str:
+    """A verdict stands, whatever becomes of explaining it."""
+    with suppress(Exception):
+        if step.explain and len((plain := message.unpacked()).content) <= _LONGEST_EXPLAINED:
+            return f"{step.rejection}: {step.explain(plain)[:_LONGEST_EXPLANATION]}".removesuffix(": ")
+    return step.rejection
 
 
 def failure(step: Step, reason: str, is_fault: bool = True) -> Stop:

@@ -2,17 +2,19 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 from urllib.parse import quote
 
 import jsonschema_rs
 
-from sluicegate.filters.api import Check, DocumentCondition, Links, QueryError, Verdict
+from sluicegate.filters.api import Check, DocumentCondition, ExplainedCheck, Links, QueryError, Verdict
 from sluicegate.filters.budget import RULE_BUDGET, limited_to
 from sluicegate.filters.codecs import DATA_TYPES
 from sluicegate.filters.errors import ContentError
 from sluicegate.filters.json_content import parse_json
+from sluicegate.filters.json_schema.explaining import explainer
 from sluicegate.filters.json_schema.keywords import refuse_misspelt_keywords, subschemas
 from sluicegate.filters.json_schema.patterns import respell
 from sluicegate.filters.json_schema.unique_items import UniqueItems, has_long_numbers
@@ -47,7 +49,8 @@ class JSONSchema(DocumentCondition):
         if not links.limited:
             return _check(schema, validates_formats, shared)
         longest = _longest_within_budget(schema, shared)
-        return limited_to(longest, _check(schema, validates_formats, shared, _RULE_PATTERN_MEMORY))
+        explained = _check(schema, validates_formats, shared, _RULE_PATTERN_MEMORY)
+        return replace(explained, check=limited_to(longest, explained.check))
 
     def compile_rule(self, query: str) -> Check:
         return self.compile_limited(query, {})
@@ -129,7 +132,9 @@ def _prepare(root: Any) -> None:
             schema["patternProperties"] = respelt
 
 
-def _check(schema: Any, formats: bool | None, others: _SharedSchemas, pattern_memory: int | None = None) -> Check:
+def _check(
+    schema: Any, formats: bool | None, others: _SharedSchemas, pattern_memory: int | None = None
+) -> ExplainedCheck:
     compile_schema = partial(
         jsonschema_rs.validator_for,
         schema,
@@ -141,23 +146,30 @@ def _check(schema: Any, formats: bool | None, others: _SharedSchemas, pattern_me
     )
     try:
         _prepare(schema)
-        is_valid = compile_schema().is_valid
+        usual = compile_schema()
     except QueryError:
         raise
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         if others.are_unknown and others.were_needed:
-            return lambda message, client: Verdict.UNKNOWN  # it has been judged as far as it can be alone
+            # It has been judged as far as it can be alone.
+            return ExplainedCheck(lambda message, client: Verdict.UNKNOWN, lambda message: "")
         place = format_path(tuple(getattr(error, "instance_path", ())))
         problem = str(error).partition("\n")[0]
         hint = "patterns have no lookaround or back references" if "regex" in problem else ""
         raise QueryError(f"bad schema{f' at {place}' if place else ''}: {problem}", hint) from None
-    passed, rejected = Verdict.PASS, Verdict.REJECT
-    if "uniqueItems" not in _words([schema, *others.by_id.values()]):
-        return lambda message, client: passed if is_valid(message.shared_data()) else rejected
-    is_valid_with_long_numbers = compile_schema(keywords={"uniqueItems": UniqueItems}).is_valid
+    passed, rejected, is_valid = Verdict.PASS, Verdict.REJECT, usual.is_valid
+    schemas = [schema, *others.by_id.values()]
+    if "uniqueItems" not in _words(schemas):
+        return ExplainedCheck(
+            lambda message, client: passed if is_valid(message.shared_data()) else rejected,
+            explainer(lambda message: usual, schemas),
+        )
+    exact = compile_schema(keywords={"uniqueItems": UniqueItems})
+
+    def validator_for(message: Message) -> Any:
+        return exact if message.codec() or has_long_numbers(message.content) else usual
 
     def check(message: Message, client: Client) -> Verdict:
-        validate = is_valid_with_long_numbers if message.codec() or has_long_numbers(message.content) else is_valid
-        return passed if validate(message.shared_data()) else rejected
+        return passed if validator_for(message).is_valid(message.shared_data()) else rejected
 
-    return check
+    return ExplainedCheck(check, explainer(validator_for, schemas))

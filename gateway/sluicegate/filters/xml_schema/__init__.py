@@ -2,11 +2,12 @@
 
 import copy
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from lxml import etree
 
-from sluicegate.filters.api import Check, DocumentCondition, Links, QueryError, Verdict
+from sluicegate.filters.api import Check, DocumentCondition, ExplainedCheck, Links, QueryError, Verdict
 from sluicegate.filters.budget import limited_to
 from sluicegate.filters.errors import ContentError
 from sluicegate.filters.message import Message
@@ -15,6 +16,7 @@ from sluicegate.filters.xml_content import XmlDocument
 from sluicegate.filters.xml_query import parse_query
 from sluicegate.filters.xml_schema.declarations import XSD, Declarations
 from sluicegate.filters.xml_schema.documents import compile_documents, references
+from sluicegate.filters.xml_schema.explaining import explain_error
 from sluicegate.identity import Client
 
 # With these, and with counted repetition, libxml2 may backtrack or expand a short schema without bound.
@@ -40,8 +42,10 @@ class XMLSchema(DocumentCondition):
                 _refuse_costly(document)
         if links.schemas is None and references(root):
             return lambda message, client: Verdict.UNKNOWN  # it has been judged as far as it can be alone
-        check = _check(root, links.schemas or {}, links.own_id)
-        return limited_to(_LONGEST_FOR_A_RULE, check) if links.limited else check
+        explained = _check(root, links.schemas or {}, links.own_id)
+        return (
+            replace(explained, check=limited_to(_LONGEST_FOR_A_RULE, explained.check)) if links.limited else explained
+        )
 
     def compile_rule(self, query: str) -> Check:
         return self.compile_linked(query, {}, Links(limited=True))
@@ -56,7 +60,7 @@ def _refuse_costly(root: etree._Element) -> None:
             raise QueryError(f"a subscriber's schema cannot use {what} (line {element.sourceline})")
 
 
-def _check(root: etree._Element, shared: Mapping[str, str], own_id: str) -> Check:
+def _check(root: etree._Element, shared: Mapping[str, str], own_id: str) -> ExplainedCheck:
     schema, documents = compile_documents(root, shared, own_id)
     declared = Declarations(*documents)
 
@@ -64,7 +68,7 @@ def _check(root: etree._Element, shared: Mapping[str, str], own_id: str) -> Chec
         # Validating a tree goes on past each error, in time that grows with the square of their number.
         # Validating a stream can stop at the first, but does not see that two IDs are equal.
         if document.size > _CHUNK:
-            if not _streams_validly(element, schema):
+            if _first_error(element, schema):
                 return False
             if not declared.ids or not (repeats := declared.repeated_ids(element)):
                 return True
@@ -83,19 +87,27 @@ def _check(root: etree._Element, shared: Mapping[str, str], own_id: str) -> Chec
             return Verdict.PASS
         return Verdict.REJECT
 
-    return check
+    def explain(message: Message) -> str:
+        declared.trim_dates(root := message.xml())
+        error = _first_error(root, schema)
+        return explain_error(*error, declared.names) if error else ""
+
+    return ExplainedCheck(check, explain)
 
 
-def _streams_validly(root: etree._Element, schema: etree.XMLSchema) -> bool:
+def _first_error(root: etree._Element, schema: etree.XMLSchema) -> tuple[str, str] | None:
+    """libxml2's code for it, and its account."""
     text = etree.tostring(root, encoding="utf-8")
     parser: Any = etree.XMLParser(schema=schema, resolve_entities=False, huge_tree=True)
     try:
         for start in range(0, len(text), _CHUNK):
             parser.feed(text[start : start + _CHUNK])
             if parser.feed_error_log.filter_from_errors():
-                parser.close()
-                return False
+                break
         parser.close()
     except etree.XMLSyntaxError:
-        return False
-    return True
+        pass
+    else:
+        if not parser.feed_error_log.filter_from_errors():
+            return None
+    return next(((each.type_name, each.message) for each in parser.feed_error_log.filter_from_errors()), ("", ""))

@@ -21,6 +21,7 @@ class Declarations:
         for each in (each for schema in schemas for each in schema.iter(XSD + "element", XSD + "attribute")):
             if name := each.get("name"):
                 built_in["@" * (each.tag == XSD + "attribute") + name] |= self._bases(each, set()) or {"anyType"}
+        self.names = set(built_in)
         self.dates = {name for name, bases in built_in.items() if bases & _DATES and not bases & _KEEP_SPACE}
         self.ids = {name for name, bases in built_in.items() if "ID" in bases}
 
