@@ -45,6 +45,7 @@ class Amqp(Connection):
         headers = dict(message.properties)
         properties = {
             "content_type": message.content_type,
+            "content_encoding": headers.pop("content-encoding", None),
             "expiration": str(int(message.expiry * 1000)) if message.expiry else None,
             "user_id": headers.pop("user-id", None),
             "headers": headers or None,

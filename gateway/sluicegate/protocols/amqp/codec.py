@@ -26,7 +26,7 @@ _METHODS = {method.value: method for method in Method}
 _WITH_CONTENT = frozenset((Method.BASIC_PUBLISH, Method.BASIC_RETURN, Method.BASIC_DELIVER, Method.BASIC_GET_OK))
 
 # Each property is known by its flag.
-CONTENT_TYPE, HEADERS, DELIVERY_MODE, CORRELATION_ID = 0x8000, 0x2000, 0x1000, 0x400
+CONTENT_TYPE, CONTENT_ENCODING, HEADERS, DELIVERY_MODE, CORRELATION_ID = 0x8000, 0x4000, 0x2000, 0x1000, 0x400
 REPLY_TO, EXPIRATION, USER_ID = 0x200, 0x100, 0x10
 _PROPERTY_LAYOUT = {0x8000 >> position: code for position, code in enumerate("sstoossssqssss")}
 

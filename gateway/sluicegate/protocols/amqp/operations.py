@@ -6,7 +6,9 @@ from collections.abc import Container
 from sluicegate.dialects import routing
 from sluicegate.dialects.base import Destination, Reach, Unsupported
 from sluicegate.enforcement.operations import Envelope
+from sluicegate.filters.compression import encoding_of
 from sluicegate.protocols.amqp.codec import (
+    CONTENT_ENCODING,
     CONTENT_TYPE,
     CORRELATION_ID,
     DELIVERY_MODE,
@@ -75,6 +77,8 @@ def envelope_of(properties: Properties, body: bytes) -> Envelope:
         table = decode_table(properties[HEADERS], strict=False)
         texts = ((key.decode(errors="replace"), as_text(value)) for key, value in table.items())
         headers = {name: text for name, text in texts if text is not None}
+    if (claim := properties.get(CONTENT_ENCODING)) and encoding_of(encoding := claim.decode(errors="replace")):
+        headers["content-encoding"] = encoding
     content_type = label.decode(errors="replace") if label else None
     return Envelope(body, content_type, headers, correlation=properties.get(CORRELATION_ID))
 

@@ -106,7 +106,9 @@ class Query:
 
 async def content(request: web.BaseRequest, most: int, room: Reservation) -> bytes:
     if request.headers.getall("Content-Encoding", ["identity"]) != ["identity"]:
-        raise Problem(415, "filters cannot read encoded content; send it without Content-Encoding")
+        raise Problem(
+            415, "send it without Content-Encoding; to publish packed content, add ?property=content-encoding=gzip"
+        )
     if (request.content_length or 0) > most:
         raise _too_large(most)
     try:
