@@ -22,6 +22,7 @@ from sluicegate.enforcement.filtering import apply_rules, message_of, screen
 from sluicegate.enforcement.operations import Envelope, Target
 from sluicegate.enforcement.pending import Pending
 from sluicegate.enforcement.publishing import ROUTE_BYTES, ROUTE_CACHE_BYTES
+from sluicegate.enforcement.quick_path import QuickPath, has_quick_path
 from sluicegate.enforcement.subscriptions import RULE_BITS, SPECIAL_TAGS, TAGS, Subscription, Subscriptions, tag_of
 from sluicegate.engine.decisions import Buffer, Decision, Hits, Outcome, Refusal, denied, failed
 from sluicegate.filters.message import Message
@@ -56,6 +57,7 @@ class DeliveryRoute:
     """All that holds for the deliveries from one destination, until the revision or the subscriptions change."""
 
     log: RouteLog | None = None
+    quick_path: QuickPath | None = None  # a protocol that clears `fast_path` clears this too
     subject: Subject | None = None  # where the name alone does not say what it is
 
     def __init__(
@@ -75,6 +77,12 @@ class DeliveryRoute:
         if subject := self.subject:
             return Target.of(self.decision.action, self.name, subject.reach, subject.exchange)
         return Target.of(self.decision.action, self.name)
+
+    @property
+    def has_one_verdict(self) -> bool:
+        """Whether its own decision is all that counts, whichever subscription a message comes for."""
+        plain = (match.decision is self.decision and match.wanted and not match.rules.steps for match in self._usual)
+        return not self._retired and all(plain)
 
     def matches_for(self, identifiers: tuple[int, ...]) -> tuple[Match, ...]:
         """Those that a delivery with these subscription identifiers can belong to."""
@@ -127,7 +135,12 @@ class Deliveries(Generic[Item]):
         matches = self._matches(topic, decision, table.matching(topic))
         retired = self._matches(topic, decision, table.retired_matching(topic))
         name = self._principal.revision.dialect.topic(topic)
-        return self._keep(key, DeliveryRoute(name, decision, matches, retired))
+        route = self._keep(key, DeliveryRoute(name, decision, matches, retired))
+        if has_quick_path(self._principal, decision) and route.has_one_verdict:
+            access = self._principal.access
+            if hits := access.tally(route.log, decision) if access and route.log else decision.hits:
+                route.quick_path = QuickPath(self._principal.client, decision, name, hits)
+        return route
 
     def route_by_subscription(self, key: Hashable, subscription: Subscription, topic: str | None) -> DeliveryRoute:
         """For a protocol on which the broker names the subscription, and for one to a topic maybe the topic."""

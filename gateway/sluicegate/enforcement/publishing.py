@@ -13,6 +13,7 @@ from sluicegate.enforcement.enforcer import Principal
 from sluicegate.enforcement.filtering import message_of, screen
 from sluicegate.enforcement.operations import Envelope, Target
 from sluicegate.enforcement.pending import Pending
+from sluicegate.enforcement.quick_path import QuickPath, has_quick_path
 from sluicegate.engine.decisions import Cause, Decision, Hits, Outcome, Refusal, denied, failed
 from sluicegate.resources.vocabulary import READING, TOPIC_EXCHANGE, WRITING, Action, Space
 
@@ -35,6 +36,7 @@ class PublishRoute:
     decision: Decision
     fast_path: Hits | None  # set if its messages may be forwarded unread, each adding one to this count
     log: RouteLog | None = None
+    quick_path: QuickPath | None = None
 
     @property
     def target(self) -> Target:
@@ -84,12 +86,14 @@ class Publisher:
         if (name := revision.canonical(space, destination.name)) != destination.name:
             destination = replace(destination, name=name)
         is_reported = revision.reports_offline and space is Space.TOPIC and name in revision.reported_topics
-        hits = decision.hits if decision.fast_path and not is_reported else None
-        route = PublishRoute(destination, decision, hits)
+        is_quick = has_quick_path(self._principal, decision)
+        hits: Hits | None = decision.hits if (decision.fast_path or is_quick) and not is_reported else None
+        log = None
         if access := self._principal.access:
-            log = access.route(route.target, decision)
-            route = PublishRoute(destination, decision, hits and access.tally(log, decision), log)
-        return self.routes.put(key, route)
+            log = access.route(PublishRoute(destination, decision, None).target, decision)
+            hits = hits and access.tally(log, decision)
+        quick = QuickPath(self._principal.client, decision, name, hits) if hits and is_quick else None
+        return self.routes.put(key, PublishRoute(destination, decision, None if quick else hits, log, quick))
 
     def publish(
         self, route: PublishRoute, envelope: Envelope, asking: Asking | None = None

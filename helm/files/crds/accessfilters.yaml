@@ -157,6 +157,12 @@ spec:
                 - DeadLetter
                 - Disconnect
                 nullable: true
+              timeout:
+                description: 'For an async plugin: how long it may take. No answer by then is the plugin''s fault. Defaults
+                  to 1s.'
+                type: string
+                maxLength: 64
+                nullable: true
               deadLetter:
                 description: Where this filter's dead letters go. Defaults to the endpoint's `deadLetter`. Give exactly one
                   of `topic` and `queue`.

@@ -225,9 +225,9 @@ class Outbound:
         route = self._deliveries.route_by_topic(publish.topic, topic_name(publish.topic), subscriber.table)
         # The gateway's tags must be taken out for an MQTT 5 client, and copies for an older one.
         if subscriber.tagged if context.client_v5 else context.broker_v5 and len(route.matches) != 1:
-            route.fast_path = None
+            route.fast_path = route.quick_path = None
         if self.orphans and (self.orphans.held.lanes or not (self.orphans.has_record or route.matches)):
-            route.fast_path = None
+            route.fast_path = route.quick_path = None
         return route
 
     def _has_tags(self, publish: Publish) -> bool:

@@ -1,6 +1,7 @@
 """The data path: scanning a whole read, and forwarding slices of it without making an object for each packet."""
 
 from collections.abc import Callable, Hashable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Final
@@ -8,12 +9,16 @@ from typing import Final
 from sluicegate.enforcement.delivery import DeliveryRoute
 from sluicegate.enforcement.histories import Counters
 from sluicegate.enforcement.memory import NOTHING, Holding
+from sluicegate.enforcement.operations import Envelope
 from sluicegate.enforcement.publishing import PublishRoute
+from sluicegate.enforcement.quick_path import LONGEST_QUICK, QuickPath
 from sluicegate.enforcement.turns import TURN_SECONDS
 from sluicegate.protocols.context import ignore
-from sluicegate.protocols.mqtt.codec import LARGEST_PACKET, Code, ProtocolError, varint
+from sluicegate.protocols.mqtt.codec import LARGEST_PACKET, Code, ProtocolError, Reader, varint
+from sluicegate.protocols.mqtt.properties import Property, read_properties
 
 _LENGTHS: Final = [varint(size) for size in range(1024)]
+_SOME_CONTENT = b"?"
 
 Unacknowledged = dict[int, bytearray | None]
 
@@ -22,8 +27,9 @@ Unacknowledged = dict[int, bytearray | None]
 class Relay:
     """One direction of a connection.
 
-    It forwards two things by itself: a PUBLISH at QoS 0 or 1 whose route is on the fast path, and a PUBACK of success.
-    Every other packet goes to `slow_path`, which also sets the attributes that say how much the relay may do alone.
+    It forwards two things by itself: a PUBLISH at QoS 0 or 1 whose route is on the fast or the quick path, and a
+    PUBACK of success. Every other packet goes to `slow_path`, which also sets the attributes that say how much the
+    relay may do alone.
     """
 
     out: list[bytes]
@@ -45,6 +51,9 @@ class Relay:
     yielded: bool = False  # stopped because its turn was up
     unscanned: bytearray | None = None  # received and not yet scanned
     needed: int = 0  # how long `unscanned` must be before scanning it again is of use
+    _block: bytes | None = None  # the properties that the quick path met last, and what they say
+    _like: Envelope | None = None
+    _is_text: bool = False
 
     def feed(self, data: bytes) -> None:
         unscanned = self.unscanned
@@ -63,6 +72,19 @@ class Relay:
     def release(self) -> None:
         """Stop holding. What came meanwhile is scanned on the next turn."""
         self.held, self.yielded = False, self.unscanned is not None
+
+    def _screen(self, quick: QuickPath, first: int, block: bytes, content: bytes) -> bytes | None:
+        if block != self._block:
+            self._block, self._like = block, None
+            with suppress(ProtocolError):  # the slow path says what is wrong
+                given = read_properties(Reader(block), self.reads_v5)
+                correlation = given.binary(Property.CORRELATION_DATA)
+                self._like = Envelope(_SOME_CONTENT, given.content_type, given.user_values, correlation=correlation)
+                self._is_text = Property.PAYLOAD_FORMAT in given
+        if self._like is None:
+            return None
+        passed = quick.screen(content, first >> 1 & 1, first & 1 == 1, self._like)
+        return None if self._is_text and passed and passed is not content and not passed.isascii() else passed
 
     def _scan(self, data: bytes) -> int:
         out, routes, unacknowledged, answered = self.out, self.routes, self.unacknowledged, self.answered
@@ -134,6 +156,31 @@ class Relay:
                                 out.append(data[payload:stop])
                                 run = stop
                             at = stop
+                            continue
+                    elif route is not None and (quick := route.quick_path) and 0 < stop - payload <= LONGEST_QUICK:
+                        packet_id = data[after] << 8 | data[after + 1] if first & 2 else -1
+                        turn_ends = turn_ends or perf_counter() + TURN_SECONDS
+                        content = data[payload:stop]
+                        passed = self._screen(quick, first, data[header_end:payload], content) if packet_id else None
+                        # Its header may grow by one byte of properties and one of length.
+                        if passed is not None and payload - at + len(passed) + 2 <= largest:
+                            if packet_id > 0:
+                                unacknowledged[packet_id] = None
+                            quick.count()
+                            forwarded += 1
+                            if translating or passed is not content:
+                                if run < at:
+                                    out.append(data[run:at])
+                                head = data[body : header_end if translating else payload]
+                                if translating and not reads_v5:
+                                    head += b"\0"
+                                size = len(head) + len(passed)
+                                out += data[at : at + 1], _LENGTHS[size] if size < 1024 else varint(size), head, passed
+                                run = stop
+                            at = stop
+                            if at < end and perf_counter() > turn_ends:
+                                self.yielded = True
+                                break
                             continue
 
                 if run < at:
