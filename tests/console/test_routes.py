@@ -93,7 +93,7 @@ def test_the_list_of_50000_clients_is_bounded_and_searchable():
         return SimpleNamespace(describe=lambda: Description(Client(f"Van-{number}"), subscriptions))
 
     crowd = Crowd(map(session, range(50_000)))
-    status = Status(Enforcer(revision()), crowd, store=None, letters=None, replayer=None, revision="")
+    status = Status(Enforcer(revision()), crowd, store=None, letters=None, replayer=None, plugins=None, revision="")
     found = {text: asyncio.run(views.clients(status, text)) for text in ("", "van-4", "/49999/29")}
     assert [(len(each["clients"]), each["matching"]) for each in found.values()] == [
         (100, 50_000),
