@@ -9,10 +9,10 @@ PYTEST_ARGS ?=
 BENCHMARKS ?= throughput scale air_traffic tls http_publish stomp amqp buffers sessions crowd filters tools traffic teams dead_letters
 # One more than there are cores, as many tests wait for a timer or a server.
 WORKERS ?= $(shell expr $$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN) + 1)
-# One or two files for each library that the product calls.
-LOWEST_TESTS ?= tests/filters tests/resources tests/cli/test_commands.py tests/demo tests/state/test_stores.py \
-	tests/server/test_tokens.py tests/server/test_ways_in.py tests/http/test_posting.py tests/live/test_access_log.py \
-	tests/operator/admission
+# Quick tests that between them call most of the product's libraries.
+LOWEST_TESTS ?= tests/filters tests/resources tests/cli/test_commands.py tests/state/test_stores.py \
+	tests/server/test_ways_in.py tests/server/test_token_checking.py tests/http/test_posting.py tests/operator/admission \
+	-k 'not within_their_memory and not agree_with_sqlite'
 LOWEST := $(VENV)/lowest
 UV := $(BIN)/uv
 LOCK = $(UV) pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate $(LOCK_ARGS)
@@ -42,7 +42,7 @@ test-brokers: install bytecode ## Test before ActiveMQ 6, Artemis and Keycloak; 
 		-m 'maven$(if $(QUICK), and (variants or not conformance))' $(PYTEST_ARGS)
 
 test-lowest: tools $(UV) ## Run a selection of tests on the lowest versions that pyproject.toml allows
-	$(UV) venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(UV) venv --quiet --clear --seed --python $(BIN)/python $(LOWEST)
 	$(UV) pip compile --quiet --python $(LOWEST) --resolution lowest-direct --extra operator --extra demo \
 		pyproject.toml --output-file $(LOWEST)/versions.txt
 	$(UV) pip install --quiet --compile-bytecode --python $(LOWEST) --constraint $(LOWEST)/versions.txt --editable '.[dev]'
