@@ -5,7 +5,7 @@ from selenium.webdriver.common.by import By
 
 from support.browser import chromium
 from support.commands import ask
-from support.manifests import access_filter, connection_policy, messaging_policy
+from support.manifests import access_filter, connection_policy, messaging_policy, resource
 from support.mqtt_packets import Will
 from support.processes import LOOPBACK, eventually
 
@@ -305,3 +305,13 @@ def test_it_follows_the_colour_scheme(page):
         return page.find_element(By.TAG_NAME, "body").value_of_css_property("background-color")
 
     assert background("dark") != background("light")
+
+
+def test_blocks_and_lists_of_patterns_are_shown(page, gateway, resources):
+    block = resource("ClientBlock", "van", clients={"clientIDs": ["van-13"]}, reason=MARKUP)
+    gateway.reload(messaging_policy("several", topics=["a/+", "b/+"]), *resources, block)
+    shows(page, "#blocks", MARKUP)
+    shows(page, "#policies tr:first-child", "a/+, b/+")
+    shows(page, "#policies tr:nth-child(2)", "own")
+    gateway.reload(*resources)
+    eventually(lambda: not page.find_element(By.ID, "blocks-section").is_displayed(), "the blocks to go")
