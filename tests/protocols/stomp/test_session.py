@@ -234,3 +234,10 @@ def test_an_expired_message_keeps_no_fresh_one_out_of_a_full_buffer(behavior):
     game.session.client_congested(False)
     assert [frame.text for frame in game.client.take()] == ["lasts", "fresh"]
     assert game.settled() == [("ACK", "a1"), ("ACK", "a2"), ("ACK", "a3")]
+
+
+def test_a_gateway_that_stops_says_so():
+    game = Game().connect()
+    game.session.shut_down()
+    (notice,) = game.client.take()
+    assert (notice.command, "shutting down" in notice.text) == ("ERROR", True)
