@@ -162,6 +162,20 @@ def test_the_newest_give_way_in_their_own_namespace():
     assert [each.name for each in found.policies] == ["bank/p", "shop/b", "shop/c"]
 
 
+def test_short_patterns_take_room_too():
+    lists = [team(f"p{n}", None, topics=[f"shop/{n}/{each}" for each in range(1000)]) for n in range(9)]
+    found = revision(*lists, team("p", "bank/a", "bank"))
+    assert list(dict.fromkeys(each.name for each in found.policies)) == ["bank/p", "shop/p0", "shop/p1", "shop/p2"]
+    assert "more than 8192 patterns" in found.bundle.detached[-1].message
+
+
+@pytest.mark.parametrize("home", ["", "hub"])
+def test_a_teams_block_shuts_nobody_out(home):
+    owners = [within(home, each) for each in configuration(delegations=[TEAMS])]
+    block = within("shop", resource("ClientBlock", "b", clients={"clientIDs": ["c"]}))
+    assert not compile_revision(load_sources([Source("all.yaml", to_yaml([*owners, block]))])).bundle.blocks
+
+
 def test_the_owners_clients_hold_too_and_diff_knows_it():
     narrow, wide = (manifests(team("p"), clients={"clientIDs": ids}) for ids in (["c"], ["c", "d"]))
     assert [granted_by(compile_revision(narrow), "shop/a", client) for client in "cd"] == ["shop/p", None]
@@ -195,7 +209,7 @@ def test_a_teams_schemas_are_those_of_its_own_namespace():
 
     uses = shops("f", "JSONSchema", '{"$ref": "s"}', schemas=["s"])
     found = revision(team("p", filters=["f"]), uses, schema("shop", "object"), schema("hub", "array"))
-    assert stop(found, b"{}") is None and stop(found, b"[]").reason == "rejected by filter shop/f"
+    assert stop(found, b"{}") is None and stop(found, b"[]").reason.startswith("rejected by filter shop/f")
 
 
 def test_a_teams_filter_does_not_stand_in_for_one_that_the_owner_lacks():

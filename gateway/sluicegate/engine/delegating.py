@@ -30,6 +30,8 @@ from sluicegate.resources.policies import MessagingPolicySpec
 from sluicegate.resources.vocabulary import TOPIC_EXCHANGE, WRITING, Flavor, Space
 
 ROOM = 512 * 2**10  # bytes of policies, filters and schemas that one namespace may attach to one endpoint
+_PER_DESTINATION, _PER_ENTRY = 128, 16  # bytes added for each pattern of a policy, as short ones are as slow to compile
+_MOST_JUDGED = 2 * ROOM // _PER_DESTINATION  # destinations of one namespace, whether they attach or not
 LONGEST_QUERY = 32 * 2**10
 _MOST_SPARE = 200  # policies past the quota that are still looked at, as older ones may not attach
 
@@ -107,7 +109,15 @@ class Attachment:
 
     @property
     def size(self) -> int:
-        return sum(len(each.text) for each in self.attached.values())
+        return sum(map(_size, self.attached.values()))
+
+
+def _size(attached: Attached) -> int:
+    """The room that it takes, which also bounds what it adds to everyone's reload."""
+    spec, text = attached.resource.spec, attached.text
+    if not isinstance(spec, MessagingPolicySpec):
+        return len(text)
+    return len(text) + _PER_DESTINATION * len(spec.destinations) + _PER_ENTRY * text.count(b'","')
 
 
 def policy_key(namespace: str, name: str) -> str:
@@ -144,7 +154,7 @@ def attach(
         if (before := earlier.get(policy_key(team.namespace, name))) and (last := _last_form(before, parts, room)):
             answer.attached[last.key] = last
             counts[last.delegation] += 1
-            room -= len(last.text)
+            room -= _size(last)
 
     def age(policy: Policy) -> tuple[bool, str, bool, str]:
         return not policy.created, policy.created, policy_key(team.namespace, policy.name) not in earlier, policy.name
@@ -168,8 +178,16 @@ def attach(
     for name in sorted(team.invalid):
         deny(name)
     looked_at = sum(part.delegation.max_policies for part in parts) + _MOST_SPARE
+    destinations = 0
     for position, policy in enumerate(sorted(team.policies, key=age)):
-        refusal = admit(policy) if position < looked_at else _over_quota(policy, f"{looked_at} older ones ask too")
+        destinations += len(policy.spec.destinations) if destinations <= _MOST_JUDGED else 0
+        refusal: Detached | None
+        if position >= looked_at:
+            refusal = _over_quota(policy, f"{looked_at} older ones ask too")
+        elif destinations > _MOST_JUDGED:
+            refusal = _over_quota(policy, f"with the older ones it names more than {_MOST_JUDGED} patterns")
+        else:
+            refusal = admit(policy)
         if refusal:
             answer.detached[policy.name] = refusal
             deny(policy.name)
@@ -193,7 +211,7 @@ def _additions(
         if key in held or key in added:
             return 0
         added[key] = Attached.of(resource, team.namespace, delegation)
-        return len(added[key].text)
+        return _size(added[key])
 
     users: list[Resource[Any]] = [policy, *filter(None, map(team.filters.get, policy.spec.filters))]
     for user in users:
@@ -236,7 +254,7 @@ def _last_form(before: Attached, parts: Sequence[Part], room: int) -> Attached |
             for changes in (bare, barer):
                 form = replace(written, spec=spec.model_copy(update=changes))
                 last = Attached.of(form, part.namespace, part.delegation.name, denies=True)
-                if len(last.text) <= room:
+                if _size(last) <= room:
                     break
             return last
     return None
