@@ -28,6 +28,8 @@ class Workload:
     window: int = 64  # messages that a publisher may have undelivered
     version: int = V5
     rule: str | None = None
+    is_labelled: bool = False  # as JSON
+    redacted: int = 0  # bytes that the server takes out of each message, after its number
     fresh_topics: bool = False  # a new topic for every message
     tls: ssl.SSLContext | None = None
 
@@ -61,7 +63,7 @@ _streams: dict[tuple[Workload, int], bytes] = {}
 
 def _stream(work: Workload, index: int) -> bytes:
     if (work, index) not in _streams:
-        label = {"content_type": "application/json"} if work.rule else {}
+        label = {"content_type": "application/json"} if work.rule or work.is_labelled else {}
         packets = (
             Packet(Kind.PUBLISH, n + 1, 0, label, f"load/{index}/{n * work.fresh_topics:05}", _payload(n), work.qos)
             for n in range(work.messages)
@@ -89,15 +91,15 @@ def _publish(pair: _Pair, work: Workload) -> None:
 
 
 def _receive(pair: _Pair, work: Workload) -> int:
-    data, size = pair.unread, pair.size
+    data, size = pair.unread, pair.size - work.redacted
     data += pair.subscriber.socket.recv(1 << 18) or _fail("the server closed a subscriber's connection")
     count = len(data) // size
     if not count:
         return 0
-    whole, number_end = count * size, size - _PAYLOAD_BYTES + len('{"n":"00000000')
-    expected = pair.stream[pair.received * size : pair.received * size + whole]
+    whole, number_end = count * size, pair.size - _PAYLOAD_BYTES + len('{"n":"00000000')
+    expected = pair.stream[pair.received * pair.size : (pair.received + count) * pair.size]
     for column in range(number_end - 5, number_end):
-        if data[column:whole:size] != expected[column::size]:
+        if data[column:whole:size] != expected[column :: pair.size]:
             _fail("a message was lost, repeated or out of order")
     if work.qos:
         packet_id = 5 + data[4]  # after a two-byte length and the topic

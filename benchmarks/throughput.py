@@ -5,9 +5,11 @@ Each figure is the median over rounds in which the two are measured back to back
 
 import statistics
 import sys
+from dataclasses import replace
 
 from benchmarks.load import Workload, median_delay, throughput
 from benchmarks.stand import Report, granted_topics, policies, stand
+from support.manifests import access_filter
 from support.mqtt import V311
 
 ROUNDS = 7
@@ -20,11 +22,16 @@ WORKLOADS = {  # each with the least share of HAProxy's throughput
     "QoS 1, a selector on every message": (Workload(40_000, rule=SELECTOR), 0.7),
     "QoS 1, 50 to 50 with a window of one": (Workload(300, pairs=50, window=1), 0.6),
 }
+SCHEMA = access_filter("schema", "JSONSchema", '{"required": ["lat", "lon"]}', stages=["Publish"])
+FILTERED = {  # each with the bytes that it removes, and the least share
+    "a schema": ([SCHEMA], 0, 0.85),
+    "a schema and Redact": ([SCHEMA, access_filter("redact", "Redact", "$.lon")], len(',"lon":11.5'), 0.7),
+}
 
 
 def paired(ours: int, theirs: int, work: Workload) -> tuple[float, float]:
     """The gateway's throughput, and its ratio to the other's."""
-    rounds = [(throughput(ours, work), throughput(theirs, work)) for _ in range(ROUNDS)]
+    rounds = [(throughput(ours, work), throughput(theirs, replace(work, redacted=0))) for _ in range(ROUNDS)]
     return statistics.median(a for a, _ in rounds), statistics.median(a / b for a, b in rounds)
 
 
@@ -37,6 +44,11 @@ def main() -> bool:
             rate, share = paired(gateway, haproxy, work)
             report.add(f"{name}: messages a second", rate)
             report.add(f"{name}: share of HAProxy", share, least=least)
+        for name, (filters, redacted, least) in FILTERED.items():
+            names = [each["metadata"]["name"] for each in filters]
+            filtering = servers.gateway(broker, *policies(1000), *filters, filters=names).port
+            share = paired(filtering, haproxy, Workload(40_000, is_labelled=True, redacted=redacted))[1]
+            report.add(f"QoS 1, {name}: share of HAProxy", share, least=least)
         recording = servers.gateway(broker, *policies(1000), accessLog={}).port
         report.add("QoS 1, access log on: share of HAProxy", paired(recording, haproxy, Workload(40_000))[1], least=0.8)
         with_acl = servers.broker("".join(f"topic {topic}\n" for topic in granted_topics(1000)))
