@@ -106,6 +106,11 @@ def test_a_json_number_that_kubectl_would_rewrite_must_be_quoted():
     assert '"7.10"' in only_fault(load_text(text)).hint
 
 
+def test_a_resource_may_be_named_by_a_bare_letter():
+    [policy] = load_text(POLICY.replace("own", "y") + "  filters: [n]").resources
+    assert (policy.name, policy.spec.filters) == ("y", ("n",))
+
+
 def test_other_tools_may_have_bare_keys():
     assert names(load_text(f"apiVersion: v1\nkind: ConfigMap\ndata: {{on: a}}\n---\n{POLICY}")) == ["own"]
 

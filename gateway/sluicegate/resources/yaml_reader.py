@@ -18,6 +18,7 @@ _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NO_KEY: Any = object()
 _MERGE: Any = object()
 _STANDARD_TAG = "tag:yaml.org,2002:"
+_LISTS_OF_NAMES = ("connectionPolicies", "messagingPolicies", "filters")
 _QUOTE_STAR = 'a value that starts with * must be quoted, as in "*"'
 
 
@@ -68,6 +69,8 @@ class _Builder:
             if kind is yaml.ScalarEvent:
                 if wants_key:
                     value = event.value if event.style or event.tag else resolve_key(event.value)
+                elif event.value in ("y", "n") and _is_resource_name([*(place[1] for place in outer[-2:]), key]):
+                    value = event.value
                 else:
                     value = _scalar(event)
                 if event.anchor:
@@ -114,6 +117,11 @@ class _Builder:
 
 def _line(event: Any) -> int:
     return int(event.start_mark.line) + 1
+
+
+def _is_resource_name(keys: list[object]) -> bool:
+    """Many YAML writers leave `y` and `n` bare. As a name, `kubectl` gives them no other meaning: it refuses them."""
+    return keys[-2:] == ["metadata", "name"] or (keys[0] == "spec" and keys[1] in _LISTS_OF_NAMES)
 
 
 def _scalar(event: Any) -> object:
