@@ -23,9 +23,6 @@ def test_the_same_holds_for_a_queue_over_amqp(tmp_path):
 def test_the_same_holds_for_two_workers_of_which_one_is_killed_at_random(tmp_path):
     faults = trial.shuffled(CUTS | {Fault.RELOAD: 3, Fault.KILL_WORKER: 3}, 3)
     report = trial.run(tmp_path, seed=3, messages=5000, faults=faults, workers=2)
-    # Mosquitto 2.0.11 reorders what has piled up for these narrow windows, now and then, with one process too.
-    for stream in ("slow-1 to narrow", "slow-2 to narrow-ruled"):
-        report.violations.pop(("disordered", stream), None)
     assert not report.violations, report.summary()
     assert min(report.arrived.values()) > 10 and report.logins > 40, "the run was too tame to show anything"
 

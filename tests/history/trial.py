@@ -14,6 +14,7 @@ from history.mqtt_clients import Publisher, Subscriber
 from history.site import Fault, Site
 from history.stomp_clients import Consumer, Producer
 from history.traffic import QUEUE_MIX, TOPIC_MIX, Inbox, Outgoing, Pace
+from support import mosquitto
 from support.mqtt_packets import V5, V311
 from support.processes import PATIENCE
 
@@ -115,7 +116,9 @@ class _Trial:
             inbox = Inbox(name, [source.outgoing for source in sources], ruled=ruled and self._guarded)
             self._receivers.append(Subscriber(inbox, port, version, qos, window))
             self._receivers[-1].pause = _SLOW_SECONDS if name == "old-ruled" else 0
-            self._streams += [(inbox, s.outgoing, {"once": min(qos, s.qos) == 2, "ordered": True}) for s in sources]
+            # An older Mosquitto reorders a backlog that is longer than the window.
+            ordered = window in (None, 1024) or mosquitto.version() >= (2, 0, 20)
+            self._streams += [(inbox, s.outgoing, {"once": min(qos, s.qos) == 2, "ordered": ordered}) for s in sources]
         inbox = Inbox("undertaker", [publisher.outgoing for publisher in publishers.values()], dead_letters=True)
         self._receivers.append(Subscriber(inbox, port, V5, 1))
         self._streams += [(inbox, outgoing, {"once": False, "ordered": False}) for outgoing in inbox.senders.values()]

@@ -1,11 +1,18 @@
 """A real Mosquitto on a free loopback port."""
 
 import os
+import re
 import subprocess
 
 from support.mqtt import Server
 from support.processes import LOOPBACK, Process, is_listening
 from support.programs import require
+
+
+def version():
+    """Of the Mosquitto that the tests run, as in (2, 0, 11)."""
+    usage = subprocess.run([require("mosquitto"), "-h"], capture_output=True, text=True, check=False).stdout
+    return tuple(map(int, re.search(r"version (\d+)\.(\d+)\.(\d+)", usage).groups()))
 
 
 class Mosquitto(Server):

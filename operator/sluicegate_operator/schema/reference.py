@@ -12,7 +12,7 @@ _HEAD = f"""\
 
 <!-- Generated from the models by `python -m sluicegate_operator.schema`. -->
 
-All five kinds are `{API_VERSION}` and namespaced, and refer to each other by name within a namespace. The same
+All kinds are `{API_VERSION}` and namespaced, and refer to each other by name within a namespace. The same
 manifests serve `kubectl apply` and `sluicegate run`. An unknown field is an error, and so is a blank one, unless it is
 a list or map that defaults to empty. Durations are written `30s`, `10m` or `1h30m`, and sizes as bytes or `256Ki`.
 [Status and events](kubernetes-status.md) describes `status`.
