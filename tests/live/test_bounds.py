@@ -271,7 +271,7 @@ def test_a_log_that_nobody_reads_drops_lines_and_blocks_nothing(monkeypatch):
     reading, lines = threading.Event(), []
     monkeypatch.setattr(logs, "write_some", stalled)
     with open(os.devnull, "w") as stream:
-        handler = logs._LineHandler(stream)
+        handler = logs._LineHandler(stream, logs.Settings("info", is_plain=False))
         for _ in range(10_500):
             handler.emit(logging.makeLogRecord({"msg": "refused", "levelname": "WARNING"}))
         reading.set()

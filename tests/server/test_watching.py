@@ -81,7 +81,7 @@ def test_a_failed_write_to_the_log_costs_one_line(tmp_path, monkeypatch):
 
     monkeypatch.setattr(logs, "write_some", write_some)
     with (tmp_path / "log").open("w") as stream:
-        handler = logs._LineHandler(stream)
+        handler = logs._LineHandler(stream, logs.Settings("info", is_plain=False))
         for event in ("before", "torn", "after"):
             handler.emit(logging.makeLogRecord({"msg": event, "levelname": "INFO"}))
         handler.close()
