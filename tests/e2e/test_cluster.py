@@ -1,6 +1,7 @@
 """The chart, the image and the sidecar on a whole cluster. Run with `make e2e`."""
 
 import base64
+import json
 import ssl
 from contextlib import ExitStack
 from datetime import UTC, datetime
@@ -19,7 +20,7 @@ from support.processes import LOOPBACK, eventually
 
 pytestmark = pytest.mark.timeout(600)
 
-NOT_AUTHORIZED, FILTERED = 0x87, 0x99
+NOT_AUTHORIZED, SHUTTING_DOWN, FILTERED = 0x87, 0x8B, 0x99
 OPERATOR, EDGE = f"deployment/{RELEASE}-sluicegate", "deployment/edge"
 POLICIES, BROKER = example("1-policies.yaml"), example("2-broker.yaml")
 
@@ -108,6 +109,36 @@ def test_someone_who_may_write_only_blocks_ends_a_live_connection(space, connect
 
     space.kubectl("delete", "--as=on-call", "-f", manifest)
     eventually(lambda: connect("sensor-13").connack.code == 0, "the block to be lifted")
+
+
+def test_a_sidecar_with_workers_replays_letters_and_stops_before_its_broker(space, tmp_path):
+    def gentle(longest):
+        short = access_filter("short", "ContentLength", longest, onReject="DeadLetter")
+        settings = {"deadLetter": {"topic": "dead"}, "shutdown": {"spread": "1s"}}
+        policy = messaging_policy("gentle", "t", filters=["short"])
+        space.apply(*configuration(policy, short, name="gentle", port=1883, broker_port=11883, **settings))
+
+    def command(*words):
+        return json.loads(
+            space.kubectl("exec", "gentle", "-c", "sluicegate", "--", "sluicegate", *words, "-o", "json").stdout
+        )
+
+    gentle("3")
+    broker = workload("Pod", "gentle", "gentle", ["mosquitto", "-c", "/etc/broker/mosquitto.conf"])
+    broker["metadata"]["annotations"] = {"sluicegate.io/workers": "2"}
+    space.apply(broker)
+    space.kubectl("wait", "--for=condition=Ready", "pod/gentle", "mep/gentle", f"--timeout={STARTUP}s")
+    with forwarded(space, "pod/gentle", 1883, tmp_path) as connect:
+        sender, reader = connect("sender"), connect("reader")
+        assert (reader.subscribe("t"), sender.publish("t", "too long")) == ([1], FILTERED)
+        assert command("client", "sender")["messages"]["publish"]["filtered"] == 1
+        gentle("30")
+        wait_until_ready(space, "accessfilter/short")
+        assert command("dead-letters", "replay", "--all") == {"replayed": 1, "kept": 0}
+        assert reader.receive().payload == b"too long"
+
+        space.kubectl("delete", "pod/gentle", "--wait=false")
+        assert (sender.disconnect_code(), reader.disconnect_code()) == (SHUTTING_DOWN, SHUTTING_DOWN)
 
 
 def test_the_image_compiles_every_built_in_filter_type(space):
