@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import Protocol
 
 from sluicegate.enforcement import admission, ownership
@@ -104,7 +105,10 @@ class BaseContext(ABC):
 
     def then(self, step: Callable[..., None], *fixed: object) -> Callable[..., None]:
         """A callback for the host, which resumes the session at `step`."""
-        return lambda *results: self.run(step, *fixed, *results)
+        return partial(BaseContext._resume, self, step, *fixed)  # half the size of a closure
+
+    def _resume(self, step: Callable[..., None], *arguments: object) -> None:
+        self.run(step, *arguments)
 
     def wait(self, pending: Pending[Result], step: Callable[..., None], *fixed: object) -> None:
         """Go on at `step` when the answer has come, which is its last argument."""

@@ -21,6 +21,7 @@ from sluicegate.protocols.context import Timer
 from sluicegate.protocols.pool import OwnPublisher
 from sluicegate.resources.vocabulary import Protocol
 from sluicegate.server.letters import Sender
+from sluicegate.server.timers import Timers
 from sluicegate.state.letters import Letters
 from sluicegate.state.store import StateStore
 from sluicegate.tasks import Tasks
@@ -39,7 +40,7 @@ class ServerHost:
         self.publisher = OwnPublisher(self.dialer, self.own_login)
         self.letters = Letters(sessions.database, lambda: enforcer.revision.spec.letters_kept)
         self._sender = Sender(enforcer, self.publisher, self.letters)
-        self._loop = asyncio.get_running_loop()
+        self._timers = Timers(asyncio.get_running_loop())
 
     @cached_property
     def verifier(self) -> "Verifier":
@@ -48,7 +49,7 @@ class ServerHost:
         return Verifier(self.keyring, self.tasks)
 
     def later(self, seconds: float, callback: Callable[[], None]) -> Timer:
-        return self._loop.call_later(seconds, callback)
+        return self._timers.later(seconds, callback)
 
     def reserve(self, session: Session) -> bool:
         return self.connections.reserve(session, self.enforcer.revision.spec.limits.max_connections)
