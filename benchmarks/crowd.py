@@ -19,6 +19,7 @@ from support.mqtt_packets import encode
 BUDGET_MIB, OVERHEAD_MIB = 64, 150
 LARGE = bytes(3 * 2**20)
 PROBE_SECONDS = 5.0
+COSTLY = {"user": "costly", "password": "any"}
 RESOURCES = (
     messaging_policy("redacted", "redacted", filters=["no-names"]),
     messaging_policy("queued", "queued", maxMessages=100_000),
@@ -33,12 +34,12 @@ def document(records: int) -> str:
 
 def subscriptions(gateway: Gateway, _broker: Mosquitto, scale: int) -> None:
     """One SUBSCRIBE of 1,000 filters."""
-    gateway.client("costly").subscribe(*(f"site/{number}/+" for number in range(1000 * scale)))
+    gateway.client("costly", **COSTLY).subscribe(*(f"site/{number}/+" for number in range(1000 * scale)))
 
 
 def rules(gateway: Gateway, broker: Mosquitto, scale: int) -> None:
     """One user's 20 connections, each with its own expression over the same 20 messages of 200 KiB."""
-    readers = [gateway.client(f"costly-{number}", user="costly") for number in range(20 * scale)]
+    readers = [gateway.client(f"costly-{number}", **COSTLY) for number in range(20 * scale)]
     for number, reader in enumerate(readers):
         reader.subscribe("ruled", "end", user_properties=[("filter", f"Regex:[a-m]+z{number}|^end")])
     source = broker.client("source")
@@ -63,19 +64,19 @@ def fan_out(gateway: Gateway, broker: Mosquitto, scale: int) -> None:
 def unfinished_packets(gateway: Gateway, _broker: Mosquitto, scale: int) -> None:
     """20 clients each send all but the last byte of 3 MiB, as far as they are read."""
     for number in range(20 * scale):
-        client = gateway.client(f"unfinished-{number}")
+        client = gateway.client(f"unfinished-{number}", **COSTLY)
         client.socket.settimeout(0.02)
         with contextlib.suppress(TimeoutError):
             client.send(encode(client.publication("t", LARGE), V5)[:-1])
 
 
 def stalled_subscribers(gateway: Gateway, broker: Mosquitto, scale: int) -> None:
-    """Five subscribers under a large `maxMessages` read none of 20 messages of 3 MiB."""
+    """Five subscribers under a large `maxMessages` read none of 240 messages of 256 KiB."""
     for number in range(5 * scale):
-        gateway.subscriber(f"stalled-{number}", "queued")
+        gateway.subscriber(f"stalled-{number}", "queued", **COSTLY)
     source = broker.client("source")
-    for number in range(20):
-        source.publish("queued", bytes([number]) + LARGE)
+    for number in range(240):
+        source.publish("queued", bytes([number]) + LARGE[: 2**18])
 
 
 def peak_mib(pid: int) -> float:
@@ -84,11 +85,11 @@ def peak_mib(pid: int) -> float:
 
 def measure(servers: Stand, work: Callable[[Gateway, Mosquitto, int], None], scale: int) -> tuple[float, float, float]:
     """The processor time of the work alone; then, beside it again, a bystander's longest delay and the peak memory."""
-    costs = []
+    costs, limits = [], {"maxMemory": f"{BUDGET_MIB}Mi"}
     with ProcessPoolExecutor(1) as elsewhere:
         for has_bystander in (False, True):
             broker = servers.broker()
-            gateway = servers.gateway(broker, *RESOURCES, limits={"maxMemory": f"{BUDGET_MIB}Mi"})
+            gateway = servers.gateway(broker, *RESOURCES, limits=limits, authentication={"passwords": "Broker"})
             if has_bystander:
                 probe = elsewhere.submit(delays, gateway.port, PROBE_SECONDS, 0.005)
                 time.sleep(0.5)

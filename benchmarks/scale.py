@@ -11,7 +11,7 @@ from support.gateway import Gateway
 from support.manifests import messaging_policy
 
 ROUNDS = 5
-CONNECTIONS, CONNECTIONS_AT_RELOAD = 9000, 5000
+CONNECTIONS = 9000
 
 
 def policy_growth(servers: Stand, report: Report) -> None:
@@ -43,14 +43,12 @@ def start_and_connections(servers: Stand, report: Report) -> None:
     report.add("MiB when idle, 1,000 policies", idle, most=70)
 
     started = time.perf_counter()
-    clients = [connect(gateway.port, f"idle-{number}") for number in range(CONNECTIONS_AT_RELOAD)]
+    clients = [connect(gateway.port, f"idle-{number}") for number in range(CONNECTIONS)]
     report.add("logins a second, one after another", len(clients) / (time.perf_counter() - started))
-    report.add(f"longest ms that a reload holds up traffic, {len(clients):,} clients", reload_stall(gateway), most=100)
-
-    clients += (connect(gateway.port, f"idle-{number}") for number in range(len(clients), CONNECTIONS))
     each = (resident_mib(gateway.process.pid) - idle) * 1024 / len(clients)
     report.add(f"KiB for each of {gateway.status()['connections']:,} idle clients", each, most=10)
     report.add("QoS 1 messages a second beside them", throughput(gateway.port, Workload(40_000)))
+    report.add("longest ms that a reload holds up traffic beside them", reload_stall(gateway), most=100)
 
 
 def reload_stall(gateway: Gateway) -> float:

@@ -12,8 +12,8 @@ BEGUN = Holding(MIB // 8, 4 * MIB)
 
 
 class Stream:
-    def __init__(self, budget, holding, from_broker=False):
-        self.budget, self.from_broker, self.evicted = budget, from_broker, False
+    def __init__(self, budget, holding, from_broker=False, client=None):
+        self.budget, self.from_broker, self.client, self.evicted = budget, from_broker, client, False
         self.hold(holding)
 
     def hold(self, holding):
@@ -21,7 +21,7 @@ class Stream:
         self.revise()
 
     def revise(self):
-        self.is_read = self.budget.update(self, self, self.from_broker, self.holding)
+        self.is_read = self.budget.update(self, self, self.from_broker, self.holding, self.client)
 
     def evict(self):
         self.evicted = True
@@ -68,6 +68,16 @@ def test_too_many_beginnings_of_packets_stop_all_reading_until_they_are_finished
         stream.hold(Holding())
     host.advance(0.1)
     assert (len(woken), Stream(budget, Holding()).is_read) == (2, True)
+
+
+def test_one_clients_many_connections_are_stopped_before_anyone_elses(host):
+    budget = host.enforcer.memory
+    streams = [Stream(budget, BEGUN, client="greedy") for _ in range(60)]
+    assert [Stream(budget, Holding(), client=name).is_read for name in ("greedy", "other")] == [False, True]
+    for stream in streams[:55]:
+        stream.hold(Holding())
+    host.advance(0.1)
+    assert Stream(budget, Holding(), client="greedy").is_read
 
 
 def test_the_default_leaves_room_for_the_process_and_its_clients():

@@ -4,6 +4,7 @@ Each stream that the gateway reads has an account while it holds anything: an un
 to go on. A large packet is read on only once there is room for the whole of it, so that each read can finish.
 """
 
+from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
@@ -20,6 +21,7 @@ _GRANT_SECONDS, _SWEEP_SECONDS = 0.005, 1.0
 _COMMITTED = 0.45  # waiting messages, and room promised to packets
 _QUEUED = 0.33  # past it no stream adds to its waiting messages, which leaves room for the others' packets
 _LOOSE = 0.3  # the beginnings of packets that have no room yet
+_LOOSE_OF_ONE = 0.1  # past it one client begins no further packet, so that it does not stop the reading for all
 _PARSED, _PARSED_BESIDES = 0.25, 60 * 2**20
 
 STALLED = failed(
@@ -50,6 +52,7 @@ class Holder(Protocol):
 class _Account:
     holder: Holder
     from_broker: bool
+    client: Hashable
     progressed: float  # when it last did
     holding: Holding = NOTHING
     mark: int = 0  # how much had been received then
@@ -77,6 +80,8 @@ class Budget:
         self._accounts: dict[Hashable, _Account] = {}
         self._waiting: dict[Hashable, _Account] = {}
         self._committed, self._loose = 0, [0, 0]
+        self._unplaced: Counter[Hashable] = Counter()  # each client's beginnings of large packets that have no room yet
+        self._restrained: set[Hashable] = set()
         self._contended_since: float | None = None
         self._will_grant = False
 
@@ -88,14 +93,16 @@ class Budget:
     def for_parsing(self) -> int:
         return int(self.size() * _PARSED) + _PARSED_BESIDES
 
-    def update(self, stream: Hashable, holder: Holder, from_broker: bool, holding: Holding) -> bool:
+    def update(
+        self, stream: Hashable, holder: Holder, from_broker: bool, holding: Holding, client: Hashable = None
+    ) -> bool:
         """Note what a stream holds, and say whether it may be read. If not, its holder is woken when it may."""
         if holding.received + holding.queued <= UNCOUNTED_BYTES:
             if stream in self._accounts:
                 self.release(stream)
-            return not self.is_crowded[from_broker]
+            return not (self.is_crowded[from_broker] or (self._restrained and client in self._restrained))
         account = self._accounts.get(stream) or self._accounts.setdefault(
-            stream, _Account(holder, from_broker, self._clock())
+            stream, _Account(holder, from_broker, client, self._clock())
         )
         before, committed = account.holding, account.committed
         self._count(account, -1)
@@ -116,7 +123,11 @@ class Budget:
             account.progressed = self._clock()
         if account.committed < committed:
             self._grant_soon()
-        if not self.is_crowded[from_broker] and sum(self._loose) > self.size() * _LOOSE:
+        if client and client not in self._restrained and self._unplaced[client] > self.size() * _LOOSE_OF_ONE:
+            self._restrained.add(client)
+            self._contend()
+            self.wake_all(holder)
+        if not self.is_crowded[from_broker] and self._pressure() > self.size() * _LOOSE:
             self._crowd(from_broker, holder)
         return may_read
 
@@ -129,6 +140,10 @@ class Budget:
     def _count(self, account: _Account, sign: int) -> None:
         self._committed += sign * account.committed
         self._loose[account.from_broker] += sign * account.loose
+        if account.wanted and account.loose:
+            self._unplaced[account.client] += sign * account.loose
+            if not self._unplaced[account.client]:
+                del self._unplaced[account.client]
 
     def _has_room(self, account: _Account, others: int) -> bool:
         queued, size = account.holding.queued, self.size()
@@ -137,6 +152,11 @@ class Budget:
         if account.wanted:
             return not others or others + queued + account.wanted <= size * _COMMITTED
         return not self.is_crowded[account.from_broker]
+
+    def _pressure(self) -> float:
+        """The loose bytes, less the greediest client's excess, about which stopping the others would do nothing."""
+        most = max((self._unplaced[client] for client in self._restrained), default=0)
+        return sum(self._loose) - max(most - self.size() * _LOOSE_OF_ONE, 0)
 
     def _crowd(self, from_broker: bool, holder: Holder) -> None:
         """Any stream may bring a whole read at once, so with enough of them even that has to be stopped."""
@@ -155,8 +175,11 @@ class Budget:
         for account in list(self._waiting.values()):
             if self._has_room(account, self._committed - account.committed):
                 account.holder.revise()
-        if any(self.is_crowded) and sum(self._loose) < self.size() * _LOOSE / 2:
+        if any(self.is_crowded) and self._pressure() < self.size() * _LOOSE / 2:
             self.is_crowded = [False, False]
+            self.wake_all(None)
+        if eased := {each for each in self._restrained if self._unplaced[each] < self.size() * _LOOSE_OF_ONE / 2}:
+            self._restrained -= eased
             self.wake_all(None)
 
     def _contend(self) -> None:
@@ -167,7 +190,7 @@ class Budget:
     def _sweep(self) -> None:
         """Close the connections that keep others waiting. One that only waits for room itself is not to blame."""
         since, self._contended_since = self._contended_since or 0.0, None
-        if not (self._waiting or any(self.is_crowded)):
+        if not (self._waiting or self._restrained or any(self.is_crowded)):
             return
         self._contend()
         self._contended_since, overdue = since, self._clock() - STALL_SECONDS

@@ -6,7 +6,7 @@ revision in force, takes the step, does whatever has become possible, and writes
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from time import perf_counter
 from typing import Any, Generic, Protocol, TypeVar
@@ -204,11 +204,11 @@ class SessionLoop(ABC, Generic[Context, Handshake]):
         stuck = self._unread > PAUSE_BYTES  # a client that reads nothing must not make the gateway pile up answers
         stuck = stuck or context.principal.enforcer.records.is_stalled
         from_client, from_broker = self._backed_up()
-        memory, (up, down) = context.host.enforcer.memory, self._holding()
+        memory, (up, down), who = context.host.enforcer.memory, self._holding(), self._who()
         if client.congested or broker.congested:
             up, down = broker.with_unwritten(up), client.with_unwritten(down)
-        client.pause(not memory.update(client, self, False, up) or stuck or from_client or broker.congested)
-        broker.pause(not memory.update(broker, self, True, down) or stuck or from_broker)
+        client.pause(not memory.update(client, self, False, up, who) or stuck or from_client or broker.congested)
+        broker.pause(not memory.update(broker, self, True, down, who) or stuck or from_broker)
         busy = self._yielding or client.paused or broker.paused or client.congested or self._client_gone
         context.unsettled = (
             busy or not idle or max(up.received + up.queued, down.received + down.queued) > UNCOUNTED_BYTES
@@ -234,10 +234,14 @@ class SessionLoop(ABC, Generic[Context, Handshake]):
 
     def _queue(self) -> None:
         if not self._yielding:
-            context, client = self._context, self._context.principal.client
+            context = self._context
             self._yielding = context.unsettled = True
-            who = client.user or client.common_name or client.alt_names or client.address
-            context.host.enforcer.turns.wait(who, self._is_costly, context.then(self._resume))
+            context.host.enforcer.turns.wait(self._who(), self._is_costly, context.then(self._resume))
+
+    def _who(self) -> Hashable:
+        """Whose share of time and memory this connection takes from."""
+        client = self._context.principal.client
+        return client.user or client.common_name or client.alt_names or client.address
 
     def _resume(self) -> None:
         self._yielding = False
