@@ -15,7 +15,7 @@ from sluicegate.identity import Client
 from sluicegate.net.connections import Connections
 from sluicegate.net.sessions import HANDSHAKE_SECONDS
 from sluicegate.resources.policies import RateLimit
-from sluicegate.server import logs
+from sluicegate.telemetry import logs
 from support import codes, stomp
 from support.engine import played
 from support.gateway import supervised

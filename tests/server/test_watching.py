@@ -8,7 +8,8 @@ import os
 import pytest
 
 from sluicegate.resources.faults import InvalidInput
-from sluicegate.server import logs, watching, writers
+from sluicegate.server import watching, writers
+from sluicegate.telemetry import logs
 
 
 @pytest.fixture(params=["own files", "another user's files"])

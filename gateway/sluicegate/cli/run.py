@@ -38,7 +38,8 @@ def run(
     """
     from sluicegate.net import addresses
     from sluicegate.resources.workers import parse_workers
-    from sluicegate.server import cores, gateway, logs, running
+    from sluicegate.server import cores, gateway, running
+    from sluicegate.telemetry import logs
 
     try:
         admin_address = addresses.parse_host_and_port(admin)

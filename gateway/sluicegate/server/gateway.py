@@ -32,12 +32,12 @@ from sluicegate.resources.faults import Fault
 from sluicegate.server.draining import Drain
 from sluicegate.server.host import ServerHost
 from sluicegate.server.memory import available_memory, budget_size
-from sluicegate.server.recording import Output, Recording, open_output
 from sluicegate.state.database import Database
 from sluicegate.state.location import locate, preload
 from sluicegate.state.replica import Replica
 from sluicegate.state.store import StateStore
 from sluicegate.tasks import Tasks
+from sluicegate.telemetry.recording import Output, Recording, open_output
 
 _STORE_SECONDS = 3.0  # for the last writes to the store
 FOLLOW_SECONDS = 0.5  # between looks at rotated Secrets and at ports that would not open

@@ -11,11 +11,11 @@ import threading
 from collections.abc import Callable
 
 from sluicegate.net.listeners import Place
-from sluicegate.server import logs
 from sluicegate.server.gateway import Options
 from sluicegate.server.workers.handoff import hand_over
 from sluicegate.server.workers.link import Link, LinkError
 from sluicegate.server.workers.worker import Orders, Pulse
+from sluicegate.telemetry import logs
 
 _PULSE_SECONDS = 0.5
 MOST_SILENT_SECONDS = 30

@@ -9,12 +9,12 @@ from sluicegate.net.listeners import Place, Port
 from sluicegate.resources.faults import Fault, InvalidInput
 from sluicegate.server.gateway import Options, Parts
 from sluicegate.server.leader import Leader
-from sluicegate.server.recording import open_output
 from sluicegate.server.reloading import Configuration
-from sluicegate.server.workers.crew import Crew
 from sluicegate.server.workers.handoff import Dispatcher
+from sluicegate.server.workers.pool import WorkerPool
 from sluicegate.server.workers.shared import SharedConnections, SharedMemory, SharedNumbering
 from sluicegate.tasks import Tasks
+from sluicegate.telemetry.recording import open_output
 
 _LOOK_SECONDS = 0.01
 
@@ -22,38 +22,38 @@ _LOOK_SECONDS = 0.01
 class Supervisor(Leader):
     def __init__(self, options: Options, configuration: Configuration, revision: Revision) -> None:
         memory, output = SharedMemory.create(options.workers), open_output(options.access_log)
-        self._crew, self._waiting = Crew(options, memory, output), Tasks()
+        self._pool, self._waiting = WorkerPool(options, memory, output), Tasks()
         parts = Parts(SharedConnections(memory), self._open_port, output, numbering=SharedNumbering(memory))
         super().__init__(options, configuration, revision, parts)
-        self._gateway.status.workers = self._crew
+        self._gateway.status.workers = self._pool
 
     def hurry(self) -> None:
-        self._crew.tell("hurry")
+        self._pool.tell("hurry")
 
     async def _open_port(self, place: Place, _: Callable[[], asyncio.Protocol]) -> Port:
-        return Dispatcher(place, self._crew.offer)
+        return Dispatcher(place, self._pool.offer)
 
     async def _begin_serving(self, cleanup: contextlib.AsyncExitStack) -> None:
-        cleanup.push_async_callback(self._crew.kill)
-        if not await self._crew.start(self._gateway.enforcer.revision):
-            problem = f"a worker did not start: {self._crew.last_end}"
+        cleanup.push_async_callback(self._pool.kill)
+        if not await self._pool.start(self._gateway.enforcer.revision):
+            problem = f"a worker did not start: {self._pool.last_end}"
             raise InvalidInput([Fault(problem, "see the log above, or give fewer --workers")])
 
     async def _put_in_force(self, revision: Revision) -> None:
         """A worker that is slow to follow holds up /status, and no later revision."""
         await self._waiting.stop()
-        await self._crew.send(revision)
+        await self._pool.send(revision)
         await self._gateway.adopt(revision)
         self._waiting.start("reloading", self._conclude_when_in_step(revision))
 
     async def _conclude_when_in_step(self, revision: Revision) -> None:
-        while not self._crew.is_in_step:
+        while not self._pool.is_in_step:
             await asyncio.sleep(_LOOK_SECONDS)
         self._conclude(revision)
 
     async def _follow(self) -> None:
-        self._gateway.enforcer.observe_broker(self._crew.sees_rabbitmq)  # for the console's questions, and replays
+        self._gateway.enforcer.observe_broker(self._pool.sees_rabbitmq)  # for the console's questions, and replays
         await super()._follow()
 
     async def _drain(self) -> None:
-        await asyncio.gather(super()._drain(), self._crew.drain())
+        await asyncio.gather(super()._drain(), self._pool.drain())

@@ -17,13 +17,13 @@ from sluicegate.dialects.unstated import MaybeRabbitMQ
 from sluicegate.enforcement.access_log import Batch
 from sluicegate.engine.revision import Revision
 from sluicegate.net.listeners import Place
-from sluicegate.server import logs
 from sluicegate.server.gateway import FOLLOW_SECONDS, Gateway, Options, Parts, prepare_process
 from sluicegate.server.reloading import caller_on
 from sluicegate.server.workers.handoff import Receiver
 from sluicegate.server.workers.link import Link
 from sluicegate.server.workers.shared import SharedConnections, SharedMemory, SharedNumbering, SharedRates, SharedWills
 from sluicegate.tasks import Tasks
+from sluicegate.telemetry import logs
 
 
 class Orders(NamedTuple):

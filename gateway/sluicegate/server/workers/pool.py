@@ -16,12 +16,12 @@ from sluicegate.admin.workers import Answer, Counts, Question, Workers
 from sluicegate.enforcement.access_log import Batch
 from sluicegate.engine.revision import Revision
 from sluicegate.net.listeners import Place
-from sluicegate.server.access_output import AccessOutput
 from sluicegate.server.gateway import Options
 from sluicegate.server.workers.child import Child
 from sluicegate.server.workers.link import LinkError
 from sluicegate.server.workers.shared import SharedMemory
 from sluicegate.tasks import Tasks
+from sluicegate.telemetry.access_output import AccessOutput
 
 _ANSWER_SECONDS = 2.0
 _LEAST_SECONDS_BETWEEN_STARTS = 1.0
@@ -30,7 +30,7 @@ _LOOK_SECONDS = 0.01
 log = logging.getLogger("sluicegate")
 
 
-class Crew(Workers):
+class WorkerPool(Workers):
     def __init__(self, options: Options, memory: SharedMemory, output: AccessOutput) -> None:
         self._options, self._memory, self._output = options, memory, output
         self._hash_seed = random.SystemRandom().randrange(1, 2**32)

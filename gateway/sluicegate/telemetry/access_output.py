@@ -12,7 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from sluicegate.enforcement.access_log import Batch
-from sluicegate.server.logs import write_some
+from sluicegate.telemetry.logs import write_some
 
 _STDOUT, _STDERR = 1, 2
 _CHUNK_BYTES = 256 * 2**10

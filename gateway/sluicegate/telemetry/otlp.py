@@ -17,8 +17,8 @@ from sluicegate.credentials.secrets import SecretError
 from sluicegate.enforcement.access_log import Batch, Span
 from sluicegate.enforcement.records import Records
 from sluicegate.resources.observability import Otlp
-from sluicegate.server import otlp_encoding
 from sluicegate.tasks import Tasks
+from sluicegate.telemetry import otlp_encoding
 
 _MOST_WAITING_BYTES = 16 * 2**20  # past it the oldest give way
 _SPANS_A_REQUEST = 512

@@ -13,10 +13,10 @@ from sluicegate.engine.revision import Revision
 from sluicegate.net.connections import Connections
 from sluicegate.resources.faults import Fault, InvalidInput
 from sluicegate.resources.observability import AccessLogSpec
-from sluicegate.server.access_output import AccessOutput
+from sluicegate.telemetry.access_output import AccessOutput
 
 if TYPE_CHECKING:
-    from sluicegate.server.otlp import Exporter
+    from sluicegate.telemetry.otlp import Exporter
 
 FULL_BYTES = 4 * 2**20  # of records that wait for the output
 _MOST_BYTES = 256 * 2**20  # while traffic is stopped, refused logins still make records
@@ -67,7 +67,7 @@ class Recording:
         self._spec, telemetry = revision.spec.access_log, revision.spec.telemetry
         self._source = members({"endpoint": revision.name, "revision": revision.id})
         if telemetry and self._exporter is None:
-            from sluicegate.server.otlp import Exporter  # loads Protobuf, which most endpoints never need
+            from sluicegate.telemetry.otlp import Exporter  # loads Protobuf, which most endpoints never need
 
             self._exporter = Exporter(self._keyring, self._records, revision.name)
         if self._exporter:

@@ -1,0 +1,1 @@
+"""Where the log, the access log and OpenTelemetry's records are written."""
