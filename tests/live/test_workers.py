@@ -32,7 +32,7 @@ def site(tmp_path_factory):
 
 
 @pytest.fixture
-def crew(site):
+def two_workers(site):
     """Each test begins with a revision of its own, and with no client."""
     _, gateway = site
     eventually(lambda: gateway.metric("sluicegate_workers") == 2, "both workers")
@@ -49,105 +49,105 @@ def page(gateway, path):
     return json.loads(gateway.get(f"/console/{path}")[1])
 
 
-def test_limits_hold_for_all_workers_together(crew):
+def test_limits_hold_for_all_workers_together(two_workers):
     limited = messaging_policy("limited", "*", rateLimit={"messages": 3, "per": "1h"})
-    crew.reload(limited, limits={"maxConnections": 3})
+    two_workers.reload(limited, limits={"maxConnections": 3})
     answers = []
     for _ in range(4):
-        client = crew.client("same", **ANA)
+        client = two_workers.client("same", **ANA)
         answers.append(client.publish("t"))
     assert answers == [0, 0, 0, codes.QUOTA_EXCEEDED]
 
-    eventually(lambda: crew.status()["connections"] == 1, "the earlier connections ending")
-    logins = [crew.dial().connect(f"c{number}", **ANA).code for number in range(4)]
+    eventually(lambda: two_workers.status()["connections"] == 1, "the earlier connections ending")
+    logins = [two_workers.dial().connect(f"c{number}", **ANA).code for number in range(4)]
     assert logins == [0, 0, codes.QUOTA_EXCEEDED, codes.QUOTA_EXCEEDED]
 
 
-def test_a_client_id_is_its_holders_at_every_worker(crew):
-    crew.reload(OPEN)
-    crew.client("phone", **ANA)
-    assert [crew.dial().connect("phone", user="ben", password="pw").code for _ in range(2)] == [
+def test_a_client_id_is_its_holders_at_every_worker(two_workers):
+    two_workers.reload(OPEN)
+    two_workers.client("phone", **ANA)
+    assert [two_workers.dial().connect("phone", user="ben", password="pw").code for _ in range(2)] == [
         codes.NOT_AUTHORIZED
     ] * 2
 
 
-def test_returning_by_another_worker_does_not_set_off_a_withdrawn_will(crew, site):
+def test_returning_by_another_worker_does_not_set_off_a_withdrawn_will(two_workers, site):
     observer = site[0].subscriber("observer", "open/#", **ANA)
-    crew.reload(OPEN)
-    crew.client("device", will=Will("open/will", b"gone"), **ANA)
-    crew.reload(messaging_policy("other", "open/marker"))
-    assert crew.client("device", **ANA).publish("open/marker", MARKER) == 0
+    two_workers.reload(OPEN)
+    two_workers.client("device", will=Will("open/will", b"gone"), **ANA)
+    two_workers.reload(messaging_policy("other", "open/marker"))
+    assert two_workers.client("device", **ANA).publish("open/marker", MARKER) == 0
     assert observer.payloads_before() == []
 
 
-def test_the_console_and_both_logs_show_all_workers(crew):
-    crew.reload(OPEN)
-    before = page(crew, "activity?after=0")
+def test_the_console_and_both_logs_show_all_workers(two_workers):
+    two_workers.reload(OPEN)
+    before = page(two_workers, "activity?after=0")
     after = max((line["sequence"] for line in before["refusals"]), default=0)
-    for client in pair(crew, "seen") * 2:
+    for client in pair(two_workers, "seen") * 2:
         assert [client.publish("open/t"), client.publish("shut")] == [0, codes.NOT_AUTHORIZED]
 
-    activity = page(crew, f"activity?after={after}")
+    activity = page(two_workers, f"activity?after={after}")
     assert activity["connections"] == 2 and activity["published"]["denied"] == before["published"]["denied"] + 4
     assert activity["hits"] == [before["hits"][0] + 4]
     assert [line["client"] for line in activity["refusals"]] == ["seen0", "seen1"] * 2
-    assert all(page(crew, f"refusal?sequence={line['sequence']}")["steps"] for line in activity["refusals"])
-    listed = page(crew, "clients?search=seen")
+    assert all(page(two_workers, f"refusal?sequence={line['sequence']}")["steps"] for line in activity["refusals"])
+    listed = page(two_workers, "clients?search=seen")
     assert (listed["matching"], sorted(each["id"] for each in listed["clients"])) == (2, ["seen0", "seen1"])
 
-    assert {crew.record(event="refused", client=f"seen{number}")["worker"] for number in range(2)} == {1, 2}
+    assert {two_workers.record(event="refused", client=f"seen{number}")["worker"] for number in range(2)} == {1, 2}
 
     def published():
-        records = map(json.loads, (crew.folder.parent / "access.jsonl").read_text().split("\n")[:-1])
+        records = map(json.loads, (two_workers.folder.parent / "access.jsonl").read_text().split("\n")[:-1])
         return sum(each["count"] for each in records if each["client"].startswith("seen") and "stage" in each)
 
     eventually(lambda: published() == 8, "both workers' records")
 
 
-def test_a_clients_history_and_its_dead_letters_are_gathered_from_all_workers(crew):
+def test_a_clients_history_and_its_dead_letters_are_gathered_from_all_workers(two_workers):
     short = access_filter("short", "ContentLength", "3", onReject="DeadLetter")
-    crew.reload(messaging_policy("open", "*", filters=["short"]), short, deadLetter={"topic": "dead"})
+    two_workers.reload(messaging_policy("open", "*", filters=["short"]), short, deadLetter={"topic": "dead"})
     for content in (b"too long", b"much too long"):
-        client = crew.client("roamer", **ANA)
+        client = two_workers.client("roamer", **ANA)
         client.publish("t", content)
-    view = ask(crew, "client", "roamer").json
+    view = ask(two_workers, "client", "roamer").json
     assert view["connected"] and view["messages"]["publish"]["filtered"] == 2
 
-    crew.reload(messaging_policy("open", "*"), deadLetter={"topic": "dead"})
-    assert ask(crew, "dead-letters", "replay", "--all").json == {"replayed": 2, "kept": 0}
+    two_workers.reload(messaging_policy("open", "*"), deadLetter={"topic": "dead"})
+    assert ask(two_workers, "dead-letters", "replay", "--all").json == {"replayed": 2, "kept": 0}
 
 
-def test_a_revision_is_named_only_once_a_stalled_worker_has_it_too(crew):
-    crew.reload(OPEN)
-    clients, before, stalled = pair(crew, "c"), crew.status()["revision"], crew.workers()[0]
+def test_a_revision_is_named_only_once_a_stalled_worker_has_it_too(two_workers):
+    two_workers.reload(OPEN)
+    clients, before, stalled = pair(two_workers, "c"), two_workers.status()["revision"], two_workers.workers()[0]
     port = free_port()
     os.kill(stalled, signal.SIGSTOP)
     try:
-        crew.write(crew.text(port=port))
+        two_workers.write(two_workers.text(port=port))
         eventually(lambda: is_listening(port), "the supervisor having the revision")
-        assert crew.status()["revision"] == before
+        assert two_workers.status()["revision"] == before
     finally:
         os.kill(stalled, signal.SIGCONT)
-    eventually(lambda: crew.status()["revision"] != before, "the new revision")
+    eventually(lambda: two_workers.status()["revision"] != before, "the new revision")
     assert [client.disconnect_code() for client in clients] == [codes.NOT_AUTHORIZED] * 2
-    crew.client("newcomer", port=port, **ANA).ping()
+    two_workers.client("newcomer", port=port, **ANA).ping()
 
 
-def test_a_dead_worker_is_replaced_under_the_revision_in_force_and_no_count_goes_back(crew):
-    crew.reload(OPEN, connection_policy())
-    for client in pair(crew, "early"):
+def test_a_dead_worker_is_replaced_under_the_revision_in_force_and_no_count_goes_back(two_workers):
+    two_workers.reload(OPEN, connection_policy())
+    for client in pair(two_workers, "early"):
         client.publish("open/t")
-    crew.write("not: [a manifest")
-    eventually(lambda: crew.status()["error"], "the edit being refused")
-    counted = crew.outcomes("publish")
+    two_workers.write("not: [a manifest")
+    eventually(lambda: two_workers.status()["error"], "the edit being refused")
+    counted = two_workers.outcomes("publish")
 
-    os.kill(crew.workers()[0], signal.SIGKILL)
-    assert crew.record(event="worker ended")["error"] == "it was killed by signal 9"
-    assert crew.status()["connections"] == 1 and crew.get("/readyz")[0] == 200
-    assert [client.publish("shut") for client in pair(crew, "meanwhile")] == [codes.NOT_AUTHORIZED] * 2
-    eventually(lambda: crew.metric("sluicegate_workers") == 2, "its replacement")
-    assert [client.publish("open/t") for client in pair(crew, "late")] == [0, 0]
-    assert crew.outcomes("publish")["forwarded"] == counted["forwarded"] + 2
+    os.kill(two_workers.workers()[0], signal.SIGKILL)
+    assert two_workers.record(event="worker ended")["error"] == "it was killed by signal 9"
+    assert two_workers.status()["connections"] == 1 and two_workers.get("/readyz")[0] == 200
+    assert [client.publish("shut") for client in pair(two_workers, "meanwhile")] == [codes.NOT_AUTHORIZED] * 2
+    eventually(lambda: two_workers.metric("sluicegate_workers") == 2, "its replacement")
+    assert [client.publish("open/t") for client in pair(two_workers, "late")] == [0, 0]
+    assert two_workers.outcomes("publish")["forwarded"] == counted["forwarded"] + 2
 
 
 def test_all_workers_stop_gently(gateway, observer, source):
@@ -165,9 +165,9 @@ def test_all_workers_stop_gently(gateway, observer, source):
     assert len(gateway.records(stage="publish")) == 2
 
 
-def test_workers_end_with_their_supervisor(crew):
+def test_workers_end_with_their_supervisor(two_workers):
     """It comes last, as it ends the gateway that the others share."""
-    crew.reload(OPEN)
-    clients = pair(crew, "orphan")
-    crew.kill()
+    two_workers.reload(OPEN)
+    clients = pair(two_workers, "orphan")
+    two_workers.kill()
     assert [client.until_closed() for client in clients] == [[], []]

@@ -21,13 +21,16 @@ _GRANT_SECONDS, _SWEEP_SECONDS = 0.005, 1.0
 _COMMITTED = 0.45  # waiting messages, and room promised to packets
 _QUEUED = 0.33  # past it no stream adds to its waiting messages, which leaves room for the others' packets
 _LOOSE = 0.3  # the beginnings of packets that have no room yet
-_LOOSE_OF_ONE = 0.1  # past it one client begins no further packet, so that it does not stop the reading for all
+_LOOSE_OF_ONE = 0.1  # a client that has more of that is stopped first, which may spare the others
 _PARSED, _PARSED_BESIDES = 0.25, 60 * 2**20
 
 STALLED = failed(
     f"it held memory for {STALL_SECONDS:.0f} s without progress, while others waited for room under limits.maxMemory",
     Cause.OVER_QUOTA,
 )
+
+
+_Source = tuple[Hashable, bool]  # all streams from one client, or from the broker for it
 
 
 class Holding(NamedTuple):
@@ -52,7 +55,7 @@ class Holder(Protocol):
 class _Account:
     holder: Holder
     from_broker: bool
-    client: Hashable
+    source: _Source
     progressed: float  # when it last did
     holding: Holding = NOTHING
     mark: int = 0  # how much had been received then
@@ -80,8 +83,8 @@ class Budget:
         self._accounts: dict[Hashable, _Account] = {}
         self._waiting: dict[Hashable, _Account] = {}
         self._committed, self._loose = 0, [0, 0]
-        self._unplaced: Counter[Hashable] = Counter()  # each client's beginnings of large packets that have no room yet
-        self._restrained: set[Hashable] = set()
+        self._unplaced: Counter[_Source] = Counter()  # the beginnings of large packets that have no room yet
+        self._restrained: set[_Source] = set()
         self._contended_since: float | None = None
         self._will_grant = False
 
@@ -100,9 +103,11 @@ class Budget:
         if holding.received + holding.queued <= UNCOUNTED_BYTES:
             if stream in self._accounts:
                 self.release(stream)
-            return not (self.is_crowded[from_broker] or (self._restrained and client in self._restrained))
+            return not (
+                self.is_crowded[from_broker] or (self._restrained and (client, from_broker) in self._restrained)
+            )
         account = self._accounts.get(stream) or self._accounts.setdefault(
-            stream, _Account(holder, from_broker, client, self._clock())
+            stream, _Account(holder, from_broker, (client, from_broker), self._clock())
         )
         before, committed = account.holding, account.committed
         self._count(account, -1)
@@ -123,12 +128,8 @@ class Budget:
             account.progressed = self._clock()
         if account.committed < committed:
             self._grant_soon()
-        if client and client not in self._restrained and self._unplaced[client] > self.size() * _LOOSE_OF_ONE:
-            self._restrained.add(client)
-            self._contend()
-            self.wake_all(holder)
-        if not self.is_crowded[from_broker] and self._pressure() > self.size() * _LOOSE:
-            self._crowd(from_broker, holder)
+        if sum(self._loose) > self.size() * _LOOSE:
+            self._crowd(account)
         return may_read
 
     def release(self, stream: Hashable) -> None:
@@ -141,9 +142,9 @@ class Budget:
         self._committed += sign * account.committed
         self._loose[account.from_broker] += sign * account.loose
         if account.wanted and account.loose:
-            self._unplaced[account.client] += sign * account.loose
-            if not self._unplaced[account.client]:
-                del self._unplaced[account.client]
+            self._unplaced[account.source] += sign * account.loose
+            if not self._unplaced[account.source]:
+                del self._unplaced[account.source]
 
     def _has_room(self, account: _Account, others: int) -> bool:
         queued, size = account.holding.queued, self.size()
@@ -155,15 +156,22 @@ class Budget:
 
     def _pressure(self) -> float:
         """The loose bytes, less the greediest client's excess, about which stopping the others would do nothing."""
-        most = max((self._unplaced[client] for client in self._restrained), default=0)
+        most = max((self._unplaced[source] for source in self._restrained), default=0)
         return sum(self._loose) - max(most - self.size() * _LOOSE_OF_ONE, 0)
 
-    def _crowd(self, from_broker: bool, holder: Holder) -> None:
+    def _crowd(self, account: _Account) -> None:
         """Any stream may bring a whole read at once, so with enough of them even that has to be stopped."""
-        if self._loose[from_broker] >= self._loose[not from_broker]:
+        source, from_broker, size = account.source, account.from_broker, self.size()
+        if source[0] and source not in self._restrained and self._unplaced[source] > size * _LOOSE_OF_ONE:
+            self._restrained.add(source)
+        elif self.is_crowded[from_broker] or self._loose[from_broker] < self._loose[not from_broker]:
+            return
+        elif self._pressure() > size * _LOOSE:
             self.is_crowded[from_broker] = True
-            self._contend()
-            self.wake_all(holder)
+        else:
+            return
+        self._contend()
+        self.wake_all(account.holder)
 
     def _grant_soon(self) -> None:
         if self._contended_since is not None and not self._will_grant:
