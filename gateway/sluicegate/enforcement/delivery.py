@@ -5,6 +5,7 @@ Each is judged by the policy for its own destination, and then by the rules of t
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from time import perf_counter
 from typing import Generic
 
@@ -72,7 +73,7 @@ class DeliveryRoute:
         # Set if its messages may be forwarded unread, each adding one to this count. A protocol may clear it.
         self.fast_path: Hits | None = decision.hits if unchecked else None
 
-    @property
+    @cached_property
     def target(self) -> Target:
         if subject := self.subject:
             return Target.of(self.decision.action, self.name, subject.reach, subject.exchange)
@@ -88,6 +89,8 @@ class DeliveryRoute:
         """Those that a delivery with these subscription identifiers can belong to."""
         if not identifiers:
             return self._usual
+        if len(self.matches) == 1 and identifiers[0] in self.matches[0].tags:
+            return self.matches
         for is_named in (_has_tag, _had_tag):
             for matches in (self.matches, self._retired):
                 if targets := {match.target for match in matches if is_named(match, identifiers)}:
@@ -199,6 +202,8 @@ class Deliveries(Generic[Item]):
         if takers:
             record = access.passed(route.log or access.route(route.target, route.decision)) if access else None
             return Deliver(delivered, delivered is not message, takers, record)
+        if refusal.routine:  # as for most messages of a subscriber with a rule
+            return principal.refuse_message(route.decision.action, route.name, refusal, route.target)
         return dispose(principal, route.target, envelope, refusal)
 
     def hold(self, entry: Entry[Item], outgoing: Item, verdict: Deliver, client_is_slow: bool) -> list[Entry[Item]]:

@@ -1,5 +1,7 @@
 """Holding one message to a decision's filters, and to a subscriber's rules. Refusals are returned unrecorded."""
 
+from functools import lru_cache
+
 from sluicegate.enforcement.enforcer import Principal
 from sluicegate.enforcement.operations import Envelope, Target
 from sluicegate.engine.decisions import UNLABELLED, Cause, Decision, Outcome, Refusal, denied
@@ -76,13 +78,20 @@ def apply_rules(principal: Principal, rules: Rules, message: Message) -> Message
     if withdrawn := rules.types - principal.revision.rule_types:
         return denied(f"the subscription has a rule whose type is no longer allowed: {', '.join(sorted(withdrawn))}")
     message.share()
-    steps = steps_for(rules.steps, Stage.DELIVER, message)
+    steps = rules.steps if message.content else steps_for(rules.steps, Stage.DELIVER, message)
     result = principal.enforcer.run_chain(steps, message, principal.client, None)
     if isinstance(result, Stop):
-        outcome = Outcome.FAILED if result.failed else Outcome.FILTERED
+        if not result.failed:
+            return _rejected_by_rule(result.step.name, result.reason)
         stays = result.is_fault and result.disposal == "Disconnect"
-        return Refusal(outcome, result.reason, filter=result.step.name, disconnect=stays, routine=not result.failed)
+        return Refusal(Outcome.FAILED, result.reason, filter=result.step.name, disconnect=stays)
     return result
+
+
+@lru_cache(maxsize=256)
+def _rejected_by_rule(name: str, reason: str) -> Refusal:
+    """A rule may reject most messages, and a Refusal costs as much to make as a selector to run."""
+    return Refusal(Outcome.FILTERED, reason, filter=name, routine=True)
 
 
 def steps_for(steps: tuple[Step, ...], stage: Stage, message: Message) -> tuple[Step, ...]:

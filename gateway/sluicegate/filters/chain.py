@@ -317,8 +317,10 @@ def outcome_of(step: Step, message: Message, result: object) -> Any:
 
 def _rejection(step: Step, message: Message) -> str:
     """A verdict stands, whatever becomes of explaining it."""
+    if step.explain is None:
+        return step.rejection
     with suppress(Exception):
-        if step.explain and len((plain := message.unpacked()).content) <= _LONGEST_EXPLAINED:
+        if len((plain := message.unpacked()).content) <= _LONGEST_EXPLAINED:
             return f"{step.rejection}: {step.explain(plain)[:_LONGEST_EXPLANATION]}".removesuffix(": ")
     return step.rejection
 
