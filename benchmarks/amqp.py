@@ -6,16 +6,15 @@ Each figure is the median over rounds in which the two are measured back to back
 
 import contextlib
 import re
-import select
 import statistics
 import sys
 import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
 from pamqp.commands import Basic, Queue
 
+from benchmarks.load import pump
 from benchmarks.stand import Report, cpu_seconds
 from support.amqp import AmqpServer, encode, publish
 from support.amqp_site import AmqpSite
@@ -29,7 +28,6 @@ from support.stomp_site import StompSite, queue_policy
 ROUNDS = 7
 MESSAGES = 20_000
 WINDOW = 256  # messages that the publisher may have undelivered
-_STALL_SECONDS = 30
 _BODY = '{{"n":"{:08}","lat":48.1,"pad":"{}"}}'
 _NUMBER = re.compile(rb'\{"n":"([0-9]{8})')
 _LAST_BYTES = b'"}\xce'  # of a delivery
@@ -61,25 +59,15 @@ def throughput(server: AmqpServer, work: Workload) -> float:
     consumer.ok(Queue.Declare(queue=queue, durable=True, auto_delete=True))
     consumer.ok(Basic.Qos(prefetch_count=WINDOW))
     consumer.ok(Basic.Consume(queue=queue, no_ack=not work.settles))
-    receiver = consumer.socket
-    started, sent, received, unread = time.perf_counter(), 0, 0, b""
-    while received < MESSAGES:
-        if (upto := min(received + WINDOW, MESSAGES)) > sent:
-            sender.sendall(b"".join(frames[sent:upto]))
-            sent = upto
-        for ready in select.select([sender, receiver], [], [], _STALL_SECONDS)[0] or sys.exit("the traffic stalled"):
-            data = ready.recv(1 << 18) or sys.exit("a connection was closed")
-            if ready is receiver:
-                whole, _, unread = (unread + data).rpartition(_LAST_BYTES)
-                found = list(map(int, _NUMBER.findall(whole)))
-                if found != list(numbers[received : received + len(found)]):
-                    sys.exit("a message was lost, repeated or out of order")
-                if settled := acks[received : received + len(found)]:
-                    receiver.sendall(b"".join(settled))
-                received += len(found)
-    seconds = time.perf_counter() - started
+
+    def take(data: bytes, received: int) -> tuple[list[int], bytes, bytes]:
+        whole, _, rest = data.rpartition(_LAST_BYTES)
+        found = list(map(int, _NUMBER.findall(whole)))
+        return found, b"".join(acks[received : received + len(found)]), rest
+
+    rate = pump(sender, consumer.socket, frames, WINDOW, take)
     server.close_clients()
-    return MESSAGES / seconds
+    return rate
 
 
 def compare(report: Report, guarded: AmqpSite, relayed: AmqpServer) -> None:

@@ -9,6 +9,7 @@ import ssl
 import statistics
 import time
 from array import array
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from support.mqtt import V5, Client, Kind, Packet
@@ -17,7 +18,7 @@ from support.processes import LOOPBACK
 
 POSITION = '{"n":"%08d","lat":48.1,"lon":11.5,"speed":42.5,"status":"ok","pad":"%s"}'
 _PAYLOAD_BYTES = 128
-_STALL_SECONDS = 10
+_STALL_SECONDS, _PUMP_STALL_SECONDS = 10, 30
 
 
 @dataclass(frozen=True)
@@ -160,3 +161,31 @@ def delays(port: int, seconds: float, interval: float = 0.001) -> array:
 
 def median_delay(port: int) -> float:
     return statistics.median(delays(port, 1.0))
+
+
+def pump(
+    sender: socket.socket,
+    receiver: socket.socket,
+    frames: list[bytes],
+    window: int,
+    take: Callable[[bytes, int], tuple[list[int], bytes, bytes]],
+) -> float:
+    """Messages delivered each second, on any protocol. At most `window` of the frames are undelivered at a time.
+
+    `take` gets what is unread and how many have come. It gives the whole messages' numbers, the answer, and the rest.
+    """
+    started, sent, received, unread = time.perf_counter(), 0, 0, b""
+    while received < len(frames):
+        if (upto := min(received + window, len(frames))) > sent:
+            sender.sendall(b"".join(frames[sent:upto]))
+            sent = upto
+        for ready in select.select([sender, receiver], [], [], _PUMP_STALL_SECONDS)[0] or _fail("the traffic stalled"):
+            data = ready.recv(1 << 18) or _fail("a connection was closed")
+            if ready is receiver:
+                found, answer, unread = take(unread + data, received)
+                if found != list(range(len(frames))[received : received + len(found)]):
+                    _fail("a message was lost, repeated or out of order")
+                received += len(found)
+                if answer:
+                    receiver.sendall(answer)
+    return len(frames) / (time.perf_counter() - started)

@@ -6,14 +6,13 @@ is the median over rounds in which the two are measured back to back, in turns. 
 
 import contextlib
 import re
-import select
 import statistics
 import sys
 import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.load import pump
 from benchmarks.stand import Report, cpu_seconds
 from support.activemq import ActiveMQ
 from support.gateway import Gateway
@@ -27,7 +26,6 @@ ROUNDS = 7
 MESSAGES = 20_000
 WINDOW = 500  # messages that the sender may have undelivered
 LEAST_SHARE = 0.8
-_STALL_SECONDS = 30
 _ACK = re.compile(rb"\nack:([^\n]+)")
 _NUMBER = re.compile(rb"\n\n([0-9]{8})")
 
@@ -56,24 +54,15 @@ def throughput(broker: StompBroker, port: int, work: Workload) -> float:
     ]
     receiver = broker.stomp(port=port).subscribe(destination, ack=work.ack).socket
     sender = broker.stomp(port=port).socket
-    started, sent, received, unread = time.perf_counter(), 0, 0, b""
-    while received < MESSAGES:
-        if (upto := min(received + WINDOW, MESSAGES)) > sent:
-            sender.sendall(b"".join(frames[sent:upto]))
-            sent = upto
-        for ready in select.select([sender, receiver], [], [], _STALL_SECONDS)[0] or sys.exit("the traffic stalled"):
-            data = ready.recv(1 << 18) or sys.exit("a connection was closed")
-            if ready is receiver:
-                whole, _, unread = (unread + data).rpartition(b"\0")
-                found = _NUMBER.findall(whole)
-                if found != numbers[received : received + len(found)]:
-                    sys.exit("a message was lost, repeated or out of order")
-                received += len(found)
-                if work.ack != "auto":
-                    receiver.sendall(b"".join([b"ACK\nid:%b\n\n\0" % name for name in _ACK.findall(whole)]))
-    seconds = time.perf_counter() - started
+
+    def take(data: bytes, _received: int) -> tuple[list[int], bytes, bytes]:
+        whole, _, rest = data.rpartition(b"\0")
+        acks = [] if work.ack == "auto" else [b"ACK\nid:%b\n\n\0" % name for name in _ACK.findall(whole)]
+        return list(map(int, _NUMBER.findall(whole))), b"".join(acks), rest
+
+    rate = pump(sender, receiver, frames, WINDOW, take)
     broker.close_clients()
-    return MESSAGES / seconds
+    return rate
 
 
 def compare(report: Report, broker: StompBroker, folder: Path) -> None:
