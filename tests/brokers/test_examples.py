@@ -1,4 +1,4 @@
-"""The examples for the two brokers do what their pages say, and the table of brokers cites tests that exist."""
+"""The examples for the two brokers do what their pages say."""
 
 import subprocess
 import sys

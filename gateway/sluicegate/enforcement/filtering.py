@@ -78,7 +78,7 @@ def apply_rules(principal: Principal, rules: Rules, message: Message) -> Message
     if withdrawn := rules.types - principal.revision.rule_types:
         return denied(f"the subscription has a rule whose type is no longer allowed: {', '.join(sorted(withdrawn))}")
     message.share()
-    steps = rules.steps if message.content else steps_for(rules.steps, Stage.DELIVER, message)
+    steps = steps_for(rules.steps, Stage.DELIVER, message)
     result = principal.enforcer.run_chain(steps, message, principal.client, None)
     if isinstance(result, Stop):
         if not result.failed:

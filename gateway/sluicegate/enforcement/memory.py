@@ -164,12 +164,11 @@ class Budget:
         source, from_broker, size = account.source, account.from_broker, self.size()
         if source[0] and source not in self._restrained and self._unplaced[source] > size * _LOOSE_OF_ONE:
             self._restrained.add(source)
-        elif self.is_crowded[from_broker] or self._loose[from_broker] < self._loose[not from_broker]:
-            return
-        elif self._pressure() > size * _LOOSE:
-            self.is_crowded[from_broker] = True
         else:
-            return
+            holds_more = self._loose[from_broker] >= self._loose[not from_broker]
+            if self.is_crowded[from_broker] or not holds_more or self._pressure() <= size * _LOOSE:
+                return
+            self.is_crowded[from_broker] = True
         self._contend()
         self.wake_all(account.holder)
 

@@ -20,9 +20,8 @@ _STEPS = 200_000
 
 def warnings(revision: Revision) -> Iterator[Finding]:
     bundle = revision.bundle
-    open_to: dict[
-        str, dict[str, None]
-    ] = {}  # for each of the endpoint's filters, the policies that leave a way around it
+    # For each of the endpoint's filters, the policies that leave a way around it.
+    open_to: dict[str, dict[str, None]] = {}
     for resource, policy in revision.sourced_policies:
         own, common = (_steps(revision, owner, stages_of(policy)) for owner in (policy, None))
         scoped = [step for step in own if step.scope and not _sees_by_schema(step, policy)]

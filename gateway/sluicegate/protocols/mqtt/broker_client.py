@@ -199,7 +199,7 @@ class MqttClient(BrokerConnection[int], TopicClient):
             publish = Publish.parse(packet, False)
             self.on_unreadable(publish.topic.decode(errors="replace"), error.refusal)
         else:
-            envelope, lifetime = operations.envelope_of(publish), operations.seconds_to_live(publish)
+            envelope, lifetime = operations.envelope_of(publish), operations.seconds_to_live(publish.properties)
             self.on_message(Received(topic, envelope, len(packet), lifetime, publish.properties.identifiers))
         if publish.qos and self.is_open:
             self._write(bare_ack(codec.PUBACK, publish.id))

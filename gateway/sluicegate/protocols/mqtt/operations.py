@@ -49,7 +49,7 @@ def envelope_of(sent: Publish | Will, dialect: Dialect | None = None) -> Envelop
     envelope.correlation = properties.binary(Property.CORRELATION_DATA)
     if dialect and properties is not NO_PROPERTIES:
         envelope.pairs, envelope.encoded = properties.user, properties.encoded
-        envelope.expiry = _seconds_to_live(properties) or 0
+        envelope.expiry = seconds_to_live(properties) or 0
     if dialect and dialect.reply_property in properties.user_values:
         envelope.reply_to = [value for name, value in properties.user if name == dialect.reply_property]
     return envelope
@@ -71,11 +71,7 @@ def publish_of(topic: str, envelope: Envelope, expiry: int = 0) -> Publish:
     return Publish(first, topic.encode(errors="surrogatepass"), 1, properties, envelope.content)
 
 
-def seconds_to_live(publish: Publish) -> int | None:
-    return _seconds_to_live(publish.properties)
-
-
-def _seconds_to_live(properties: Properties) -> int | None:
+def seconds_to_live(properties: Properties) -> int | None:
     return max(properties.number(Property.MESSAGE_EXPIRY, 0), 1) if Property.MESSAGE_EXPIRY in properties else None
 
 

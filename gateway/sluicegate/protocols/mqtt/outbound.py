@@ -298,7 +298,7 @@ class Outbound:
 
     def _entry(self, packet: bytes, publish: Publish) -> Entry[bytes]:
         self._context.down.room, self._context.unsettled = 0, True
-        return self.backlog.entry(packet, len(packet), seconds_to_live(publish))
+        return self.backlog.entry(packet, len(packet), seconds_to_live(publish.properties))
 
     def _put_off(
         self,

@@ -260,9 +260,8 @@ class StompSession(SessionLoop[Context, Handshake]):
         if context.receipts.is_own(frame.headers.get("receipt-id")):
             frame = Frame(frame.command, {k: v for k, v in frame.headers.items() if k != "receipt-id"}, frame.body)
         context.to_client.append(frame.for_client(context.version))
-        self._parting = context.refuse(
-            failed("the broker sent an ERROR frame")
-        ).reason  # whose words may quote a message
+        # The broker's own words may quote a message.
+        self._parting = context.refuse(failed("the broker sent an ERROR frame")).reason
         self._end(Closed())
         raise Closed
 
